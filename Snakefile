@@ -1,0 +1,57 @@
+# rvflow: from variant calls to rare-variant gene discoveries. The config decides which stages run.
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "rules/setup.smk"
+include: "rules/genotypes.smk"
+include: "rules/annotate.smk"
+include: "rules/phenotypes.smk"
+include: "rules/burden_skat.smk"
+include: "rules/deeprvat.smk"
+include: "rules/results.smk"
+
+
+rule qc:
+    input:
+        plan.store,
+
+
+rule annotate:
+    input:
+        "annotations",
+
+
+rule seed_genes:
+    input:
+        expand("{set}/seed_genes.tsv", set=plan.sets),
+
+
+rule train:
+    input:
+        [plan.models(name) for name in plan.sets_with("deeprvat")],
+
+
+rule scores:
+    input:
+        [plan.scores(name) for name in plan.sets_with("deeprvat")],
+        plan.exports(),
+
+
+rule associate:
+    input:
+        expand("{set}/{file}", set=plan.sets, file=["genes.tsv", "run.json"]),
+
+
+rule report:
+    input:
+        expand("{set}/report.html", set=plan.sets),
+
+
+rule all:
+    default_target: True
+    input:
+        rules.annotate.input,
+        rules.report.input,
+        plan.exports(),

@@ -1,0 +1,135 @@
+"""rvflow beside its peers on the benchmark cohort. docs/performance.md explains each row."""
+
+import os
+
+os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+import dataclasses
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import regenie
+from measure import cpu_seconds, run_program
+
+from rvflow.config.load import load_config
+from rvflow.methods.burden_skat import burden_skat_outcomes
+from rvflow.methods.genes import genes_of_block
+from rvflow.methods.score_tests import score_outcomes
+from rvflow.methods.scoring import score_genes
+from rvflow.methods.seed_genes import build_training_data
+from rvflow.methods.train import train
+from rvflow.model.ensemble import Ensemble
+from rvflow.model.problem import RECIPES
+from rvflow.phenotypes.cohort import load_cohort
+from rvflow.stats.null import fit_null
+from rvflow.store.frames import load_frame
+from rvflow.store.genotypes import Store
+
+WORK = Path(__file__).parent.resolve() / "work"
+COHORT = WORK / "cohort"
+RESULTS = COHORT / "results"
+RVFLOW = [sys.executable, "-m", "rvflow"]
+SEEDS_PER_TRAIT = 20
+EPOCHS_TIMED = 3
+
+
+def report(work: str, ours: float, peer: str, theirs: float, target: int) -> None:
+    ratio = theirs / ours
+    print(
+        f"| {work} | {ours:.3g} | {peer} | {theirs:,.5g} | {ratio:,.0f}x | {target}x |", flush=True
+    )
+
+
+def main() -> None:
+    shutil.rmtree(WORK, ignore_errors=True)
+    WORK.mkdir()
+    run_program([*RVFLOW, "simulate", COHORT, "--preset", "benchmark"], WORK / "simulate.log")
+    # A first run fills numba's cache, as a user's first run does.
+    run = [*RVFLOW, "run", COHORT / "config.yaml"]
+    first = run_program(run, WORK / "first_run.log")
+    shutil.rmtree(RESULTS / "simulated")
+    workflow = run_program(run, WORK / "run.log")
+
+    settings = load_config(COHORT / "config.yaml").phenotype_sets["simulated"]
+    store, annotations = COHORT / "genotypes.h5", RESULTS / "annotations"
+    genes = genes_of_block(RESULTS / "genes.parquet")
+    cohort = load_cohort(RESULTS / "simulated/per_person/cohort.h5")
+    traits = [name for name, binary in zip(cohort.traits, cohort.binary, strict=True) if not binary]
+    has_regenie = shutil.which("regenie") is not None
+    regenie_label = "REGENIE, measured" if has_regenie else "REGENIE, recorded"
+    upstream = "DeepRVAT, recorded"
+
+    def fit_nulls() -> dict:
+        values = dict(zip(cohort.traits, cohort.values, strict=True))
+        return {name: fit_null(cohort.covariates, values[name], False) for name in traits}
+
+    def burden_skat() -> list:
+        rules = settings.variant_filter, dataclasses.replace(settings.burden_skat, min_eaf=0)
+        return list(burden_skat_outcomes(store, annotations, genes, fit_nulls(), *rules))
+
+    print(
+        "| Work | rvflow, CPU s | Peer | Peer, CPU s | Ratio | Target |\n|---|--:|---|--:|--:|--:|"
+    )
+    peer = regenie.burden_skat_seconds(COHORT, WORK / "regenie", traits) if has_regenie else 145
+    report(
+        "Burden + SKAT, 400 genes x 8 traits",
+        cpu_seconds(burden_skat, 3)[0],
+        regenie_label,
+        peer,
+        50,
+    )
+
+    seeds = load_frame(RESULTS / "simulated/work/seed_genes.parquet", "gene results")
+    n_found = seeds["significant"].sum()
+    rank = seeds.groupby("trait")["log_p"].rank(method="first")
+    seeds["significant"] = (rank <= SEEDS_PER_TRAIT) & seeds["trait"].isin(traits)
+    data = build_training_data(
+        store, annotations, seeds, cohort, settings.variant_filter, settings.deeprvat
+    )
+    n_folds, n_restarts = settings.deeprvat.folds, settings.deeprvat.restarts
+
+    # Nobody is held out here, as in upstream's default, and set-up counts towards the epochs.
+    everyone = dataclasses.replace(data, fold_of_sample=np.full(len(cohort.included), -1))
+    paper = dataclasses.replace(RECIPES["paper"], max_epochs=EPOCHS_TIMED)
+    seconds, _ = cpu_seconds(lambda: train(cohort, everyone, 0, paper, n_restarts, 0))
+    report(
+        "One epoch of one model, the paper's recipe",
+        seconds / EPOCHS_TIMED / n_restarts,
+        upstream,
+        37.7,
+        100,
+    )
+
+    seconds, folds = cpu_seconds(
+        lambda: [
+            train(cohort, data, fold, RECIPES["default"], n_restarts, 0) for fold in range(n_folds)
+        ]
+    )
+    report("30 models to convergence, the default recipe", seconds, upstream, 56_000, 500)
+
+    ensemble = Ensemble(folds, data.fold_of_sample)
+    seconds, scores = cpu_seconds(
+        lambda: list(score_genes(store, annotations, genes, ensemble, settings.variant_filter)), 3
+    )
+    report("Scoring all samples with 30 models", seconds, upstream, 730, 500)
+
+    nulls = fit_nulls()
+    seconds, _ = cpu_seconds(lambda: list(score_outcomes(scores, nulls)), 5)
+    peer = 2.5
+    if has_regenie:
+        peer = regenie.score_test_seconds(COHORT, WORK / "regenie", traits, scores[0].gene_id)
+    report("Testing scores, 400 genes x 8 traits", seconds, regenie_label, peer, 10)
+    report("Store to results through Snakemake", workflow.seconds, upstream, 65_000, 200)
+
+    with Store(store) as opened:
+        n_calls = sum(calls.nnz for _, calls in opened.blocks())
+    print(f"\nThe workflow found {n_found} seed gene-trait pairs.")
+    print(f"Largest job: {max(first.peak_gb, workflow.peak_gb):.2f} GB (limit 4).")
+    print(f"Store: {store.stat().st_size / n_calls:.2f} bytes per non-reference call (limit 2).")
+
+
+if __name__ == "__main__":
+    main()

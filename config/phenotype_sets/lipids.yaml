@@ -1,0 +1,13 @@
+# DeepRVAT learns from all the traits of a set, so more traits make a better model.
+traits: [ldl, hdl]
+covariates: [age, sex, PC1, PC2]
+methods: [deeprvat, burden_skat]
+
+# categorical: [centre] # covariates whose numbers name groups
+
+# The defaults are those of Clarke et al., for 100,000 people or more. A small cohort needs wider ones.
+# variants: {max_maf: 0.01}
+# burden_skat: {min_eaf: 5}
+
+# deeprvat:
+#   annotations: [MAF_MB, is_plof, Consequence_missense_variant, CADD_raw] # by default, all

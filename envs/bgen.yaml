@@ -1,0 +1,11 @@
+channels: [conda-forge]
+dependencies:
+  - python=3.12
+  - numpy=2.5
+  - scipy=1.18
+  - pandas=3.0
+  - pyarrow=25
+  - h5py=3.16
+  - pip
+  - pip:
+      - bgen==1.10.3

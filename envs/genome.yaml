@@ -1,0 +1,12 @@
+channels: [conda-forge]
+dependencies:
+  - python=3.12
+  - numpy=2.5
+  - scipy=1.18
+  - pandas=3.0
+  - pyarrow=25
+  - h5py=3.16
+  - pip
+  - pip:
+      - pysam==0.24.1
+      - cyvcf2==0.35.1

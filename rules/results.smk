@@ -1,0 +1,65 @@
+rule write_tables:
+    input:
+        outcomes=lambda wildcards: plan.outcomes(wildcards.set),
+        genes="genes.parquet",
+    output:
+        tests="{set}/tests.tsv.gz",
+        genes="{set}/genes.tsv",
+        results="{set}/work/genes.parquet",
+    log:
+        "logs/{set}/write_tables.log",
+    conda:
+        "../envs/stats.yaml"
+    resources:
+        mem_mb=growing(8000),
+        runtime=growing(30),
+    params:
+        traits=lambda wildcards: plan.sets[wildcards.set].traits,
+        methods=lambda wildcards: plan.sets[wildcards.set].methods,
+        alpha=lambda wildcards: plan.sets[wildcards.set].alpha,
+        code=code_version("methods/results", "formats/result_tables"),
+    script:
+        "../scripts/steps/write_tables.py"
+
+
+rule record_run:
+    input:
+        unpack(lambda wildcards: plan.training_files(wildcards.set)),
+        results="{set}/work/genes.parquet",
+        cohort="{set}/per_person/cohort.h5",
+        annotations="annotations",
+    output:
+        record="{set}/run.json",
+    log:
+        "logs/{set}/record_run.log",
+    conda:
+        "../envs/stats.yaml"
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(10),
+    params:
+        settings=lambda wildcards: plan.record(wildcards.set),
+        variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
+        code=code_version("report/record"),
+    script:
+        "../scripts/steps/record_run.py"
+
+
+rule write_report:
+    input:
+        results="{set}/work/genes.parquet",
+        record="{set}/run.json",
+        qc="qc/summary.tsv" if plan.call_files else [],
+    output:
+        page="{set}/report.html",
+    log:
+        "logs/{set}/write_report.log",
+    conda:
+        "../envs/report.yaml"
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        code=code_version("report"),
+    script:
+        "../scripts/steps/write_report.py"

@@ -1,0 +1,48 @@
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+ROOT = Path(workflow.basedir).resolve()
+# Appended, not inserted: jobs would use an installed copy even if this file did not.
+sys.path.append(str(ROOT / "scripts"))
+
+import rvflow
+from rvflow.config.load import load_config
+from rvflow.errors import InputError
+from rvflow.plan import STORE, Plan, code_version, errors_in_logs
+
+if Path(rvflow.__file__).resolve().parent not in (ROOT / "scripts/rvflow", ROOT.parent):
+    raise WorkflowError(f"Another copy of rvflow is installed: {rvflow.__file__}. Uninstall it.")
+
+# No `configfile:` directive, because Snakemake would merge its example into the user's config.
+config_files = workflow.config_settings.configfiles or ["config/config.yaml"]
+if len(config_files) > 1:
+    raise WorkflowError("Give one config file. Phenotype sets can have files of their own.")
+try:
+    settings = load_config(Path(config_files[0]), workflow.config_settings.config)
+    plan = Plan(settings)
+    plan.check_files_exist()
+except InputError as error:
+    raise WorkflowError(str(error)) from None
+STARTED = time.time()
+
+
+# Snakemake's record of what made each file then stays with the results, wherever it is started.
+workdir: settings.output
+
+
+wildcard_constraints:
+    set=r"[^/]+",
+    block=r"[^/]+",
+    fold=r"\d+",
+
+
+onerror:
+    for message in errors_in_logs(Path("logs"), STARTED):
+        print(f"\nerror: {message}", file=sys.stderr)
+
+
+def growing(amount):
+    """A resource that grows with each retry."""
+    return lambda wildcards, attempt: int(amount * attempt)

@@ -1,0 +1,3 @@
+from rvflow.cli import main
+
+main()

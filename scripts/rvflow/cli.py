@@ -1,0 +1,158 @@
+"""The `rvflow` command. Each subcommand imports what it needs, so that help is instant."""
+
+import argparse
+import dataclasses
+import json
+import logging
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+from rvflow import __version__
+from rvflow.errors import InputError
+from rvflow.simulate.scenario import PRESETS, Scenario
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the workflow inside the package, and a clone has it at its root.
+WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parents[1]
+STAGES = "qc, annotate, seed_genes, train, scores, associate, report"
+
+
+def init(arguments: argparse.Namespace) -> None:
+    folder: Path = arguments.folder
+    sources = {
+        "config.yaml": WORKFLOW / "config/config.yaml",
+        "phenotype_sets/lipids.yaml": WORKFLOW / "config/phenotype_sets/lipids.yaml",
+        "slurm/config.yaml": WORKFLOW / "profiles/slurm/config.yaml",
+    }
+    for name in [*sources, "config.schema.json"]:
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists already. Choose another folder.")
+    for name, source in sources.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / name)
+
+    from rvflow.config.schema import Config
+
+    (folder / "config.schema.json").write_text(json.dumps(Config.model_json_schema(), indent=1))
+    print(f"Edit {folder / 'config.yaml'}, and then: rvflow check {folder / 'config.yaml'}")
+
+
+def check(arguments: argparse.Namespace) -> None:
+    from rvflow.check import check_inputs
+    from rvflow.config.load import load_config
+
+    print(*check_inputs(load_config(arguments.config)), "No problems found.", sep="\n")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from rvflow.config.load import load_config
+
+    load_config(arguments.config)
+    options: list[str] = arguments.options
+    if not os.environ.get("SNAKEMAKE_PROFILE") and not any(
+        o.startswith("--profile") for o in options
+    ):
+        options += ["--profile", "local"]
+    for index, option in enumerate(options[:-1]):
+        if option == "--profile":
+            places = [Path(), arguments.config.parent, WORKFLOW / "profiles"]
+            profiles = [place / options[index + 1] for place in places]
+            options[index + 1] = str(next(filter(Path.is_dir, profiles), options[index + 1]))
+    snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
+    os.execv(sys.executable, [*snakemake, *options, "--configfile", str(arguments.config)])
+
+
+def export_calls(arguments: argparse.Namespace) -> None:
+    from rvflow.plan import STORE
+    from rvflow.qc.export import export_calls
+
+    store = arguments.results / STORE if arguments.results.is_dir() else arguments.results
+    if not store.exists():
+        raise InputError(f"{store} does not exist. Make it first: rvflow run CONFIG qc")
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when piped into `head`
+    export_calls(store, sys.stdout)
+
+
+def simulate(arguments: argparse.Namespace) -> None:
+    from rvflow.simulate.cohort import simulate_cohort, simulate_on_results
+
+    given = {f.name: getattr(arguments, f.name) for f in dataclasses.fields(Scenario)}
+    changes = {name: value for name, value in given.items() if value is not None}
+    scenario = dataclasses.replace(PRESETS[arguments.preset], **changes)
+    if arguments.on:
+        config = simulate_on_results(arguments.folder, arguments.on, scenario)
+    else:
+        config = simulate_cohort(arguments.folder, scenario)
+    print(f"Wrote the cohort and its truth.tsv. Analyse it with: rvflow run {config}")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="rvflow", description="From variant calls to rare-variant gene discoveries."
+    )
+    parser.add_argument("--version", action="version", version=f"rvflow {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    command = commands.add_parser("init", help="write a commented config and a Slurm profile")
+    command.add_argument("folder", type=Path, metavar="DIR")
+    command.set_defaults(action=init)
+
+    command = commands.add_parser("check", help="validate a config and its inputs")
+    command.add_argument("config", type=Path, metavar="CONFIG")
+    command.set_defaults(action=check)
+
+    command = commands.add_parser("run", help="run the workflow")
+    command.add_argument("config", type=Path, metavar="CONFIG")
+    command.add_argument(
+        "options",
+        nargs=argparse.REMAINDER,
+        metavar="...",
+        help=f"targets ({STAGES}), then Snakemake's options, such as -n or --profile slurm",
+    )
+    command.set_defaults(action=run)
+
+    exports = commands.add_parser("export", help="write results in another form")
+    command = exports.add_subparsers(required=True, metavar="WHAT").add_parser(
+        "calls", help="non-reference calls after QC, as TSV on standard output"
+    )
+    command.add_argument("results", type=Path, metavar="RESULTS")
+    command.set_defaults(action=export_calls)
+
+    command = commands.add_parser(
+        "simulate", help="write a cohort with known truth, and its config"
+    )
+    command.add_argument("folder", type=Path, metavar="DIR")
+    command.add_argument(
+        "--preset", choices=PRESETS, default="demo", help="the values to start from"
+    )
+    command.add_argument(
+        "--on",
+        type=Path,
+        metavar="CONFIG",
+        help="simulate annotations and traits on the genotypes of this annotated run",
+    )
+    for field in dataclasses.fields(Scenario):
+        default = getattr(PRESETS["demo"], field.name)
+        kind = (
+            {"nargs": "*", "type": float} if isinstance(default, tuple) else {"type": type(default)}
+        )
+        command.add_argument(
+            f"--{field.name.replace('_', '-')}",
+            help=f"{field.metadata['description']} (demo: {default})",
+            **kind,  # type: ignore[arg-type]
+        )
+    command.set_defaults(action=simulate)
+    return parser
+
+
+def main() -> None:
+    arguments = build_parser().parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("rvflow").setLevel(logging.INFO)
+    try:
+        arguments.action(arguments)
+    except InputError as error:
+        sys.exit("\n".join(f"error: {line}" for line in str(error).splitlines()))

@@ -1,0 +1,34 @@
+"""Names of the annotation columns, spelt as upstream DeepRVAT spells them."""
+
+VARIANT_KEY = ["chrom", "pos", "ref", "alt"]
+STORE_ROW = "variant"
+IDENTIFIERS = [*VARIANT_KEY, "gene_id", STORE_ROW]
+
+PLOF_TERMS = [
+    "splice_acceptor_variant",
+    "splice_donor_variant",
+    "stop_gained",
+    "frameshift_variant",
+    "stop_lost",
+    "start_lost",
+]
+MODEL_TERMS = [
+    *PLOF_TERMS,
+    "inframe_insertion",
+    "inframe_deletion",
+    "missense_variant",
+    "protein_altering_variant",
+    "splice_region_variant",
+]
+TERMS = [*MODEL_TERMS, "synonymous_variant"]
+
+
+def consequence(term: str) -> str:
+    return f"Consequence_{term}"
+
+
+PLOF = "is_plof"
+MISSENSE = consequence("missense_variant")
+CADD_PHRED = "CADD_PHRED"
+CADD = ["CADD_raw", CADD_PHRED]
+BUILT_IN = ["AF", "MAF", "MAF_MB", PLOF, *map(consequence, TERMS)]

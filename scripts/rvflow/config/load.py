@@ -1,0 +1,114 @@
+"""Reading a config, with every problem reported at its file and line."""
+
+import dataclasses
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from rvflow.config.schema import Config, PhenotypeSet
+from rvflow.errors import InputError, Problems, suggestion
+from rvflow.files import open_text, reading
+
+Location = tuple[int | str, ...]
+KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text for the schema to type. YAML would make the trait `NO` false."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [resolver for resolver in resolvers if resolver[0] in KEPT_TAGS]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    path = path.absolute()
+    content, places = _read_yaml(path)
+    content |= overrides or {}
+    problems = Problems()
+    if isinstance(sets := content.get("phenotype_sets"), dict):
+        for name, source in list(sets.items()):
+            if isinstance(source, str):
+                del sets[name]
+                with problems.collect():
+                    sets[name], own = _read_yaml(path.parent / Path(source).expanduser())
+                    places |= {("phenotype_sets", name, *key): at for key, at in own.items()}
+    try:
+        config = Config.model_validate(content, context={"folder": path.parent})
+    except ValidationError as error:
+        problems.messages += [_explain(fault, places) for fault in error.errors()]
+    problems.raise_any()
+    return config
+
+
+def _read_yaml(path: Path) -> tuple[dict[str, Any], dict[Location, str]]:
+    """The content, and where each key stands."""
+    try:
+        with reading(path), open_text(path) as file:
+            text = file.read()
+        root, content = yaml.compose(text, _TextLoader), yaml.load(text, _TextLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise InputError(
+            f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML "
+            f"({getattr(error, 'problem', error)}). Indent with spaces, and quote text that holds "
+            "a colon or starts with *."
+        ) from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} holds no `key: value` lines. `rvflow init` writes an example.")
+    places: dict[Location, str] = {(): str(path)}
+
+    def visit(node: yaml.Node, location: Location, ancestors: list[yaml.Node]) -> None:
+        if node in ancestors:
+            raise InputError(f"{places[location]}: this alias contains itself. Write it out.")
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else []:
+            here, place = (*location, key.value), f"{path}, line {key.start_mark.line + 1}"
+            if here in places:
+                raise InputError(f"{place}: '{key.value}' is set twice. Keep one.")
+            places[here] = place
+            visit(value, here, [*ancestors, node])
+
+    visit(root, (), [])
+    return content, places
+
+
+def _explain(fault: Any, places: dict[Location, str]) -> str:
+    location = tuple(part for part in fault["loc"] if part != "[key]")
+    place = next(
+        places[location[:n]] for n in range(len(location), -1, -1) if location[:n] in places
+    )
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        message = f"unknown key. {suggestion(str(location[-1]), _keys_at(location[:-1]))}"
+    elif fault["type"] == "missing":
+        message = "this key is required. Add it."
+    elif fault["type"] == "value_error":
+        message = f"{fault['ctx']['error']}."
+    elif fault["type"] in ("model_type", "dataclass_type", "dict_type"):
+        message = "needs `key: value` lines, indented below it. Add them, or remove the key."
+    else:
+        message = f"{fault['msg']}, not {str(fault['input'])[:60]!r}."
+    return f"{place}: {'.'.join(map(str, location)) or 'the config'}: {message}"
+
+
+def section_keys(section: Any) -> dict[str, Any]:
+    """The keys of a section and their types, or nothing for a type that is no section."""
+    for option in (section, *typing.get_args(section)):
+        if isinstance(option, type) and issubclass(option, BaseModel):
+            return {name: field.annotation for name, field in option.model_fields.items()}
+        if dataclasses.is_dataclass(option):
+            return typing.get_type_hints(option)
+    return {}
+
+
+def _keys_at(location: Location) -> list[str]:
+    section: Any = Config
+    if location[:1] == ("phenotype_sets",):
+        section, location = PhenotypeSet, location[2:]
+    for key in location:
+        section = section_keys(section)[str(key)]
+    return list(section_keys(section))

@@ -1,0 +1,57 @@
+"""Outputs that appear under their final name only when complete."""
+
+import gzip
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from rvflow.errors import InputError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a draft path for a file or folder. On success it and its siblings move into place."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        if draft.is_dir() and path.is_dir():
+            shutil.rmtree(path)
+        for sibling in set(Path(folder).iterdir()) - {draft}:
+            sibling.replace(path.parent / sibling.name)
+        draft.replace(path)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Report a failure to read or decode a user's file as bad input."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Check the path.") from None
+    except (OSError, EOFError) as error:
+        raise InputError(f"{path} cannot be read ({error}). Copy or export it again.") from None
+
+
+def open_text(path: Path) -> TextIO:
+    opener: Any = gzip.open if is_gzipped(path) else open
+    return opener(path, "rt", encoding="utf-8-sig")
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() in (".gz", ".bgz")
+
+
+def write_json(path: Path, content: Any) -> None:
+    with atomic(path) as draft:
+        draft.write_text(json.dumps(content, indent=2, default=str) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))

@@ -1,0 +1,1 @@
+"""The files of users and of other programs."""

@@ -1,0 +1,66 @@
+"""The bcftools that pysam bundles, run on sites alone so that no genotype is parsed twice."""
+
+import csv
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from rvflow.columns import VARIANT_KEY
+from rvflow.errors import InputError
+from rvflow.formats.fasta import Reference
+
+# Each call gets its own process, because bcftools keeps state from one call to the next.
+BCFTOOLS = """
+import sys, pysam.bcftools
+try:
+    getattr(pysam.bcftools, sys.argv[1])(*sys.argv[2:], catch_stdout=False)
+except pysam.SamtoolsError as error:
+    sys.exit(error.value.strip().splitlines()[-1])
+"""
+
+
+def normalize(sites: pd.DataFrame, reference: Reference) -> pd.DataFrame:
+    """The same rows, trimmed and left-aligned."""
+    return _run("norm", sites, "--fasta-ref", str(reference.path))[VARIANT_KEY]
+
+
+def call_consequences(sites: pd.DataFrame, reference: Reference, gff3: Path) -> pd.Series:
+    """Each site's BCSQ field: `term&term|gene|transcript|...` for each transcript, by commas."""
+    options = ["--fasta-ref", str(reference.path), "--gff-annot", str(gff3)]
+    info = _run("csq", sites, *options, "--local-csq", "--trim-protein-seq", "1")["info"]
+    return info.str.removeprefix("BCSQ=")
+
+
+def _run(command: str, sites: pd.DataFrame, *options: str) -> pd.DataFrame:
+    if sites.empty:
+        return sites.assign(info=pd.Series(dtype="str"))
+    records = sites[VARIANT_KEY].reset_index(drop=True).assign(qual=".", filter=".", info=".")
+    records.insert(2, "id", records.index)
+    contigs = "".join(f"##contig=<ID={contig}>\n" for contig in records["chrom"].unique())
+    with tempfile.TemporaryDirectory() as folder:
+        given, result = Path(folder, "given.vcf"), Path(folder, "result.vcf")
+        header = f"##fileformat=VCFv4.2\n{contigs}#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
+        given.write_text(header)
+        ordered = records.sort_values(["chrom", "pos"], kind="stable")
+        ordered.to_csv(given, sep="\t", header=False, index=False, mode="a")
+        arguments = [command, *options, "--no-version", "-o", str(result), str(given)]
+        done = subprocess.run(
+            [sys.executable, "-c", BCFTOOLS, *arguments], capture_output=True, text=True
+        )
+        if done.returncode:
+            raise InputError(f"bcftools {command} failed: {done.stderr.strip()}")
+        with result.open() as file:
+            next(line for line in file if line.startswith("#CHROM"))
+            types = dict.fromkeys(records, "str") | {"pos": "int64", "id": "int64"}
+            answers = pd.read_csv(
+                file,
+                sep="\t",
+                names=list(records),
+                dtype=types,
+                na_filter=False,
+                quoting=csv.QUOTE_NONE,
+            )
+    return answers.set_index("id").loc[records.index].set_axis(sites.index)

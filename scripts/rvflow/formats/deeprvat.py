@@ -1,0 +1,94 @@
+"""A data folder of upstream DeepRVAT."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+
+from rvflow.columns import STORE_ROW, VARIANT_KEY
+from rvflow.errors import InputError, listing
+from rvflow.files import reading
+from rvflow.formats.contigs import in_genome_order
+from rvflow.formats.tables import Table
+
+GENOTYPES = "genotypes.h5"
+VARIANTS = "variants.parquet"
+ANNOTATIONS = "annotations.parquet"
+GENES = "protein_coding_genes.parquet"
+CELLS_PER_READ = 8_000_000
+
+
+def _table(path: Path, required: list[str]) -> Table:
+    table = Table(path, required)
+    if absent := [name for name in required if name not in table.columns]:
+        raise InputError(
+            f"{path} lacks column {listing(absent)}. Give the file as DeepRVAT wrote it."
+        )
+    return table
+
+
+def read_variants(folder: Path) -> pd.DataFrame:
+    """Variants with upstream's `id`, in genome order."""
+    table = _table(folder / VARIANTS, [*VARIANT_KEY, "id"])
+    variants = table.read([*VARIANT_KEY, "id"]).astype({"chrom": "str", "ref": "str", "alt": "str"})
+    table.reject(variants["id"], variants["id"].duplicated(), "occurs twice. IDs must be unique.")
+    return in_genome_order(variants)
+
+
+def read_genes(folder: Path) -> pd.DataFrame:
+    genes = _table(folder / GENES, ["id", "gene", "gene_name"]).read(["id", "gene", "gene_name"])
+    return genes.rename(columns={"gene": "gene_id"})
+
+
+def annotation_table(folder: Path) -> Table:
+    return _table(folder / ANNOTATIONS, ["id", "gene_id"])
+
+
+def read_annotations(folder: Path, variants: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
+    """The numeric annotations of some variants, a row per variant and gene."""
+    table = annotation_table(folder)
+    span = [("id", ">=", variants["id"].min()), ("id", "<=", variants["id"].max())]
+    own = [name for name in table.columns if name not in VARIANT_KEY and not name.startswith("__")]
+    rows = table.read(own, span).explode("gene_id")  # an older layout lists a variant's genes
+    rows["gene_id"] = rows["gene_id"].astype("float64").map(genes.set_index("id")["gene_id"])
+    rows[STORE_ROW] = rows.pop("id").map(pd.Series(variants.index, variants["id"]))
+    rows = rows.dropna(subset=["gene_id", STORE_ROW]).drop_duplicates(["gene_id", STORE_ROW])
+    numeric = rows.select_dtypes(["number", "bool"]).astype({STORE_ROW: "int64"})
+    return numeric.assign(gene_id=rows["gene_id"].astype("str")).reset_index(drop=True)
+
+
+def _open_genotypes(folder: Path) -> h5py.File:
+    path = folder / GENOTYPES
+    with reading(path):
+        file = h5py.File(path, "r", locking=False)
+    if absent := {"samples", "variant_matrix", "genotype_matrix"} - set(file):
+        raise InputError(f"{path} lacks {listing(absent)}. Give the file as DeepRVAT wrote it.")
+    return file
+
+
+def read_samples(folder: Path) -> pd.Index:
+    with _open_genotypes(folder) as file:
+        samples = pd.Index(file["samples"].asstr("utf-8")[:], dtype="str")
+    if samples.has_duplicates:
+        repeated = listing(samples[samples.duplicated()])
+        raise InputError(f"{folder / GENOTYPES} has sample {repeated} twice. Keep one of each.")
+    return samples
+
+
+def read_calls(folder: Path) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Sample number, variant `id` and ALT count of each call, some samples at a time."""
+    with _open_genotypes(folder) as file:
+        n_samples, width = file["variant_matrix"].shape
+        step = max(1, CELLS_PER_READ // max(1, width))
+        for start in range(0, n_samples, step):
+            ids = file["variant_matrix"][start : start + step]
+            counts = file["genotype_matrix"][start : start + step]
+            samples, slots = np.nonzero(ids >= 0)
+            if not np.isin(counts[samples, slots], (1, 2)).all():
+                raise InputError(
+                    f"{folder / GENOTYPES} has an ALT count other than 1 or 2. Give the file as "
+                    "DeepRVAT wrote it."
+                )
+            yield start + samples, ids[samples, slots], counts[samples, slots]

@@ -1,0 +1,184 @@
+"""Protein-coding genes from a GTF or GFF3 file, as GENCODE and Ensembl write them."""
+
+import csv
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+
+from rvflow.errors import InputError, listing
+from rvflow.files import open_text, reading
+from rvflow.formats.contigs import natural_order
+from rvflow.formats.fasta import Reference
+
+FIELDS = ["chrom", "source", "feature", "start", "end", "score", "strand", "phase", "attributes"]
+PARTS = ["exon", "CDS", "stop_codon"]
+CODING = "protein_coding"
+# The transcript that stands for a gene is the best by these marks, in order, and then the longest.
+PREFERENCES = ["MANE_Select", "Ensembl_canonical", "coding", "appris_principal", "CCDS", "complete"]
+
+
+@dataclass(frozen=True)
+class GeneModel:
+    genes: pd.DataFrame  # gene_id gene_name chrom pos end transcript_id, in genome order
+    exons: pd.DataFrame  # gene_id chrom start end, of all transcripts
+    chosen: pd.DataFrame  # gene_id chrom feature start end strand phase, of one transcript each
+
+
+def read_gene_model(path: Path, reference: Reference, n_lines: int | None = None) -> GeneModel:
+    parts = _read_parts(path, n_lines)
+    contigs = parts["chrom"].unique()
+    parts = parts.assign(chrom=reference.respell(parts["chrom"])).dropna(subset="chrom")
+    if parts.empty:
+        raise InputError(
+            f"{path} has contigs {listing(contigs)}, but {reference.name} has "
+            f"{listing(reference.contigs)}. Use a gene model of the same genome build."
+        )
+    order = {contig: rank for rank, contig in enumerate(natural_order(parts["chrom"].unique()))}
+    parts["contig_rank"] = parts["chrom"].map(order)
+    # Pseudo-autosomal genes may have one ID on X and Y. Their variants are called on X.
+    parts = parts[parts["contig_rank"] == parts.groupby("gene_id")["contig_rank"].transform("min")]
+    genes = parts.groupby("gene_id", as_index=False).agg(
+        gene_name=("gene_name", "first"),
+        chrom=("chrom", "first"),
+        pos=("start", "min"),
+        end=("end", "max"),
+        contig_rank=("contig_rank", "first"),
+    )
+    genes["gene_name"] = genes["gene_name"].fillna(genes["gene_id"])
+    genes = genes.merge(_choose_transcripts(parts), how="left", on="gene_id")
+    genes = genes.sort_values(["contig_rank", "pos", "gene_id"], ignore_index=True)
+    exons = parts[["gene_id", "chrom", "start", "end"]].drop_duplicates()
+    chosen = parts[parts["transcript_id"].isin(genes["transcript_id"])]
+    return GeneModel(genes.drop(columns="contig_rank"), exons, _with_stop_codons(chosen))
+
+
+def write_for_csq(path: Path, chosen: pd.DataFrame) -> np.ndarray:
+    """Write transcripts in the one dialect that `bcftools csq` reads, under plain numbers.
+
+    Returns the gene IDs that the numbers stand for.
+    """
+    numbers, gene_ids = pd.factorize(chosen["gene_id"])
+    parts = chosen.assign(number=numbers.astype(str))
+    spans = parts.groupby("number", as_index=False).agg(
+        chrom=("chrom", "first"),
+        start=("start", "min"),
+        end=("end", "max"),
+        strand=("strand", "first"),
+    )
+    number, biotype = spans["number"], f";biotype={CODING}"
+    lines = [
+        spans.assign(feature="gene", attributes="ID=gene:" + number + ";Name=" + number + biotype),
+        spans.assign(
+            feature="mRNA",
+            attributes="ID=transcript:" + number + ";Parent=gene:" + number + biotype,
+        ),
+        parts.assign(attributes="Parent=transcript:" + parts["number"]),
+    ]
+    table = pd.concat(lines).reindex(columns=FIELDS)
+    table.to_csv(path, sep="\t", header=False, index=False, na_rep=".")
+    return gene_ids.to_numpy()
+
+
+def _read_parts(path: Path, n_lines: int | None) -> pd.DataFrame:
+    """Exons, CDS and stop codons of protein-coding genes, each with its gene and transcript."""
+    with reading(path), open_text(path) as file:
+        try:
+            chunks = pd.read_csv(
+                file,
+                sep="\t",
+                names=FIELDS,
+                dtype="str",
+                quoting=csv.QUOTE_NONE,
+                nrows=n_lines,
+                chunksize=200_000,
+            )
+            lines = pd.concat([_with_attributes(chunk) for chunk in chunks])
+        except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
+            raise InputError(f"{path} is not a GTF or GFF3 file: {str(error).strip()}") from None
+    parts = lines[lines["feature"].isin(PARTS)]
+    if parts["parent"].notna().any():
+        parts = _inherit_from_parents(parts, lines[~lines["feature"].isin(PARTS)])
+    parts = parts.dropna(subset=["gene_id", "transcript_id"])
+    has_cds = parts["gene_id"].isin(parts.loc[parts["feature"] == "CDS", "gene_id"].unique())
+    parts = parts[(parts["gene_type"] == CODING) | (parts["gene_type"].isna() & has_cds)]
+    if not (parts["feature"] == "CDS").any():
+        raise InputError(
+            f"{path} has no protein-coding gene with CDS lines. Give a tab-separated GTF or GFF3 "
+            "file from GENCODE or Ensembl."
+        )
+    try:
+        return parts.astype({"start": "int64", "end": "int64"})
+    except ValueError as error:
+        raise InputError(f"{path} has a start or end that is no number ({error}).") from None
+
+
+def _with_attributes(lines: pd.DataFrame) -> pd.DataFrame:
+    lines = lines[lines["attributes"].notna() & ~lines["chrom"].str.startswith("#")]
+    text = ";" + lines["attributes"]
+
+    def value(key: str) -> pd.Series:
+        return text.str.extract(rf';\s*(?:{key})(?:=|\s+"?)([^";]+)', expand=False)
+
+    keys = {
+        "id": "ID",
+        "parent": "Parent",
+        "gene_id": "gene_id",
+        "transcript_id": "transcript_id",
+        "gene_name": "gene_name|Name",
+        "gene_type": "gene_type|gene_biotype|biotype",
+    }
+    marks = {mark: text.str.contains(mark, regex=False) for mark in PREFERENCES}
+    marks["coding"] = value("transcript_type|transcript_biotype|biotype") == CODING
+    marks["complete"] = ~text.str.contains("cds_start_NF|cds_end_NF")
+    values = {name: value(key) for name, key in keys.items()}
+    return lines.drop(columns=["source", "score", "attributes"]).assign(**values, **marks)
+
+
+def _inherit_from_parents(parts: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """In GFF3 a part names its transcripts, and a transcript its gene."""
+    others = others.dropna(subset="id").drop_duplicates("id")
+    own_id = others["id"].str.replace("^(gene|transcript):", "", regex=True)
+    genes = others[["gene_type"]].assign(
+        parent=others["id"],
+        gene_id=others["gene_id"].fillna(own_id),
+        gene_name=others["gene_name"].map(unquote, na_action="ignore"),
+    )
+    transcripts = others[["id", "parent", *PREFERENCES]].assign(transcript_id=own_id)
+    transcripts = transcripts.merge(genes, on="parent").drop(columns="parent")
+    parts = parts[["chrom", "feature", "start", "end", "strand", "phase"]].assign(
+        id=parts["parent"].str.split(",")
+    )
+    return parts.explode("id").astype({"id": "str"}).merge(transcripts, on="id")
+
+
+def _choose_transcripts(parts: pd.DataFrame) -> pd.DataFrame:
+    coding = _with_stop_codons(parts).query("feature == 'CDS'")
+    transcripts = coding.assign(length=coding["end"] - coding["start"] + 1).groupby(
+        ["gene_id", "transcript_id"], as_index=False
+    )
+    ranked = transcripts.agg(dict.fromkeys(PREFERENCES, "max") | {"length": "sum"}).sort_values(
+        [*PREFERENCES, "length"], ascending=False, kind="stable"
+    )
+    return ranked.drop_duplicates("gene_id")[["gene_id", "transcript_id"]]
+
+
+def _with_stop_codons(parts: pd.DataFrame) -> pd.DataFrame:
+    """GTF leaves the stop codon out of the CDS, and GFF3 has it inside. Here it is inside."""
+    coding = parts[parts["feature"] != "exon"].sort_values(["transcript_id", "start", "feature"])
+    reached = (
+        coding.groupby("transcript_id")["end"].cummax().groupby(coding["transcript_id"]).shift()
+    )
+    piece = (~(coding["start"] <= reached + 1)).cumsum()
+    pieces = coding.groupby(piece)
+    # The phase belongs to a piece's first base in reading order, and a true CDS line knows it.
+    merged = coding.assign(
+        start=pieces["start"].transform("min"), end=pieces["end"].transform("max")
+    )
+    from_start = np.where(coding["strand"] == "-", -coding["end"], coding["start"])
+    merged = merged.assign(piece=piece, from_start=from_start)
+    merged = merged.sort_values(["feature", "from_start"], kind="stable").drop_duplicates("piece")
+    cds = merged.drop(columns=["piece", "from_start"]).assign(feature="CDS")
+    return pd.concat([parts[parts["feature"] == "exon"], cds]).sort_values(["chrom", "start"])

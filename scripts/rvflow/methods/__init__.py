@@ -1,0 +1,1 @@
+"""The association methods, gene by gene."""

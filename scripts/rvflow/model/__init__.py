@@ -1,0 +1,1 @@
+"""The DeepRVAT deep set network and its training."""

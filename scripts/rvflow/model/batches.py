@@ -1,0 +1,103 @@
+"""Batches of sample-trait pairs, each holding its distinct variants once."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rvflow.model.problem import SeedGenes
+
+
+class Batch(NamedTuple):
+    pairs: Tensor
+    inputs: Tensor
+    members: Tensor
+    sizes: Tensor
+    # An entry is one pair's variant set in one seed gene.
+    pair_of_entry: Tensor
+    set_of_entry: Tensor
+    weight_of_entry: Tensor
+
+
+def _spans(offsets: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The places that `rows` cover in a ragged array, the row of each, and the rows' sizes."""
+    starts = offsets[rows]
+    sizes = offsets[rows + 1] - starts
+    owners = torch.repeat_interleave(sizes)
+    shifts = starts - sizes.cumsum(0) + sizes
+    return shifts[owners] + torch.arange(len(owners), device=rows.device), owners, sizes
+
+
+class Pairs:
+    """Every pair of a training person and a trait that they have, ordered by trait."""
+
+    def __init__(self, seeds: SeedGenes, targets: np.ndarray, device: torch.device) -> None:
+        present = ~np.isnan(targets)
+        traits, people = np.nonzero(present)
+        number = np.where(present, np.cumsum(present).reshape(present.shape) - 1, -1)
+        pieces = []
+        for weight, trait in enumerate(seeds.trait_of_weight):
+            gene = seeds.gene_of_weight[weight]
+            span = slice(seeds.gene_offsets[gene], seeds.gene_offsets[gene + 1])
+            pair = number[trait, seeds.carriers[span]]
+            entries = [pair, seeds.sets.of_carrier[span], np.full(len(pair), weight)]
+            pieces.append(np.array(entries, np.int32)[:, pair >= 0])
+        pair, sets, weights = np.concatenate(pieces, axis=1)
+        order = np.argsort(pair, kind="stable")
+
+        def tensor(values: np.ndarray, dtype: torch.dtype = torch.int64) -> Tensor:
+            return torch.tensor(values, dtype=dtype, device=device)
+
+        self.device = device
+        self.n_traits = len(targets)
+        self.traits, self.people = tensor(traits), tensor(people)
+        self.targets = tensor(targets[present], torch.float32)
+        self._offsets = tensor(np.searchsorted(pair[order], np.arange(len(traits) + 1)))
+        self._sets, self._weights = tensor(sets[order]), tensor(weights[order])
+        self._inputs = tensor(seeds.inputs.T, torch.float32).contiguous()
+        self._member_offsets = tensor(seeds.sets.member_offsets)
+        self._members = tensor(seeds.sets.members)
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def batch(self, pairs: Tensor) -> tuple[Batch, Tensor]:
+        """The batch, and which of all the one-variant sets its input columns are."""
+        entries, pair_of_entry, _ = _spans(self._offsets, pairs)
+        sets = self._sets[entries]
+        n_single = len(self._inputs)
+        is_pooled = sets >= n_single
+        member_places, _, sizes = _spans(self._member_offsets, sets[is_pooled] - n_single)
+        members = self._members[member_places]
+        wanted = torch.cat([sets.new_zeros(1), sets.masked_fill(is_pooled, 0), members])
+        columns, renumbered = torch.unique(wanted.int(), return_inverse=True)
+        pooled_number = len(columns) - 1 + is_pooled.cumsum(0)
+        batch = Batch(
+            pairs=pairs,
+            inputs=self._inputs.index_select(0, columns).T,
+            members=renumbered[1 + len(sets) :],
+            sizes=sizes,
+            pair_of_entry=pair_of_entry,
+            set_of_entry=torch.where(is_pooled, pooled_number, renumbered[1 : 1 + len(sets)]),
+            weight_of_entry=self._weights[entries],
+        )
+        return batch, columns
+
+
+class Epochs:
+    """The pairs in `n_batches` batches: reshuffled in each pass, or in order without a generator."""
+
+    def __init__(self, pairs: Pairs, n_batches: int, generator: torch.Generator | None) -> None:
+        self._pairs, self._generator = pairs, generator
+        self._n_batches = min(n_batches, len(pairs))
+
+    def __len__(self) -> int:
+        return self._n_batches
+
+    def __iter__(self) -> Iterator[Batch]:
+        n = len(self._pairs)
+        order = torch.randperm(n, generator=self._generator) if self._generator else torch.arange(n)
+        for pairs in order.to(self._pairs.device).tensor_split(self._n_batches):
+            yield self._pairs.batch(pairs)[0]

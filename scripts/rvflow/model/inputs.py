@@ -1,0 +1,55 @@
+"""From annotations to the network's inputs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class InputScaling:
+    """Fitted on the training variants, and kept with the model."""
+
+    names: list[str]
+    mean: np.ndarray  # stands in for a missing value
+    low: np.ndarray
+    high: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+    flagged: np.ndarray  # annotations whose absence is an input of its own
+
+    @classmethod
+    def fit(cls, names: list[str], annotations: np.ndarray, standardize: bool) -> Self:
+        """`annotations` is variants x names, with NaN where unknown."""
+        known = np.ma.masked_invalid(annotations.astype(np.float64))
+        mean, sd = known.mean(axis=0).filled(0.0), known.std(axis=0).filled(0.0)
+        # Scaling a rare 0/1 indicator would turn its few variants into outliers.
+        is_indicator = ((known == 0) | (known == 1)).all(axis=0).filled(True)
+        scaled = standardize & ~is_indicator & (sd > 0)
+        missing = np.isnan(annotations)
+        partly = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
+        # Scores such as SIFT and PolyPhen are missing together, and one flag serves both.
+        patterns = {missing[:, column].tobytes(): column for column in partly}
+        return cls(
+            names=names,
+            mean=mean,
+            low=known.min(axis=0).filled(0.0),
+            high=known.max(axis=0).filled(0.0),
+            centre=np.where(scaled, mean, 0.0),
+            scale=np.where(scaled, sd, 1.0),
+            flagged=np.array(sorted(patterns.values()), np.int64),
+        )
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.names) + len(self.flagged)
+
+    def transform(self, annotations: np.ndarray) -> np.ndarray:
+        """Inputs x variants, led by the all-zero annotation row that belongs to every set."""
+        missing = np.isnan(annotations)
+        values = np.where(missing, self.mean, np.clip(annotations, self.low, self.high))
+        inputs = np.zeros((self.n_inputs, 1 + len(values)), np.float32)
+        inputs[: len(self.names), 0] = -self.centre / self.scale
+        inputs[: len(self.names), 1:] = ((values - self.centre) / self.scale).T
+        inputs[len(self.names) :, 1:] = missing[:, self.flagged].T
+        return inputs

@@ -1,0 +1,85 @@
+"""The deep set network of Clarke et al., for a stack of models at once.
+
+    score(set) = sigmoid(rho(max over the set of phi(variant)))
+
+Activations are models x features x sets, so that the long axis is the contiguous one.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import leaky_relu
+
+PHI_WIDTHS = (20, 20)
+RHO_WIDTHS = (10, 10, 1)
+NEGATIVE_SLOPE = 0.01
+
+
+def layer_shapes(n_inputs: int) -> list[tuple[int, int]]:
+    return [(out, inp) for inp, out in pairwise([n_inputs, *PHI_WIDTHS, *RHO_WIDTHS])]
+
+
+def uniform_like_linear(shape: tuple[int, ...], fan_in: int, generator: torch.Generator) -> Tensor:
+    """Initial values as `torch.nn.Linear` draws them."""
+    return (2 * torch.rand(shape, generator=generator) - 1) / fan_in**0.5
+
+
+def take(values: Tensor, index: Tensor) -> Tensor:
+    """`values[..., index]`, with a much faster gradient."""
+    return values.gather(-1, index.expand(*values.shape[:-1], -1))
+
+
+class DeepSets(nn.Module):
+    """`parameters` is models x numbers: each layer's weights (out x in), and then its biases."""
+
+    def __init__(self, parameters: Tensor, n_inputs: int) -> None:
+        super().__init__()
+        self.flat = nn.Parameter(parameters)
+        self._shapes = layer_shapes(n_inputs)
+
+    @classmethod
+    def random(cls, n_models: int, n_inputs: int, generator: torch.Generator) -> "DeepSets":
+        layers = [
+            uniform_like_linear((n_models, out * (inp + 1)), inp, generator)
+            for out, inp in layer_shapes(n_inputs)
+        ]
+        return cls(torch.cat(layers, dim=1), n_inputs)
+
+    @classmethod
+    def stored(cls, parameters: np.ndarray, n_inputs: int) -> "DeepSets":
+        return cls(torch.tensor(parameters, dtype=torch.float32), n_inputs).requires_grad_(False)
+
+    def forward(
+        self, inputs: Tensor, members: Tensor | None = None, sizes: Tensor | None = None
+    ) -> Tensor:
+        """Scores of each column of `inputs` alone, and then of the sets of several columns.
+
+        Column 0 is the all-zero annotation row. The sets take `sizes` of the `members` in turn.
+        """
+        n_models = len(self.flat)
+        pieces = self.flat.split([n for out, inp in self._shapes for n in (out * inp, out)], dim=1)
+        layers = [
+            (pieces[2 * index].reshape(n_models, out, inp), pieces[2 * index + 1].unsqueeze(2))
+            for index, (out, inp) in enumerate(self._shapes)
+        ]
+        # All models read the same inputs, so their first layers are one matrix product.
+        weight, bias = layers[0]
+        hidden = torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), inputs)
+        hidden = leaky_relu(hidden, NEGATIVE_SLOPE).unflatten(0, (n_models, -1))
+        hidden = leaky_relu(torch.baddbmm(layers[1][1], layers[1][0], hidden), NEGATIVE_SLOPE)
+        # The maximum with the zero row, kept as the excess over that row.
+        floor = hidden[:, :, :1]
+        excess = (hidden - floor).relu_()
+        if members is not None and sizes is not None and len(sizes):
+            owners = torch.repeat_interleave(sizes, output_size=len(members))
+            pooled = excess.new_zeros(*excess.shape[:2], len(sizes)).scatter_reduce(
+                2, owners.expand(*excess.shape[:2], -1), take(excess, members), "amax"
+            )
+            excess = torch.cat([excess, pooled], dim=2)
+        weight, bias = layers[2]
+        hidden = torch.baddbmm(torch.baddbmm(bias, weight, floor), weight, excess)
+        for weight, bias in layers[3:]:
+            hidden = torch.baddbmm(bias, weight, leaky_relu(hidden, NEGATIVE_SLOPE))
+        return hidden.squeeze(1).sigmoid()

@@ -1,0 +1,1 @@
+"""From users' tables to the traits and covariates of a phenotype set."""

@@ -1,0 +1,84 @@
+"""One self-contained page, which shows no individual's data."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from rvflow.files import atomic, read_json
+from rvflow.formats.result_tables import format_p
+from rvflow.progress import progress
+from rvflow.report.plots import LABELS, trait_figure
+from rvflow.stats.tails import chi2_of_log_tail
+from rvflow.store.frames import load_frame
+
+MOST_HITS_LISTED = 5000
+
+
+def write_report(
+    path: Path, name: str, gene_results: Path, run_record: Path, qc_summary: Path | None
+) -> None:
+    results = load_frame(gene_results, "gene results")
+    results["neg_log10_p"] = results["log_p"].abs() / math.log(10)
+    record = read_json(run_record)
+    own = record["settings"]["phenotype_sets"][name]
+    genes = results.drop_duplicates("gene_id").dropna(subset="pos")
+    traits = []
+    for trait, rows in progress(results.groupby("trait", sort=False), "traits"):
+        tested = rows.dropna(subset="log_p")
+        by_method = {
+            method: _summary(tested[tested["method"] == method]) for method in own["methods"]
+        }
+        figure = trait_figure(tested, genes, own["alpha"]) if len(tested) else None
+        traits.append(
+            {"name": trait, "methods": by_method, "figure": figure, **record["traits"][trait]}
+        )
+        for method, summary in by_method.items():
+            if not summary["tested"]:
+                reason = rows.loc[rows["method"] == method, "note"].mode()[0]
+                record["warnings"].append(
+                    f"{LABELS[method]} could test no gene for '{trait}'. The commonest reason: {reason}."
+                )
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters |= {"p": lambda log_p: format_p(log_p, 2), "count": "{:,}".format}
+    hits = _hits(results)
+    page = environment.get_template("page.html").render(
+        name=name,
+        record=record,
+        own=own,
+        labels=LABELS,
+        traits=traits,
+        totals=results.groupby("method")["significant"].sum(),
+        hits=hits[:MOST_HITS_LISTED],
+        n_hits=len(hits),
+        qc=pd.read_csv(qc_summary, sep="\t").to_dict("records") if qc_summary else None,
+        settings=json.dumps(record["settings"], indent=2),
+    )
+    with atomic(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _summary(tested: pd.DataFrame) -> dict[str, Any]:
+    median = tested["log_p"].median()
+    return {
+        "tested": len(tested),
+        "found": int(tested["significant"].sum()),
+        "inflation": chi2_of_log_tail(median) / chi2_of_log_tail(math.log(0.5)),
+    }
+
+
+def _hits(results: pd.DataFrame) -> list[dict[str, Any]]:
+    """Gene-trait pairs that any method finds, best first, with every method's result."""
+    pair = ["trait", "gene_id"]
+    rows = results[results.groupby(pair)["significant"].transform("any")].sort_values("log_p")
+    return [
+        {"gene": own.iloc[0], "methods": own.set_index("method").to_dict("index")}
+        for _, own in rows.groupby(pair, sort=False)
+    ]

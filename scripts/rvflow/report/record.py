@@ -1,0 +1,53 @@
+"""What made a set's results, and what to know when reading them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rvflow import __version__
+from rvflow.files import write_json
+from rvflow.methods.genes import describe_filter
+from rvflow.methods.seed_genes import TrainingData
+from rvflow.model.problem import TrainedFold
+from rvflow.phenotypes.cohort import load_cohort
+from rvflow.settings import VariantFilter
+from rvflow.store.records import load_record
+
+
+def write_run_record(
+    path: Path,
+    settings: dict[str, Any],
+    cohort_path: Path,
+    annotations: Path,
+    variant_filter: VariantFilter,
+    training_data: Path | None,
+    models: Sequence[Path],
+) -> None:
+    cohort = load_cohort(cohort_path)
+    record: dict[str, Any] = {
+        "rvflow_version": __version__,
+        "tested_variants": describe_filter(annotations, variant_filter),
+        "covariates": cohort.covariate_names,
+        "traits": {
+            name: {"n": null.n, "n_cases": null.n_cases}
+            for name, null in cohort.null_models().items()
+        },
+        "warnings": list(cohort.notes),
+    }
+    if training_data:
+        data = load_record(training_data, "training data", TrainingData)
+        folds = [load_record(model, "model", TrainedFold) for model in models]
+        record["training"] = {
+            "variants": data.variant_rule,
+            "inputs": data.seeds.scaling.names,
+            "traits": data.traits,
+            "n_seed_genes": len(data.seeds.gene_offsets) - 1,
+            "epochs": [len(fold.validation_loss) for fold in folds],
+            "variance_explained": [fold.explained for fold in folds],
+        }
+        if idle := [str(n) for n, fold in enumerate(folds, start=1) if fold.explained <= 0]:
+            record["warnings"].append(
+                f"DeepRVAT learnt nothing that holds up in validation in fold {', '.join(idle)}, so "
+                "its scores may be noise. Add traits with more seed genes to this set."
+            )
+    write_json(path, record | {"settings": settings})

@@ -1,0 +1,48 @@
+"""Each variant's hidden impairment, and annotations that are noisy views of it."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+DEEPRIPE_TRACKS = [
+    *["QKI_lip_hg2", "QKI_clip_k5", "KHDRBS1_clip_k5", "ELAVL1_parclip"],
+    *["TARDBP_parclip", "HNRNPD_parclip", "MBNL1_parclip", "QKI_parclip"],
+]
+SPLICING_SHARE = 0.04  # of the variants that are neither pLoF nor missense
+
+
+def simulate_annotations(
+    rng: np.random.Generator, is_plof: np.ndarray, is_missense: np.ndarray, maf: np.ndarray
+) -> tuple[np.ndarray, pd.DataFrame]:
+    """Impairment from 0 to 1, and the DeepRVAT inputs that rvflow does not compute itself."""
+    n = len(maf)
+
+    def noise(sd: float = 1.0) -> np.ndarray:
+        return rng.normal(0, sd, n)
+
+    def of_missense(values: np.ndarray) -> np.ndarray:
+        return np.where(is_missense, values, np.nan)
+
+    # Selection keeps damaging variants rare.
+    damage = noise() - 0.25 * np.log10(np.maximum(maf, 1e-6) / 1e-4)
+    splicing = np.where(
+        ~is_plof & ~is_missense & (rng.random(n) < SPLICING_SHARE), rng.random(n), 0
+    )
+    impairment = np.select(
+        [is_plof, is_missense], [rng.beta(9, 1, n), expit(2.2 * damage - 1.8)], splicing
+    )
+    cadd = 0.6 + 3.0 * impairment + 1.2 * is_missense + 1.5 * is_plof + noise(0.9)
+    columns = {
+        "CADD_raw": cadd,
+        "CADD_PHRED": np.maximum(7 * cadd + 1, 0),
+        "sift_score": of_missense(expit(-1.5 * (damage + noise(1.2)) - 1)),
+        "polyphen_score": of_missense(expit(1.5 * (damage + noise(1.1)))),
+        "condel_score": of_missense(expit(damage + noise(1.0))),
+        **{f"DeepSEA_PC_{number}": noise(7 - number) for number in range(1, 7)},
+        "PrimateAI_score": of_missense(expit(0.7 * (damage + noise(1.0)))),
+        "AbSplice_DNA": expit(-6 + 4 * splicing + noise()),
+        **{f"DeepRipe_plus_{track}": noise(0.03) for track in DEEPRIPE_TRACKS},
+        "SpliceAI_delta_score": expit(-4.5 + 6 * splicing + noise()),
+        "alphamissense": of_missense(expit(1.6 * (damage + noise(0.6)) - 0.7)),
+    }
+    return impairment, pd.DataFrame(columns).round(4).astype(np.float32)

@@ -1,0 +1,211 @@
+"""A simulated cohort as the files that a user would bring, with its config and its truth."""
+
+import textwrap
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pysam
+import yaml
+
+from rvflow import __version__
+from rvflow.columns import (
+    CADD_PHRED,
+    MISSENSE,
+    MODEL_TERMS,
+    PLOF,
+    STORE_ROW,
+    VARIANT_KEY,
+    consequence,
+)
+from rvflow.config.load import load_config
+from rvflow.errors import InputError
+from rvflow.files import atomic
+from rvflow.formats.result_tables import write_table
+from rvflow.methods.genes import genes_of_block
+from rvflow.plan import STORE
+from rvflow.progress import progress
+from rvflow.simulate.annotations import simulate_annotations
+from rvflow.simulate.genome import gene_sizes, simulate_chromosome
+from rvflow.simulate.genotypes import (
+    MAX_FREQUENCY,
+    allele_counts,
+    draw_calls,
+    vcf_header,
+    vcf_records,
+)
+from rvflow.simulate.scenario import Scenario
+from rvflow.simulate.traits import Traits
+from rvflow.store.annotations import load_annotations
+from rvflow.store.genotypes import Store, create_store
+
+GENES_PER_CHROMOSOME, MOST_CHROMOSOMES = 30, 22
+PAPER_SIZED = 50_000  # smaller cohorts get wider thresholds
+
+
+class _Effects:
+    """Writes the hidden impairments and their annotations, a contig at a time."""
+
+    def __init__(self, rng: np.random.Generator, folder: Path, closing: ExitStack) -> None:
+        self._rng, self._folder, self._closing = rng, folder, closing
+        self._writers: dict[str, pq.ParquetWriter] = {}
+        self.names: list[str] = []
+
+    def draw(self, rows: pd.DataFrame) -> np.ndarray:
+        flags = rows[PLOF].to_numpy(bool), rows[MISSENSE].to_numpy(bool)
+        impairment, annotations = simulate_annotations(self._rng, *flags, rows["MAF"].to_numpy())
+        keys = rows[[*VARIANT_KEY, "gene_id"]].reset_index(drop=True)
+        self._append("annotations.parquet", keys.join(annotations))
+        self._append("true_impairment.parquet", keys.assign(impairment=impairment))
+        self.names = list(annotations)
+        return impairment
+
+    def _append(self, name: str, rows: pd.DataFrame) -> None:
+        table = pa.Table.from_pandas(rows, preserve_index=False)
+        if name not in self._writers:
+            writer = pq.ParquetWriter(self._folder / name, table.schema)
+            self._writers[name] = self._closing.enter_context(writer)
+        self._writers[name].write_table(table)
+
+
+@contextmanager
+def _new_folder(folder: Path) -> Iterator[tuple[Path, ExitStack]]:
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not empty. Choose a new folder.")
+    if folder.resolve() == Path.cwd():
+        raise InputError("The simulator makes its own folder. Name one, such as `demo`.")
+    with atomic(folder.resolve()) as draft, ExitStack() as closing:
+        draft.mkdir()
+        yield draft, closing
+
+
+def simulate_cohort(folder: Path, scenario: Scenario) -> Path:
+    """Returns the config's path. A seed gives the same cohort as VCF and as a store."""
+    rng, depth_rng = np.random.default_rng(scenario.seed).spawn(2)
+    n = scenario.samples
+    samples = [f"S{number:0{len(str(n))}d}" for number in range(1, n + 1)]
+    sizes = gene_sizes(rng, scenario.genes, scenario.variants_per_gene)
+    numbers = np.arange(1, scenario.genes + 1)
+    traits = Traits(rng, scenario, [f"SIMG{number:06d}" for number in numbers], samples)
+    n_chromosomes = min(-(-scenario.genes // GENES_PER_CHROMOSOME), MOST_CHROMOSOMES)
+    as_store = scenario.genotypes == "store"
+    with _new_folder(folder) as (draft, closing):
+        fasta = closing.enter_context((draft / "reference.fa").open("w"))
+        gtf = closing.enter_context((draft / "genes.gtf").open("w"))
+        store = (
+            closing.enter_context(create_store(draft / "genotypes.h5", samples))
+            if as_store
+            else None
+        )
+        effects, sites = _Effects(rng, draft, closing), []
+        for index, own in enumerate(
+            progress(np.array_split(numbers, n_chromosomes), "chromosomes")
+        ):
+            chromosome = simulate_chromosome(rng, f"chr{index + 1}", own, sizes[own - 1])
+            name, sequence, variants = chromosome.name, chromosome.sequence, chromosome.variants
+            lines = (sequence[start : start + 60] for start in range(0, len(sequence), 60))
+            fasta.write("\n".join([f">{name}", *lines]) + "\n")
+            gtf.writelines(chromosome.gtf)
+            sites.append(variants[VARIANT_KEY])
+            counts = allele_counts(rng, len(variants), n)
+            flags = {
+                PLOF: variants["kind"].isin(["stop", "frameshift", "splice"]),
+                MISSENSE: variants["kind"] == "missense",
+            }
+            impairment = effects.draw(variants.assign(**flags, MAF=counts / (2 * n)))
+            with ExitStack() as per_chromosome:
+                if not store:
+                    (draft / "calls").mkdir(exist_ok=True)
+                    vcf = pysam.BGZFile(str(draft / "calls" / f"{name}.vcf.gz"), "wb1")
+                    per_chromosome.enter_context(vcf).write(
+                        vcf_header(name, len(sequence), samples)
+                    )
+                for gene_id, rows in variants.groupby("gene_id").indices.items():
+                    calls = draw_calls(rng, counts[rows], n)
+                    traits.add_gene(gene_id, calls, impairment[rows])
+                    if store:
+                        store.append(calls)
+                    else:
+                        for record in vcf_records(depth_rng, variants.iloc[rows], calls):
+                            vcf.write(record)
+        if store:
+            store.describe(pd.concat(sites))
+        sources = {
+            "genotypes": {"store": "genotypes.h5"} if store else {"vcf": ["calls/*.vcf.gz"]},
+            "reference": {"fasta": "reference.fa", "genes": "genes.gtf"},
+        }
+        _finish(draft, scenario, traits, effects, sources, n)
+    return folder / "config.yaml"
+
+
+def simulate_on_results(folder: Path, config_path: Path, scenario: Scenario) -> Path:
+    """Annotations and traits for the real genotypes of a run that has reached `annotate`."""
+    config = load_config(config_path)
+    annotations, gene_table = config.output / "annotations", config.output / "genes.parquet"
+    if config.reference is None or config.genotypes.deeprvat:
+        raise InputError(f"{config_path} imports its annotations. Give a config with a reference.")
+    if not gene_table.exists():
+        raise InputError(f"{gene_table} does not exist. First: rvflow run {config_path} annotate")
+    store_path = config.genotypes.store or config.output.resolve() / STORE
+    genes = genes_of_block(gene_table)
+    rng = np.random.default_rng(scenario.seed)
+    with Store(store_path) as store, _new_folder(folder) as (draft, closing):
+        traits = Traits(rng, scenario, genes["gene_id"].tolist(), store.samples.tolist())
+        effects = _Effects(rng, draft, closing)
+        for _, own in progress(genes.groupby("chrom", sort=False), "contigs"):
+            rows = load_annotations(
+                annotations, own, [*VARIANT_KEY, STORE_ROW, PLOF, MISSENSE, "MAF"]
+            )
+            impairment = effects.draw(rows)
+            for gene_id, rare in rows[rows["MAF"] < MAX_FREQUENCY].groupby("gene_id"):
+                calls = store.read_minor(rare[STORE_ROW].to_numpy(), with_missing=False)
+                traits.add_gene(gene_id, calls, impairment[rare.index])
+        sources = {
+            "genotypes": {"store": str(store_path)},
+            "reference": config.reference.model_dump(mode="json"),
+        }
+        _finish(draft, scenario, traits, effects, sources, store.n_samples)
+    return folder / "config.yaml"
+
+
+def _finish(
+    folder: Path,
+    scenario: Scenario,
+    traits: Traits,
+    effects: _Effects,
+    sources: dict[str, Any],
+    n: int,
+) -> None:
+    values, covariates = traits.tables()
+    write_table(folder / "traits.tsv", values)
+    write_table(folder / "covariates.tsv", covariates)
+    write_table(folder / "truth.tsv", traits.truth)
+    inputs = ["MAF_MB", *map(consequence, MODEL_TERMS), *effects.names]
+    analysis: dict[str, Any] = {
+        "traits": traits.names,
+        "covariates": list(covariates)[1:],
+        "methods": ["deeprvat", "burden_skat"],
+        "deeprvat": {"annotations": [name for name in inputs if name != CADD_PHRED]},
+    }
+    if n < PAPER_SIZED:
+        max_maf = 0.01 if n >= 5000 else MAX_FREQUENCY
+        analysis["variants"] = {"max_maf": max_maf}
+        analysis["burden_skat"] = {"min_eaf": 5 if n >= 5000 else 1}
+        analysis["deeprvat"]["training_max_maf"] = max_maf
+    config = {
+        "output": "results",
+        **sources,
+        "annotations": {"tables": ["annotations.parquet"]},
+        "phenotypes": {"tables": ["traits.tsv", "covariates.tsv"]},
+        "phenotype_sets": {"simulated": analysis},
+    }
+    origin = ", ".join(f"{name}={value}" for name, value in asdict(scenario).items())
+    lines = textwrap.wrap(f"Simulated by rvflow {__version__}: {origin}", 96)
+    text = yaml.safe_dump(config, sort_keys=False, default_flow_style=None)
+    (folder / "config.yaml").write_text("".join(f"# {line}\n" for line in lines) + text)

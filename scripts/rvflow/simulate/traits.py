@@ -1,0 +1,71 @@
+"""Covariates, and traits with planted gene effects."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from rvflow.errors import InputError
+from rvflow.simulate.scenario import Scenario
+
+COVARIATE_SD = 0.5  # of the covariates' joint effect, in SDs of the noise
+
+
+class Traits:
+    """Gathers the genetic part of each trait, gene by gene."""
+
+    def __init__(
+        self, rng: np.random.Generator, scenario: Scenario, gene_ids: list[str], samples: list[str]
+    ) -> None:
+        if scenario.causal_genes > len(gene_ids):
+            raise InputError(
+                f"--causal-genes must be at most {len(gene_ids)}, the number of genes."
+            )
+        self._rng, self._scenario, self._samples = rng, scenario, samples
+        self._case_shares = {
+            f"disease{n}": share for n, share in enumerate(scenario.case_shares, 1)
+        }
+        self.names = [f"trait{n + 1}" for n in range(scenario.quantitative_traits)]
+        self.names += self._case_shares
+        n = scenario.causal_genes
+        planted = [
+            pd.DataFrame(
+                {
+                    "trait": trait,
+                    "gene_id": np.sort(rng.choice(gene_ids, n, replace=False)),
+                    "effect": rng.choice([-1, 1], n)
+                    * scenario.effect
+                    * rng.lognormal(0, scenario.effect_spread, n),
+                }
+            )
+            for trait in self.names
+        ]
+        self.truth = pd.concat(planted, ignore_index=True)
+        self._effects = {gene: rows for gene, rows in self.truth.groupby("gene_id")}
+        self._genetic = {trait: np.zeros(len(samples)) for trait in self.names}
+
+    def add_gene(self, gene_id: str, calls: sparse.csr_array, impairment: np.ndarray) -> None:
+        """A person's impairment is that of their worst variant."""
+        if gene_id in self._effects:
+            worst = np.zeros(len(self._samples))
+            np.maximum.at(worst, calls.indices, np.repeat(impairment, np.diff(calls.indptr)))
+            for planted in self._effects[gene_id].itertuples():
+                self._genetic[planted.trait] += planted.effect * worst
+
+    def tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Traits and covariates."""
+        rng, n = self._rng, len(self._samples)
+        covariates = pd.DataFrame({"age": rng.integers(40, 70, n), "sex": rng.integers(0, 2, n)})
+        for number in range(1, self._scenario.covariates - 1):
+            covariates[f"PC{number}"] = rng.normal(size=n).round(4)
+        standard = ((covariates - covariates.mean()) / covariates.std()).to_numpy()
+        traits = {}
+        for trait, genetic in self._genetic.items():
+            slopes = rng.normal(size=standard.shape[1])
+            explained = standard @ slopes * COVARIATE_SD / np.linalg.norm(slopes)
+            values = genetic + explained + rng.normal(size=n)
+            if trait in self._case_shares:
+                values = (values > np.quantile(values, 1 - self._case_shares[trait])).astype(float)
+            lacking = rng.random(n) < self._scenario.missing_share
+            traits[trait] = np.where(lacking, np.nan, values.round(5))
+        covariates.insert(0, "sample", self._samples)
+        return pd.DataFrame({"sample": self._samples, **traits}), covariates

@@ -1,0 +1,1 @@
+"""The test engine: arrays in, small dataclasses out."""

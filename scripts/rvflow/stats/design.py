@@ -1,0 +1,147 @@
+"""Sparse design matrices, with a row only for the people who have an entry."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+
+class Design(NamedTuple):
+    """Row i belongs to person `samples[i]` and holds entries `offsets[i]` to `offsets[i + 1]`.
+
+    Among genotypes, a value is a minor allele count, or NaN for a missing call.
+    """
+
+    samples: np.ndarray
+    offsets: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    n_columns: int
+
+
+class Tally(NamedTuple):
+    allele_count: np.ndarray
+    n_missing: np.ndarray
+    n_carriers: int
+
+
+def from_columns(columns: sparse.csr_array, values: np.ndarray) -> Design:
+    """The transpose of `columns` (variants x samples), with `values` in place of its entries."""
+    order = np.argsort(columns.indices, kind="stable")
+    samples = columns.indices[order]
+    firsts = np.flatnonzero(np.diff(samples, prepend=-1))
+    column_of_entry = np.repeat(np.arange(columns.shape[0]), np.diff(columns.indptr))
+    return Design(
+        samples[firsts].astype(np.int64),
+        np.append(firsts, len(samples)),
+        column_of_entry[order],
+        values[order].astype(np.float64),
+        columns.shape[0],
+    )
+
+
+def single_column(samples: np.ndarray, values: np.ndarray) -> Design:
+    offsets = np.arange(len(samples) + 1)
+    columns = np.zeros(len(samples), np.int64)
+    return Design(samples.astype(np.int64), offsets, columns, values.astype(np.float64), 1)
+
+
+def select(design: Design, chosen: np.ndarray) -> Design:
+    """The columns where `chosen` is true."""
+    targets = np.where(chosen, np.cumsum(chosen) - 1, -1)
+    return regroup(design, targets, np.ones(len(chosen)), np.full(len(chosen), np.nan))
+
+
+def weighted_sum(design: Design, weights: np.ndarray, fill: np.ndarray | None = None) -> Design:
+    targets = np.where(weights != 0, 0, -1)
+    return regroup(design, targets, weights, np.zeros(len(weights)) if fill is None else fill)
+
+
+def regroup(
+    design: Design,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    fill: np.ndarray,
+    use_max: bool = False,
+) -> Design:
+    """Send each weighted column to its target column, or drop it if the target is -1.
+
+    Entries that meet are added, or the largest is kept. `fill` replaces a column's missing calls.
+    """
+    n_columns = int(targets.max(initial=-1)) + 1
+    return Design(*_regroup(*design[:4], n_columns, targets, weights, fill, use_max), n_columns)
+
+
+def tally(genotypes: Design, analysed: np.ndarray) -> Tally:
+    """Counts among the analysed people."""
+    return Tally(*_tally(*genotypes, analysed))
+
+
+@njit(cache=True)
+def _regroup(
+    samples: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    n_targets: int,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    fill: np.ndarray,
+    use_max: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    new_samples, new_offsets = np.empty_like(samples), np.zeros_like(offsets)
+    new_columns, new_values = np.empty_like(columns), np.empty_like(values)
+    latest_entry = np.full(n_targets, -1)
+    n_rows = n_entries = 0
+    for row in range(len(samples)):
+        row_start = n_entries
+        for entry in range(offsets[row], offsets[row + 1]):
+            column = columns[entry]
+            target = targets[column]
+            value = weights[column] * (fill[column] if np.isnan(values[entry]) else values[entry])
+            if target < 0 or value == 0:
+                continue
+            place = latest_entry[target]
+            if place < row_start:
+                latest_entry[target] = n_entries
+                new_columns[n_entries], new_values[n_entries] = target, value
+                n_entries += 1
+            elif use_max:
+                new_values[place] = max(new_values[place], value)
+            else:
+                new_values[place] += value
+        if n_entries > row_start:
+            new_samples[n_rows] = samples[row]
+            n_rows += 1
+            new_offsets[n_rows] = n_entries
+    return (
+        new_samples[:n_rows],
+        new_offsets[: n_rows + 1],
+        new_columns[:n_entries],
+        new_values[:n_entries],
+    )
+
+
+@njit(cache=True)
+def _tally(
+    samples: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    n_columns: int,
+    analysed: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, int]:
+    allele_count, n_missing = np.zeros(n_columns), np.zeros(n_columns)
+    n_carriers = 0
+    for row in range(len(samples)):
+        if analysed[samples[row]]:
+            carries = False
+            for entry in range(offsets[row], offsets[row + 1]):
+                if np.isnan(values[entry]):
+                    n_missing[columns[entry]] += 1
+                else:
+                    allele_count[columns[entry]] += values[entry]
+                    carries = True
+            n_carriers += carries
+    return allele_count, n_missing, n_carriers

@@ -1,0 +1,117 @@
+"""Null models: a trait explained by covariates alone, fitted once.
+
+Arrays cover every person, with weight and residual 0 for those not analysed. All traits can then
+share one covariate matrix and one numbering of people.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+RANK_TOLERANCE = 1e-11
+CERTAIN = 1e-9  # a Bernoulli variance below this means that the covariates decide the outcome
+MAX_ITERATIONS = 100
+ROWS_PER_BLOCK = 4096
+
+
+class UnfittableError(ValueError):
+    """The covariates leave nothing of the trait to test."""
+
+
+@dataclass(frozen=True)
+class NullModel:
+    covariates: np.ndarray  # X, people x columns
+    analysed: np.ndarray
+    residuals: np.ndarray  # r
+    weights: np.ndarray  # the diagonal of D: 1, or mu (1 - mu) for a binary trait
+    whitener: np.ndarray  # W, with W W' the pseudo-inverse of X'DX
+    dispersion: float  # phi
+    n: int
+    n_cases: int | None  # None for a quantitative trait
+
+    @property
+    def binary(self) -> bool:
+        return self.n_cases is not None
+
+    @property
+    def dof(self) -> int:
+        return self.n - int(self.whitener.any(axis=0).sum())
+
+
+def orthonormal_basis(covariates: np.ndarray, included: np.ndarray) -> np.ndarray:
+    """A basis of the intercept and the covariates, which must have full rank, among `included`."""
+    centred = np.where(included[:, None], covariates - covariates[included].mean(axis=0), 0.0)
+    basis = np.column_stack([included, centred])
+    basis /= np.sqrt(np.einsum("ij,ij->j", basis, basis))
+    # The columns need only be near to orthonormal, since each trait whitens them again.
+    return np.ascontiguousarray(basis @ np.linalg.inv(np.linalg.cholesky(basis.T @ basis)).T)
+
+
+def fit_null(basis: np.ndarray, trait: np.ndarray, binary: bool) -> NullModel:
+    """Fit a trait, NaN for people not analysed, on a well-scaled basis that spans the intercept."""
+    analysed = ~np.isnan(trait)
+    if not analysed.any():
+        raise UnfittableError("no one has both it and the covariates")
+    fit = _fit_logistic if binary else _fit_linear
+    return fit(basis, np.where(analysed, trait, 0.0), analysed)
+
+
+def _whitener(basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    gram = np.zeros((basis.shape[1],) * 2)
+    roots = np.sqrt(weights)[:, None]
+    for start in range(0, len(basis), ROWS_PER_BLOCK):
+        block = basis[start : start + ROWS_PER_BLOCK] * roots[start : start + ROWS_PER_BLOCK]
+        gram += block.T @ block
+    eigenvalues, vectors = np.linalg.eigh(gram)
+    # A covariate can be constant among the people with this trait, as sex often is.
+    kept = eigenvalues > RANK_TOLERANCE * eigenvalues[-1]
+    return np.ascontiguousarray(vectors / np.sqrt(np.where(kept, eigenvalues, np.inf)))
+
+
+def _fit_linear(basis: np.ndarray, trait: np.ndarray, analysed: np.ndarray) -> NullModel:
+    weights = analysed.astype(np.float64)
+    whitener = _whitener(basis, weights)
+    n = int(analysed.sum())
+    centred = weights * (trait - trait.sum() / n)
+    residuals = weights * (centred - basis @ (whitener @ (centred @ basis @ whitener)))
+    dof = n - int(whitener.any(axis=0).sum())
+    if dof < 2:
+        raise UnfittableError(f"only {n} people have it, too few for the covariates")
+    if residuals @ residuals <= 1e-12 * (centred @ centred):
+        raise UnfittableError("the covariates explain it completely")
+    dispersion = float(residuals @ residuals) / dof
+    return NullModel(basis, analysed, residuals, weights, whitener, dispersion, n, None)
+
+
+def _fit_logistic(basis: np.ndarray, trait: np.ndarray, analysed: np.ndarray) -> NullModel:
+    n, n_cases = int(analysed.sum()), int(trait.sum())
+    if not 0 < n_cases < n:
+        raise UnfittableError("it needs both cases and controls")
+    signs = 2 * trait - 1
+
+    def log_likelihood(log_odds: np.ndarray) -> float:
+        return float(log_expit(signs * log_odds) @ analysed)
+
+    log_odds = np.full(len(trait), np.log(n_cases / (n - n_cases)))
+    for _ in range(MAX_ITERATIONS):
+        miss = expit(-signs * log_odds) * analysed
+        residuals, weights = signs * miss, miss * (1 - miss)
+        if weights.max() < CERTAIN:
+            raise UnfittableError("the covariates separate its cases from its controls completely")
+        whitener = _whitener(basis, weights)
+        gradient = residuals @ basis @ whitener
+        if gradient @ gradient < 1e-22:
+            break
+        step = basis @ (whitener @ gradient)
+        floor = log_likelihood(log_odds) - 1e-9 * n
+        while log_likelihood(log_odds + step) < floor:
+            step /= 2
+        log_odds += step
+    else:
+        raise UnfittableError("its logistic regression on the covariates does not converge")
+    # People in a group without cases, or without controls, say nothing about any gene.
+    informative = miss > CERTAIN
+    residuals, weights = residuals * informative, weights * informative
+    whitener = _whitener(basis, weights)
+    return NullModel(basis, analysed, residuals, weights, whitener, 1.0, n, n_cases)

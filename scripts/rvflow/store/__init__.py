@@ -1,0 +1,1 @@
+"""The files that rvflow writes for itself, each with a format version."""

@@ -1,0 +1,31 @@
+"""The annotation folder: a Parquet file per contig, with each gene's rows together."""
+
+from pathlib import Path
+from urllib.parse import quote
+
+import pandas as pd
+
+from rvflow.columns import IDENTIFIERS
+from rvflow.store.frames import frame_columns, load_frame, save_frame
+
+KIND = "annotation table"
+
+
+def contig_file(folder: Path, contig: str) -> Path:
+    return folder / f"{quote(contig, safe='')}.parquet"
+
+
+def save_annotations(folder: Path, contig: str, rows: pd.DataFrame) -> None:
+    save_frame(contig_file(folder, contig), KIND, rows)
+
+
+def annotation_names(folder: Path) -> list[str]:
+    columns = frame_columns(min(folder.glob("*.parquet")), KIND)
+    return [name for name in columns if name not in IDENTIFIERS]
+
+
+def load_annotations(folder: Path, genes: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """The rows of some genes of one contig."""
+    path = contig_file(folder, genes["chrom"].iloc[0])
+    wanted = list(dict.fromkeys(["gene_id", *columns]))
+    return load_frame(path, KIND, wanted, [("gene_id", "in", genes["gene_id"].tolist())])

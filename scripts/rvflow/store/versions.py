@@ -1,0 +1,60 @@
+"""Every stored file names its kind and format version, and every reader checks both."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from rvflow import __version__
+from rvflow.errors import InputError
+from rvflow.files import atomic, reading
+
+FORMAT_VERSIONS = {
+    "genotype store": 1,
+    "variant QC table": 1,
+    "gene table": 1,
+    "annotation table": 1,
+    "cohort": 1,
+    "test table": 1,
+    "gene results": 1,
+    "training data": 1,
+    "model": 1,
+    "scores": 1,
+}
+
+
+def stamp(kind: str) -> dict[str, str]:
+    return {
+        "rvflow_format": kind,
+        "rvflow_format_version": str(FORMAT_VERSIONS[kind]),
+        "rvflow_version": __version__,
+    }
+
+
+def check_stamp(path: Path, found: Mapping[str, Any], kind: str) -> None:
+    if found.get("rvflow_format") != kind:
+        raise InputError(f"{path} is not an rvflow {kind}. Check the path.")
+    version = int(found["rvflow_format_version"])
+    if version != FORMAT_VERSIONS[kind]:
+        raise InputError(
+            f"{path} is a {kind} of format version {version}, written by rvflow "
+            f"{found['rvflow_version']}. rvflow {__version__} reads version "
+            f"{FORMAT_VERSIONS[kind]}. Upgrade rvflow."
+        )
+
+
+@contextmanager
+def create_hdf5(path: Path, kind: str) -> Iterator[h5py.File]:
+    with atomic(path) as draft, h5py.File(draft, "w") as file:
+        file.attrs.update(stamp(kind))
+        yield file
+
+
+def open_hdf5(path: Path, kind: str) -> h5py.File:
+    # Finished files never change, and many cluster file systems cannot lock.
+    with reading(path):
+        file = h5py.File(path, "r", locking=False)
+    check_stamp(path, file.attrs, kind)
+    return file

@@ -1,0 +1,13 @@
+from pathlib import Path
+
+from rvflow.job import running
+from rvflow.report.page import write_report
+
+with running(globals()) as job:
+    write_report(
+        Path(job.output.page),
+        job.wildcards.set,
+        Path(job.input.results),
+        Path(job.input.record),
+        Path(job.input.qc) if job.input.qc else None,
+    )
