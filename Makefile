@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint format bench docs
+.PHONY: install demo test lint format bench
 
 install: $(INSTALLED)
 

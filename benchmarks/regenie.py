@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import run_program
 
+from measure import run_program
 from rvflow.columns import CADD_PHRED, MISSENSE, PLOF, STORE_ROW
 from rvflow.store.genotypes import Store
 

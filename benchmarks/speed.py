@@ -11,15 +11,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+
 import regenie
 from measure import cpu_seconds, run_program
-
 from rvflow.config.load import load_config
 from rvflow.methods.burden_skat import burden_skat_outcomes
 from rvflow.methods.genes import genes_of_block
 from rvflow.methods.score_tests import score_outcomes
 from rvflow.methods.scoring import score_genes
-from rvflow.methods.seed_genes import build_training_data
 from rvflow.methods.train import train
 from rvflow.model.ensemble import Ensemble
 from rvflow.model.problem import RECIPES
@@ -27,12 +26,12 @@ from rvflow.phenotypes.cohort import load_cohort
 from rvflow.stats.null import fit_null
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
+from training import seeded_training_data, train_all
 
 WORK = Path(__file__).parent.resolve() / "work"
 COHORT = WORK / "cohort"
 RESULTS = COHORT / "results"
 RVFLOW = [sys.executable, "-m", "rvflow"]
-SEEDS_PER_TRAIT = 20
 EPOCHS_TIMED = 3
 
 
@@ -84,12 +83,8 @@ def main() -> None:
 
     seeds = load_frame(RESULTS / "simulated/work/seed_genes.parquet", "gene results")
     n_found = seeds["significant"].sum()
-    rank = seeds.groupby("trait")["log_p"].rank(method="first")
-    seeds["significant"] = (rank <= SEEDS_PER_TRAIT) & seeds["trait"].isin(traits)
-    data = build_training_data(
-        store, annotations, seeds, cohort, settings.variant_filter, settings.deeprvat
-    )
-    n_folds, n_restarts = settings.deeprvat.folds, settings.deeprvat.restarts
+    data = seeded_training_data(COHORT, seeds, cohort, settings)
+    n_restarts = settings.deeprvat.restarts
 
     # Nobody is held out here, as in upstream's default, and set-up counts towards the epochs.
     everyone = dataclasses.replace(data, fold_of_sample=np.full(len(cohort.included), -1))
@@ -103,11 +98,7 @@ def main() -> None:
         100,
     )
 
-    seconds, folds = cpu_seconds(
-        lambda: [
-            train(cohort, data, fold, RECIPES["default"], n_restarts, 0) for fold in range(n_folds)
-        ]
-    )
+    seconds, folds = cpu_seconds(lambda: train_all(cohort, data, settings))
     report("30 models to convergence, the default recipe", seconds, upstream, 56_000, 500)
 
     ensemble = Ensemble(folds, data.fold_of_sample)

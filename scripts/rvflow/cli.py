@@ -142,7 +142,7 @@ def build_parser() -> argparse.ArgumentParser:
         command.add_argument(
             f"--{field.name.replace('_', '-')}",
             help=f"{field.metadata['description']} (demo: {default})",
-            **kind,  # type: ignore[arg-type]
+            **kind,
         )
     command.set_defaults(action=simulate)
     return parser

@@ -59,7 +59,7 @@ def _read_yaml(path: Path) -> tuple[dict[str, Any], dict[Location, str]]:
             f"({getattr(error, 'problem', error)}). Indent with spaces, and quote text that holds "
             "a colon or starts with *."
         ) from None
-    if not isinstance(content, dict):
+    if root is None or not isinstance(content, dict):
         raise InputError(f"{path} holds no `key: value` lines. `rvflow init` writes an example.")
     places: dict[Location, str] = {(): str(path)}
 

@@ -12,6 +12,7 @@ from rvflow.model.problem import SeedGenes
 
 class Batch(NamedTuple):
     pairs: Tensor
+    columns: Tensor  # the one-variant sets that `inputs` holds
     inputs: Tensor
     members: Tensor
     sizes: Tensor
@@ -63,8 +64,7 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.targets)
 
-    def batch(self, pairs: Tensor) -> tuple[Batch, Tensor]:
-        """The batch, and which of all the one-variant sets its input columns are."""
+    def batch(self, pairs: Tensor) -> Batch:
         entries, pair_of_entry, _ = _spans(self._offsets, pairs)
         sets = self._sets[entries]
         n_single = len(self._inputs)
@@ -74,8 +74,9 @@ class Pairs:
         wanted = torch.cat([sets.new_zeros(1), sets.masked_fill(is_pooled, 0), members])
         columns, renumbered = torch.unique(wanted.int(), return_inverse=True)
         pooled_number = len(columns) - 1 + is_pooled.cumsum(0)
-        batch = Batch(
+        return Batch(
             pairs=pairs,
+            columns=columns,
             inputs=self._inputs.index_select(0, columns).T,
             members=renumbered[1 + len(sets) :],
             sizes=sizes,
@@ -83,13 +84,12 @@ class Pairs:
             set_of_entry=torch.where(is_pooled, pooled_number, renumbered[1 : 1 + len(sets)]),
             weight_of_entry=self._weights[entries],
         )
-        return batch, columns
 
 
 class Epochs:
-    """The pairs in `n_batches` batches: reshuffled in each pass, or in order without a generator."""
+    """The pairs dealt at random into batches, anew in each pass."""
 
-    def __init__(self, pairs: Pairs, n_batches: int, generator: torch.Generator | None) -> None:
+    def __init__(self, pairs: Pairs, n_batches: int, generator: torch.Generator) -> None:
         self._pairs, self._generator = pairs, generator
         self._n_batches = min(n_batches, len(pairs))
 
@@ -97,7 +97,7 @@ class Epochs:
         return self._n_batches
 
     def __iter__(self) -> Iterator[Batch]:
-        n = len(self._pairs)
-        order = torch.randperm(n, generator=self._generator) if self._generator else torch.arange(n)
-        for pairs in order.to(self._pairs.device).tensor_split(self._n_batches):
-            yield self._pairs.batch(pairs)[0]
+        order = torch.randperm(len(self._pairs), generator=self._generator).numpy()
+        for pairs in np.array_split(order, self._n_batches):
+            # Ascending pairs read memory in order.
+            yield self._pairs.batch(torch.from_numpy(np.sort(pairs)).to(self._pairs.device))

@@ -60,7 +60,7 @@ class Recipe:
 RECIPES = {
     "default": Recipe(
         prepared=True,
-        learning_rate=0.005,
+        learning_rate=0.02,
         batch_size=200_000,
         min_steps_per_epoch=8,
         min_epochs=10,

@@ -50,10 +50,12 @@ class MultiTraitModel(pl.LightningModule):
         device = pairs.device
         self.network = DeepSets.random(n_restarts, seeds.scaling.n_inputs, generator)
         self.in_training = self._split(n_restarts, generator).to(device)
+        # The loss is the mean over traits of the mean squared error.
+        self.pair_weights = 1 / (pairs.n_traits * torch.bincount(pairs.traits))[pairs.traits]
         self.covariates = torch.tensor(covariates, dtype=torch.float32, device=device)
         self.trait_of_weight = torch.tensor(seeds.trait_of_weight, device=device)
-        n_batches = math.ceil(len(pairs) / PAIRS_PER_VALIDATION_BATCH)
-        self.validation_batches = list(Epochs(pairs, n_batches, None))
+        in_order = torch.arange(len(pairs), device=device).split(PAIRS_PER_VALIDATION_BATCH)
+        self.validation_batches = [pairs.batch(some) for some in in_order]
         if recipe.prepared:
             self.gene_weights = nn.Parameter(self._burden_estimates(seeds))
         else:
@@ -92,16 +94,19 @@ class MultiTraitModel(pl.LightningModule):
         return prediction + (by_trait + everyone.unsqueeze(2)).gather(1, own_trait).squeeze(1)
 
     def training_step(self, batch: Batch, _: int) -> Tensor:
-        return self._loss(*self._squared_errors(batch, self.predict(batch), training=True)).sum()
+        weights = self.pair_weights[batch.pairs] * take(self.in_training, batch.pairs)
+        weights /= weights.sum(1, keepdim=True).clamp(min=1e-30)
+        return ((self.predict(batch) - self.pairs.targets[batch.pairs]).square() * weights).sum()
 
     @torch.no_grad()
     def validation_loss(self, predict: Callable[[Batch], Tensor]) -> np.ndarray:
-        totals = [
-            self._squared_errors(batch, predict(batch), training=False)
-            for batch in self.validation_batches
-        ]
-        errors, counts = (torch.stack(parts).sum(0) for parts in zip(*totals, strict=True))
-        return self._loss(errors, counts).cpu().numpy().astype(np.float64)
+        totals = []
+        for batch in self.validation_batches:
+            weights = self.pair_weights[batch.pairs] * ~take(self.in_training, batch.pairs)
+            errors = (predict(batch) - self.pairs.targets[batch.pairs]).square()
+            totals.append(torch.stack([(errors * weights).sum(1), weights.sum(1)]))
+        errors, weights = torch.stack(totals).double().sum(0)
+        return (errors / weights).cpu().numpy()
 
     def on_train_epoch_end(self) -> None:
         loss = np.where(self.stopped, np.nan, self.validation_loss(self.predict))
@@ -131,20 +136,6 @@ class MultiTraitModel(pl.LightningModule):
     ) -> Any:
         return batch  # batches are made on the device
 
-    def _squared_errors(
-        self, batch: Batch, prediction: Tensor, training: bool
-    ) -> tuple[Tensor, Tensor]:
-        """Their sum and their number, restarts x traits."""
-        counted = (take(self.in_training, batch.pairs) == training).float()
-        errors = (prediction - self.pairs.targets[batch.pairs]).square() * counted
-        traits, n_traits = self.pairs.traits[batch.pairs], self.pairs.n_traits
-        return _sum_by(traits, errors, n_traits), _sum_by(traits, counted, n_traits)
-
-    @staticmethod
-    def _loss(errors: Tensor, counts: Tensor) -> Tensor:
-        """The mean over traits of the mean squared error."""
-        return (errors / counts.clamp(min=1)).sum(1) / (counts > 0).sum(1).clamp(min=1)
-
     def _split(self, n_restarts: int, generator: torch.Generator) -> Tensor:
         def of_trait(n: int) -> Tensor:
             return torch.randperm(n, generator=generator) >= self.recipe.validation_share * n
@@ -157,9 +148,8 @@ class MultiTraitModel(pl.LightningModule):
         prior = np.where(seeds.is_plof, PRIOR_PLOF, PRIOR_MISSENSE * seeds.is_missense)
         by_set = torch.tensor([0.0, *prior], dtype=torch.float32, device=self.pairs.device)
         products = squares = self.in_training.new_zeros(1, dtype=torch.float32)
-        for known in self.validation_batches:
-            batch, columns = self.pairs.batch(known.pairs)
-            single = by_set[columns]
+        for batch in self.validation_batches:
+            single = by_set[batch.columns]
             owners = torch.repeat_interleave(batch.sizes)
             pooled = single.new_zeros(len(batch.sizes))
             pooled = pooled.scatter_reduce(0, owners, single[batch.members], "amax")

@@ -88,7 +88,8 @@ def prepare_cohort(
     columns = read_columns(tables, [*traits, *covariates], samples, id_column)
     notes: list[str] = []
     problems = Problems()
-    coded_traits, coded_covariates = {}, {}
+    coded_traits = {}
+    coded_covariates: dict[str, np.ndarray] = {}
     for name in traits:
         with problems.collect():
             declared = (trait_types or {}).get(name)

@@ -66,7 +66,9 @@ def filter_record(
             "coverage": n_covered / n_samples >= settings.min_coverage,
         }
         verdict = next((name for name, passed in passes.items() if not passed), PASS)
-        counted = n_masked, n_covered, n_half_calls, n_masked - np.count_nonzero(uncalled)
+        counted = map(
+            int, [n_masked, n_covered, n_half_calls, n_masked - np.count_nonzero(uncalled)]
+        )
         yield Site(record.chrom, record.pos, record.ref, alt, verdict, p, *counted), samples, codes
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -14,7 +15,7 @@ from rvflow.formats.contigs import natural_order
 COLOURS = {"deeprvat": "#0072B2", "burden_skat": "#D55E00"}
 LABELS = {"deeprvat": "DeepRVAT", "burden_skat": "Burden/SKAT"}
 NAMED_GENES = 8
-STYLE = {
+STYLE: Any = {
     "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit
+
+from rvflow.simulate.scenario import Scenario
 
 DEEPRIPE_TRACKS = [
     *["QKI_lip_hg2", "QKI_clip_k5", "KHDRBS1_clip_k5", "ELAVL1_parclip"],
@@ -12,7 +14,11 @@ SPLICING_SHARE = 0.04  # of the variants that are neither pLoF nor missense
 
 
 def simulate_annotations(
-    rng: np.random.Generator, is_plof: np.ndarray, is_missense: np.ndarray, maf: np.ndarray
+    rng: np.random.Generator,
+    is_plof: np.ndarray,
+    is_missense: np.ndarray,
+    maf: np.ndarray,
+    scenario: Scenario,
 ) -> tuple[np.ndarray, pd.DataFrame]:
     """Impairment from 0 to 1, and the DeepRVAT inputs that rvflow does not compute itself."""
     n = len(maf)
@@ -29,7 +35,9 @@ def simulate_annotations(
         ~is_plof & ~is_missense & (rng.random(n) < SPLICING_SHARE), rng.random(n), 0
     )
     impairment = np.select(
-        [is_plof, is_missense], [rng.beta(9, 1, n), expit(2.2 * damage - 1.8)], splicing
+        [is_plof, is_missense],
+        [rng.beta(9, 1, n), expit(2.2 * damage + logit(scenario.missense_impairment))],
+        splicing,
     )
     cadd = 0.6 + 3.0 * impairment + 1.2 * is_missense + 1.5 * is_plof + noise(0.9)
     columns = {

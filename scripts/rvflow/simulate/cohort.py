@@ -46,20 +46,25 @@ from rvflow.store.annotations import load_annotations
 from rvflow.store.genotypes import Store, create_store
 
 GENES_PER_CHROMOSOME, MOST_CHROMOSOMES = 30, 22
+LEAST_LOAD = 5  # a real gene can be causal if its carriers add up to this many fully impaired
 PAPER_SIZED = 50_000  # smaller cohorts get wider thresholds
 
 
 class _Effects:
     """Writes the hidden impairments and their annotations, a contig at a time."""
 
-    def __init__(self, rng: np.random.Generator, folder: Path, closing: ExitStack) -> None:
-        self._rng, self._folder, self._closing = rng, folder, closing
+    def __init__(
+        self, rng: np.random.Generator, scenario: Scenario, folder: Path, closing: ExitStack
+    ) -> None:
+        self._rng, self._scenario, self._folder, self._closing = rng, scenario, folder, closing
         self._writers: dict[str, pq.ParquetWriter] = {}
         self.names: list[str] = []
 
     def draw(self, rows: pd.DataFrame) -> np.ndarray:
         flags = rows[PLOF].to_numpy(bool), rows[MISSENSE].to_numpy(bool)
-        impairment, annotations = simulate_annotations(self._rng, *flags, rows["MAF"].to_numpy())
+        impairment, annotations = simulate_annotations(
+            self._rng, *flags, rows["MAF"].to_numpy(), self._scenario
+        )
         keys = rows[[*VARIANT_KEY, "gene_id"]].reset_index(drop=True)
         self._append("annotations.parquet", keys.join(annotations))
         self._append("true_impairment.parquet", keys.assign(impairment=impairment))
@@ -103,7 +108,7 @@ def simulate_cohort(folder: Path, scenario: Scenario) -> Path:
             if as_store
             else None
         )
-        effects, sites = _Effects(rng, draft, closing), []
+        effects, sites = _Effects(rng, scenario, draft, closing), []
         for index, own in enumerate(
             progress(np.array_split(numbers, n_chromosomes), "chromosomes")
         ):
@@ -122,7 +127,7 @@ def simulate_cohort(folder: Path, scenario: Scenario) -> Path:
             with ExitStack() as per_chromosome:
                 if not store:
                     (draft / "calls").mkdir(exist_ok=True)
-                    vcf = pysam.BGZFile(str(draft / "calls" / f"{name}.vcf.gz"), "wb1")
+                    vcf = pysam.BGZFile(str(draft / "calls" / f"{name}.vcf.gz"), "wb1", None)  # type: ignore[arg-type]
                     per_chromosome.enter_context(vcf).write(
                         vcf_header(name, len(sequence), samples)
                     )
@@ -156,16 +161,25 @@ def simulate_on_results(folder: Path, config_path: Path, scenario: Scenario) -> 
     genes = genes_of_block(gene_table)
     rng = np.random.default_rng(scenario.seed)
     with Store(store_path) as store, _new_folder(folder) as (draft, closing):
-        traits = Traits(rng, scenario, genes["gene_id"].tolist(), store.samples.tolist())
-        effects = _Effects(rng, draft, closing)
+        effects, pieces = _Effects(rng, scenario, draft, closing), []
         for _, own in progress(genes.groupby("chrom", sort=False), "contigs"):
             rows = load_annotations(
                 annotations, own, [*VARIANT_KEY, STORE_ROW, PLOF, MISSENSE, "MAF"]
             )
-            impairment = effects.draw(rows)
-            for gene_id, rare in rows[rows["MAF"] < MAX_FREQUENCY].groupby("gene_id"):
-                calls = store.read_minor(rare[STORE_ROW].to_numpy(), with_missing=False)
-                traits.add_gene(gene_id, calls, impairment[rare.index])
+            rows = rows[["gene_id", STORE_ROW, "MAF"]].assign(impairment=effects.draw(rows))
+            pieces.append(rows[rows["MAF"] < MAX_FREQUENCY])
+        rare = pd.concat(pieces)
+        load = (
+            (2 * store.n_samples * rare["MAF"] * rare["impairment"] ** 2)
+            .groupby(rare["gene_id"])
+            .sum()
+        )
+        traits = Traits(
+            rng, scenario, load.index[load >= LEAST_LOAD].tolist(), store.samples.tolist()
+        )
+        for gene_id, rows in rare[rare["gene_id"].isin(traits.truth["gene_id"])].groupby("gene_id"):
+            calls = store.read_minor(rows[STORE_ROW].to_numpy(), with_missing=False)
+            traits.add_gene(gene_id, calls, rows["impairment"].to_numpy())
         sources = {
             "genotypes": {"store": str(store_path)},
             "reference": config.reference.model_dump(mode="json"),

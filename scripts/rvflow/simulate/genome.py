@@ -12,7 +12,7 @@ BASES = np.array(list("TCAG"))
 # The standard genetic code, with codons counted in the order of BASES.
 AMINO_ACIDS = np.array(list("FFLLSSSSYY**CC*WLLLLPPPPHHQQRRRRIIIMTTTTNNKKSSRRVVVVAAAADDEEGGGG"))
 CODONS = np.array(list(product(range(4), repeat=3)))
-T, C, A, G = range(4)
+T, C, A, G = 0, 1, 2, 3
 SHARES = {"stop": 0.025, "frameshift": 0.015, "splice": 0.005, "missense": 0.33, "synonymous": 0.2}
 INTRON, SPACER, CODONS_PER_EXON = 400, 700, 100
 SIZE_SPREAD = 0.6
@@ -39,7 +39,8 @@ def simulate_chromosome(
     for number, size in zip(gene_numbers, sizes, strict=True):
         sequence, exons, places, alts, kinds = _gene(rng, size)
         stop = exons[-1, 1] - 2, exons[-1, 1]
-        parts = [("exon", *exon) for exon in exons] + [("CDS", *exon) for exon in exons[:-1]]
+        parts: list[tuple[str, int, int]] = [("exon", start, end) for start, end in exons]
+        parts += [("CDS", start, end) for start, end in exons[:-1]]
         parts += [("CDS", exons[-1, 0], stop[0] - 1), ("stop_codon", *stop)]
         parts = [(feature, exons[0, 0], exons[-1, 1]) for feature in ("gene", "transcript")] + parts
         strand = rng.choice(["+", "-"])
@@ -78,7 +79,7 @@ def simulate_chromosome(
 
 
 def _gene(rng: np.random.Generator, n_variants: int) -> tuple[np.ndarray, ...]:
-    """A plus-strand gene: its sequence, its exons, and its variants' places, ALT bases and kinds."""
+    """A plus-strand gene's sequence and exons, and its variants' places, ALT bases and kinds."""
     n_exons = max(2, round(n_variants / CODONS_PER_EXON))
     codons = rng.choice(np.flatnonzero(AMINO_ACIDS != "*"), n_exons * CODONS_PER_EXON)
     codons[0], codons[-1] = 16 * A + 4 * T + G, 16 * T + 4 * A + A
@@ -86,14 +87,14 @@ def _gene(rng: np.random.Generator, n_variants: int) -> tuple[np.ndarray, ...]:
     starts = SPACER // 2 + np.arange(n_exons) * (exon_length + INTRON)
     exons = np.column_stack([starts, starts + exon_length - 1])
     sequence = rng.integers(0, 4, exons[-1, 1] + SPACER // 2, dtype=np.int8)
-    coding = (starts[:, None] + np.arange(exon_length)).ravel()
+    coding: np.ndarray = (starts[:, None] + np.arange(exon_length)).ravel()
     sequence[coding] = CODONS[codons].ravel()
-    splice_sites = np.column_stack([exons[:-1, 1:] + [1, 2], exons[1:, :1] - [2, 1]])
+    splice_sites: np.ndarray = np.column_stack([exons[:-1, 1:] + [1, 2], exons[1:, :1] - [2, 1]])
     sequence[splice_sites] = G, T, A, G
 
     # Every SNV that the gene allows, by kind. Codons at an exon's edge are left alone.
     kind = np.full((len(sequence), 4), "", "U10")
-    introns = exons[:-1, 1:] + np.arange(20, INTRON - 20)
+    introns: np.ndarray = exons[:-1, 1:] + np.arange(20, INTRON - 20)
     kind[introns.ravel()] = "intronic"
     kind[splice_sites.ravel()] = "splice"
     digit = np.tile([16, 4, 1], len(codons))[:, None]

@@ -21,6 +21,9 @@ class Scenario:
     causal_genes: int = setting(12, "causal genes per trait", ge=0)
     effect: float = setting(0.9, "the median effect of full impairment, in SDs of the noise", ge=0)
     effect_spread: float = setting(0.5, "the SD of the effects' logarithms", ge=0, le=5)
+    missense_impairment: float = setting(
+        0.14, "the median impairment of a missense variant", ge=0.01, le=0.99
+    )
     missing_share: float = setting(0.05, "the share of people who lack each trait", ge=0, le=0.99)
     genotypes: str = setting("vcf", "vcf, with read depths, or store, for large cohorts")
     seed: int = setting(1, "the random seed", ge=0)

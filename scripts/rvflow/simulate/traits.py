@@ -18,7 +18,7 @@ class Traits:
     ) -> None:
         if scenario.causal_genes > len(gene_ids):
             raise InputError(
-                f"--causal-genes must be at most {len(gene_ids)}, the number of genes."
+                f"--causal-genes must be at most {len(gene_ids)}, the number of genes that can have an effect."
             )
         self._rng, self._scenario, self._samples = rng, scenario, samples
         self._case_shares = {
@@ -40,7 +40,7 @@ class Traits:
             for trait in self.names
         ]
         self.truth = pd.concat(planted, ignore_index=True)
-        self._effects = {gene: rows for gene, rows in self.truth.groupby("gene_id")}
+        self._effects = dict(iter(self.truth.groupby("gene_id")))
         self._genetic = {trait: np.zeros(len(samples)) for trait in self.names}
 
     def add_gene(self, gene_id: str, calls: sparse.csr_array, impairment: np.ndarray) -> None:

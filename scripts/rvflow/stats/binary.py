@@ -1,11 +1,9 @@
-"""The exact null distribution of a one-column score for a binary trait.
+"""A one-column score for a binary trait, without the large-sample approximations.
 
 Let g be the column with the covariates projected out. The score g'(y - mu) has the cumulant
-generating function K(t) = sum(log(1 - mu + mu exp(g t)) - mu g t). Carriers enter term by term.
-Non-carriers, whose g is tiny, enter together as one normal term.
-
-K gives the saddlepoint p-value. As t U - K(t) is also the log-likelihood of an effect t per unit
-of g, it gives the Firth estimate too.
+generating function K(t) = sum(log(1 - mu + mu exp(g t)) - mu g t), which gives the saddlepoint
+p-value. Carriers enter term by term. Non-carriers, whose g is tiny, enter together as one normal
+term, unless that could move the p-value.
 """
 
 import math
@@ -14,29 +12,35 @@ from collections.abc import Callable
 import numpy as np
 from numba import njit
 from scipy.optimize import brentq
-from scipy.special import log_ndtr
+from scipy.special import expit, log_ndtr, logit
 
 from rvflow.stats.design import Design
 from rvflow.stats.null import NullModel
 from rvflow.stats.score import Score
 from rvflow.stats.tails import log_chi2_tail
 
-NORMAL_UP_TO = 2.0  # standard deviations, within which the normal p-value is kept
+NORMAL_UP_TO = 2.0  # standard deviations, within which the normal approximation is kept
+SKEW_TOLERANCE = 5e-4
 FARTHEST_ROOT = 1e8
+Cumulants = tuple[float, float, float, float]
 
 
 class BinaryScore:
     """Holds the score on the scale where its variance is 1."""
 
     def __init__(self, null: NullModel, column: Design, score: Score) -> None:
-        informative = null.weights[column.samples] > 0
-        people = column.samples[informative]
-        explained = null.covariates[people] @ (null.whitener @ score.whitened[0])
+        self._null = null
+        self._slopes = null.whitener @ score.whitened[0]
         self.sd = math.sqrt(score.v[0, 0])
         self.z = float(score.u[0]) / self.sd
-        self._g = (column.values[informative] - explained) / self.sd
-        self._mu = (null.residuals[people] > 0) - null.residuals[people]
-        self._rest = max(0.0, 1 - float(null.weights[people] @ self._g**2))
+        self._single_out(column.samples, column.values)
+        if abs(self.z) > NORMAL_UP_TO:
+            # The normal term leaves out a skewness, which moves log p by about skewness z^3 / 6.
+            rest_weight = max(null.weights.sum() - null.weights[column.samples].sum(), 1e-9)
+            if abs(self.z) ** 3 / 6 * self._rest**1.5 / math.sqrt(rest_weight) > SKEW_TOLERANCE:
+                everyone = np.zeros(len(null.weights))
+                everyone[column.samples] = column.values
+                self._single_out(np.arange(len(everyone)), everyone)
 
     def log_p(self) -> float:
         if abs(self.z) <= NORMAL_UP_TO:
@@ -44,16 +48,30 @@ class BinaryScore:
         return min(0.0, float(np.logaddexp(self._log_tail(self.z), self._log_tail(-self.z))))
 
     def firth(self) -> tuple[float, float]:
-        """The log odds ratio per unit of the column, and its standard error."""
+        """The log odds ratio per unit of the column, and its standard error.
+
+        Firth's penalty acts on the column alone. Near the null, the covariates' effects move with
+        it as the projection says; farther out they are refitted.
+        """
+        derivatives = self._refitting() if abs(self.z) > NORMAL_UP_TO else self._cumulants
 
         def excess(t: float) -> float:
-            _, k1, k2, k3 = self._cumulants(t)
+            _, k1, k2, k3 = derivatives(t)
             return k1 - k3 / (2 * k2) - self.z
 
         t = _root(excess)
-        return t / self.sd, 1 / (self.sd * math.sqrt(self._cumulants(t)[2]))
+        return t / self.sd, 1 / (self.sd * math.sqrt(derivatives(t)[2]))
 
-    def _cumulants(self, t: float) -> tuple[float, float, float, float]:
+    def _single_out(self, people: np.ndarray, values: np.ndarray) -> None:
+        null = self._null
+        informative = null.weights[people] > 0
+        self._people, self._values = people[informative], values[informative] / self.sd
+        self._g = self._values - null.covariates[self._people] @ self._slopes / self.sd
+        residuals = null.residuals[self._people]
+        self._mu = (residuals > 0) - residuals
+        self._rest = max(0.0, 1 - float(null.weights[self._people] @ self._g**2))
+
+    def _cumulants(self, t: float) -> Cumulants:
         return _cumulants(t, self._g, self._mu, self._rest)
 
     def _log_tail(self, z: float) -> float:
@@ -63,6 +81,29 @@ class BinaryScore:
         log_bound = k - t * z
         w, v = math.sqrt(-2 * log_bound), abs(t) * math.sqrt(k2)
         return min(log_bound, float(log_ndtr(-(w + math.log(v / w) / w))))
+
+    def _refitting(self) -> Callable[[float], Cumulants]:
+        """What K's derivatives become when the covariates are refitted for each effect t."""
+        x = self._null.covariates[self._people] @ self._null.whitener
+        values, mu, offset = self._values, self._mu, logit(self._mu)
+        # The log-likelihood of everyone else is taken as quadratic in the whitened covariates.
+        rest = (1 + 1e-9) * np.eye(x.shape[1]) - (x.T * mu * (1 - mu)) @ x
+        shift = np.zeros(x.shape[1])
+
+        def derivatives(t: float) -> Cumulants:
+            for _ in range(200):
+                risk = expit(offset + t * values + x @ shift)
+                weights = risk * (1 - risk)
+                targets = np.column_stack([(mu - risk) @ x - rest @ shift, (weights * values) @ x])
+                step, slopes = np.linalg.solve(rest + (x.T * weights) @ x, targets).T
+                if (largest := np.abs(x @ step).max()) < 1e-8:
+                    break
+                shift[:] += step / max(1.0, largest)
+            g = values - x @ slopes
+            information = weights @ g**2 + slopes @ rest @ slopes
+            return math.nan, values @ (risk - mu), information, (weights * (1 - 2 * risk)) @ g**3
+
+        return derivatives
 
 
 def _root(rising: Callable[[float], float]) -> float:
@@ -75,9 +116,7 @@ def _root(rising: Callable[[float], float]) -> float:
 
 
 @njit(cache=True)
-def _cumulants(
-    t: float, g: np.ndarray, mu: np.ndarray, rest: float
-) -> tuple[float, float, float, float]:
+def _cumulants(t: float, g: np.ndarray, mu: np.ndarray, rest: float) -> Cumulants:
     """K and its first three derivatives at t."""
     k, k1, k2, k3 = rest * t * t / 2, rest * t, rest + 1e-300, 0.0
     for person in range(len(g)):

@@ -1,0 +1,72 @@
+"""Wall time to train the benchmark cohort's 30 models, on a GPU if there is one.
+
+It calls the library alone, so it runs without Snakemake.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from rvflow.annotate.build import annotate_from_gene_model
+from rvflow.config.load import load_config
+from rvflow.formats.fasta import index_fasta
+from rvflow.methods.burden_skat import burden_skat_outcomes
+from rvflow.methods.genes import genes_of_block
+from rvflow.methods.results import gene_results
+from rvflow.methods.seed_genes import build_training_data
+from rvflow.methods.train import train
+from rvflow.model.problem import RECIPES
+from rvflow.phenotypes.cohort import prepare_cohort
+from rvflow.simulate.cohort import simulate_cohort
+from rvflow.simulate.scenario import PRESETS
+from rvflow.store.genotypes import Store
+
+SEEDS_PER_TRAIT = 20
+
+
+def seeded_training_data(folder, results, cohort, settings):
+    """The seeds are each quantitative trait's best genes by burden/SKAT."""
+    rank = results.groupby("trait")["log_p"].rank(method="first")
+    is_binary = results["trait"].map(dict(zip(cohort.traits, cohort.binary, strict=True)))
+    results = results.assign(significant=(rank <= SEEDS_PER_TRAIT) & ~is_binary)
+    sources = folder / "genotypes.h5", folder / "results/annotations"
+    return build_training_data(
+        *sources, results, cohort, settings.variant_filter, settings.deeprvat
+    )
+
+
+def train_all(cohort, data, settings):
+    folds, restarts = range(settings.deeprvat.folds), settings.deeprvat.restarts
+    return [train(cohort, data, fold, RECIPES["default"], restarts, 0) for fold in folds]
+
+
+def main(folder):
+    config = load_config(simulate_cohort(folder, PRESETS["benchmark"]))
+    settings, store = config.phenotype_sets["simulated"], config.genotypes.store
+    annotations, gene_table = config.output / "annotations", config.output / "genes.parquet"
+    index_fasta(config.reference.fasta, config.output / "reference")
+    sources = config.output / "reference", config.reference.genes, config.annotations.tables
+    annotate_from_gene_model(store, *sources, 300, annotations, gene_table)
+    with Store(store) as opened:
+        cohort = prepare_cohort(
+            opened.samples, config.phenotypes.tables, settings.traits, settings.covariates
+        )
+    genes, rules = genes_of_block(gene_table), (settings.variant_filter, settings.burden_skat)
+    outcomes = pd.DataFrame(
+        burden_skat_outcomes(store, annotations, genes, cohort.null_models(), *rules)
+    )
+    results = gene_results(outcomes, genes, settings.traits, ["burden_skat"], settings.alpha)
+    data = seeded_training_data(folder, results, cohort, settings)
+    started = time.perf_counter()
+    folds = train_all(cohort, data, settings)
+    device = torch.cuda.get_device_name() if torch.cuda.is_available() else "the CPU"
+    epochs = [len(fold.validation_loss) for fold in folds]
+    print(f"30 models on {device}: {time.perf_counter() - started:.1f} s, epochs by fold {epochs}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch, "cohort"))

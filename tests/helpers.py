@@ -1,0 +1,84 @@
+"""Running rvflow as a user does, and small inputs built from arrays."""
+
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+from scipy import sparse
+
+from rvflow.stats.design import from_columns
+from rvflow.stats.null import fit_null, orthonormal_basis
+from rvflow.store.genotypes import MISSING, create_store
+
+ROOT = Path(__file__).parents[1]
+
+
+def rvflow(*arguments, fails=False, cwd=None):
+    done = subprocess.run(
+        [sys.executable, "-m", "rvflow", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+    )
+    done.text = done.stdout + done.stderr
+    assert bool(done.returncode) == fails, done.text[-3000:]
+    return done
+
+
+def run(config, *arguments, fails=False):
+    return rvflow("run", config, *arguments, fails=fails, cwd=Path(config).parent)
+
+
+def planned_jobs(config, *targets):
+    lines = run(config, *targets, "-n").text.splitlines()
+    return {line.split()[1].rstrip(":") for line in lines if line.startswith("rule ")} - {"all"}
+
+
+def write_config(folder, name="config.yaml", **content):
+    path = folder / name
+    path.write_text(yaml.safe_dump(content, sort_keys=False))
+    return path
+
+
+def read_tsv(path, **options):
+    return pd.read_csv(path, sep="\t", **options)
+
+
+def sorted_calls(source):
+    calls = read_tsv(source, dtype=str, keep_default_na=False)
+    return sorted(map(tuple, calls.to_numpy()))
+
+
+def exported_calls(results):
+    return sorted_calls(io.StringIO(rvflow("export", "calls", results).stdout))
+
+
+def design_of(dense):
+    """People x columns, with NaN for a missing call."""
+    columns = sparse.csr_array(np.asarray(dense, float).T)
+    return from_columns(columns, columns.data)
+
+
+def dense_of(design, n):
+    dense = np.zeros((n, design.n_columns))
+    dense[np.repeat(design.samples, np.diff(design.offsets)), design.columns] = design.values
+    return dense
+
+
+def null_of(covariates, trait, binary):
+    return fit_null(orthonormal_basis(covariates, np.ones(len(trait), bool)), trait, binary)
+
+
+def write_store(path, genotypes, samples=None, variants=None):
+    """`genotypes` is people x variants, with NaN for a missing call."""
+    n, m = genotypes.shape
+    if variants is None:
+        variants = pd.DataFrame({"chrom": "1", "pos": np.arange(m) + 1, "ref": "A", "alt": "C"})
+    with create_store(path, samples or [f"s{i}" for i in range(n)]) as store:
+        store.append(sparse.csr_array(np.nan_to_num(genotypes, nan=MISSING).astype(np.int8).T))
+        store.describe(variants)
+    return path

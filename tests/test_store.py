@@ -1,0 +1,84 @@
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from helpers import write_store
+from rvflow.errors import InputError
+from rvflow.store import genotypes as store_module
+from rvflow.store.frames import load_frame, save_frame
+from rvflow.store.genotypes import MISSING, Store, create_store
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 60), st.integers(1, 30), st.integers(1, 4))
+def test_any_rows_read_back_as_written(tmp_path_factory, seed, n, m, n_blocks):
+    rng = np.random.default_rng(seed)
+    codes = rng.binomial(2, rng.choice([0, 0.02, 0.5, 0.98, 1], (m, 1)), (m, n)).astype(np.int8)
+    codes[rng.random((m, n)) < 0.1] = MISSING
+    path = tmp_path_factory.mktemp("store") / "store.h5"
+    samples = [f"0{i} é" for i in range(n)]
+    variants = pd.DataFrame({"chrom": "chr1", "pos": range(m), "ref": "A", "alt": "CT"})
+    with create_store(path, samples) as writer:
+        for block in np.array_split(codes, n_blocks):
+            writer.append(sparse.csr_array(block))
+        writer.describe(variants)
+    rows = np.flatnonzero(rng.random(m) < 0.6)
+    called = codes != MISSING
+    ref_is_minor = (codes * called).sum(axis=1) > called.sum(axis=1)
+    minor = np.where(ref_is_minor[:, None] & called, 2 - codes, codes)
+    with Store(path) as store:
+        assert store.samples.tolist() == samples
+        assert store.variants()[list(variants)].equals(variants)
+        assert (store.read(rows).toarray() == codes[rows]).all()
+        assert (store.read_minor(rows).toarray() == minor[rows]).all()
+        assert (
+            store.read_minor(rows, with_missing=False).toarray() == (minor * called)[rows]
+        ).all()
+
+
+def test_reading_leaps_over_common_variants(tmp_path):
+    genotypes = np.random.default_rng(0).binomial(
+        2, [0.001, 0.9, 0.001, 0.9, 0, 0.001], (50_000, 6)
+    )
+    rare = np.array([0, 2, 4, 5])
+    with Store(write_store(tmp_path / "store.h5", genotypes)) as store:
+        assert (store.read(rare).toarray() == genotypes.T[rare]).all()
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    path = write_store(tmp_path / "store.h5", np.ones((3, 2)))
+    before = path.read_bytes()
+    with pytest.raises(KeyboardInterrupt), create_store(path, ["a"]):
+        raise KeyboardInterrupt
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == before
+
+
+def test_a_newer_format_is_refused_by_name(tmp_path):
+    path = write_store(tmp_path / "store.h5", np.ones((3, 2)))
+    with h5py.File(path, "r+") as file:
+        file.attrs["rvflow_format_version"] = "99"
+    with pytest.raises(InputError, match=r"store\.h5 is a genotype store of format version 99"):
+        Store(path)
+
+
+def test_other_and_damaged_files_are_refused(tmp_path):
+    path = write_store(tmp_path / "store.h5", np.ones((3, 2)))
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(InputError, match=r"store\.h5 cannot be read"):
+        Store(path)
+    save_frame(tmp_path / "genes.parquet", "gene table", pd.DataFrame({"a": [1]}))
+    with pytest.raises(InputError, match="is not an rvflow test table"):
+        load_frame(tmp_path / "genes.parquet", "test table")
+
+
+def test_too_many_samples_are_refused(tmp_path):
+    too_many = range(store_module.MAX_SAMPLES + 1)
+    with (
+        pytest.raises(InputError, match="limit is 10,000,000"),
+        create_store(tmp_path / "s", too_many),
+    ):
+        pass
