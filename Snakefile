@@ -15,7 +15,7 @@ include: "rules/results.smk"
 
 rule qc:
     input:
-        plan.store,
+        STORE,
 
 
 rule annotate:
@@ -52,6 +52,7 @@ rule report:
 rule all:
     default_target: True
     input:
-        rules.annotate.input,
+        STORE,
+        "annotations" if plan.annotates else [],
         rules.report.input,
         plan.exports(),

@@ -16,7 +16,7 @@ import regenie
 from measure import cpu_seconds, run_program
 from rvflow.config.load import load_config
 from rvflow.methods.burden_skat import burden_skat_outcomes
-from rvflow.methods.genes import genes_of_block
+from rvflow.methods.genes import GeneSource, genes_of_block
 from rvflow.methods.score_tests import score_outcomes
 from rvflow.methods.scoring import score_genes
 from rvflow.methods.train import train
@@ -54,6 +54,9 @@ def main() -> None:
 
     settings = load_config(COHORT / "config.yaml").phenotype_sets["simulated"]
     store, annotations = COHORT / "genotypes.h5", RESULTS / "annotations"
+    source = GeneSource(
+        store, annotations, RESULTS / "simulated/work/frequencies.parquet", settings.variant_filter
+    )
     genes = genes_of_block(RESULTS / "genes.parquet")
     cohort = load_cohort(RESULTS / "simulated/per_person/cohort.h5")
     traits = [name for name, binary in zip(cohort.traits, cohort.binary, strict=True) if not binary]
@@ -66,8 +69,8 @@ def main() -> None:
         return {name: fit_null(cohort.covariates, values[name], False) for name in traits}
 
     def burden_skat() -> list:
-        rules = settings.variant_filter, dataclasses.replace(settings.burden_skat, min_eaf=0)
-        return list(burden_skat_outcomes(store, annotations, genes, fit_nulls(), *rules))
+        every_gene = dataclasses.replace(settings.burden_skat, min_eaf=0)
+        return list(burden_skat_outcomes(source, genes, fit_nulls(), every_gene))
 
     print(
         "| Work | rvflow, CPU s | Peer | Peer, CPU s | Ratio | Target |\n|---|--:|---|--:|--:|--:|"
@@ -83,7 +86,7 @@ def main() -> None:
 
     seeds = load_frame(RESULTS / "simulated/work/seed_genes.parquet", "gene results")
     n_found = seeds["significant"].sum()
-    data = seeded_training_data(COHORT, seeds, cohort, settings)
+    data = seeded_training_data(source, seeds, cohort, settings)
     n_restarts = settings.deeprvat.restarts
 
     # Nobody is held out here, as in upstream's default, and set-up counts towards the epochs.
@@ -102,9 +105,7 @@ def main() -> None:
     report("30 models to convergence, the default recipe", seconds, upstream, 56_000, 500)
 
     ensemble = Ensemble(folds, data.fold_of_sample)
-    seconds, scores = cpu_seconds(
-        lambda: list(score_genes(store, annotations, genes, ensemble, settings.variant_filter)), 3
-    )
+    seconds, scores = cpu_seconds(lambda: list(score_genes(source, genes, ensemble)), 3)
     report("Scoring all samples with 30 models", seconds, upstream, 730, 500)
 
     nulls = fit_nulls()

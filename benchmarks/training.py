@@ -14,12 +14,13 @@ from rvflow.annotate.build import annotate_from_gene_model
 from rvflow.config.load import load_config
 from rvflow.formats.fasta import index_fasta
 from rvflow.methods.burden_skat import burden_skat_outcomes
-from rvflow.methods.genes import genes_of_block
+from rvflow.methods.frequencies import write_frequencies
+from rvflow.methods.genes import GeneSource, genes_of_block
 from rvflow.methods.results import gene_results
 from rvflow.methods.seed_genes import build_training_data
 from rvflow.methods.train import train
 from rvflow.model.problem import RECIPES
-from rvflow.phenotypes.cohort import prepare_cohort
+from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.simulate.cohort import simulate_cohort
 from rvflow.simulate.scenario import PRESETS
 from rvflow.store.genotypes import Store
@@ -27,15 +28,12 @@ from rvflow.store.genotypes import Store
 SEEDS_PER_TRAIT = 20
 
 
-def seeded_training_data(folder, results, cohort, settings):
+def seeded_training_data(source, results, cohort, settings):
     """The seeds are each quantitative trait's best genes by burden/SKAT."""
     rank = results.groupby("trait")["log_p"].rank(method="first")
     is_binary = results["trait"].map(dict(zip(cohort.traits, cohort.binary, strict=True)))
     results = results.assign(significant=(rank <= SEEDS_PER_TRAIT) & ~is_binary)
-    sources = folder / "genotypes.h5", folder / "results/annotations"
-    return build_training_data(
-        *sources, results, cohort, settings.variant_filter, settings.deeprvat
-    )
+    return build_training_data(source, results, cohort, settings.deeprvat)
 
 
 def train_all(cohort, data, settings):
@@ -54,12 +52,12 @@ def main(folder):
         cohort = prepare_cohort(
             opened.samples, config.phenotypes.tables, settings.traits, settings.covariates
         )
-    genes, rules = genes_of_block(gene_table), (settings.variant_filter, settings.burden_skat)
-    outcomes = pd.DataFrame(
-        burden_skat_outcomes(store, annotations, genes, cohort.null_models(), *rules)
-    )
+    write_frequencies(store, cohort.included, folder / "frequencies.parquet")
+    source = GeneSource(store, annotations, folder / "frequencies.parquet", settings.variant_filter)
+    genes, nulls = genes_of_block(gene_table), cohort.null_models()
+    outcomes = pd.DataFrame(burden_skat_outcomes(source, genes, nulls, settings.burden_skat))
     results = gene_results(outcomes, genes, settings.traits, ["burden_skat"], settings.alpha)
-    data = seeded_training_data(folder, results, cohort, settings)
+    data = seeded_training_data(source, results, cohort, settings)
     started = time.perf_counter()
     folds = train_all(cohort, data, settings)
     device = torch.cuda.get_device_name() if torch.cuda.is_available() else "the CPU"

@@ -10,3 +10,6 @@ dependencies:
   - pip:
       - pysam==0.24.1
       - cyvcf2==0.35.1
+      - bgen==1.10.3
+      - pgenlib==0.95.1
+      - pysnptools==1.0.0

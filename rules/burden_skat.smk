@@ -1,7 +1,6 @@
 rule test_burden_skat:
     input:
-        store=plan.store,
-        annotations="annotations",
+        unpack(gene_files),
         genes="genes.parquet",
         cohort="{set}/per_person/cohort.h5",
     output:

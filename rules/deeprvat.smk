@@ -1,7 +1,6 @@
 rule gather_training_data:
     input:
-        store=plan.store,
-        annotations="annotations",
+        unpack(gene_files),
         cohort="{set}/per_person/cohort.h5",
         seeds="{set}/work/seed_genes.parquet",
     output:
@@ -43,8 +42,7 @@ rule train_fold:
 
 rule score_genes:
     input:
-        store=plan.store,
-        annotations="annotations",
+        unpack(gene_files),
         genes="genes.parquet",
         data="{set}/per_person/training_data.h5",
         models=lambda wildcards: plan.models(wildcards.set),
@@ -66,7 +64,7 @@ rule score_genes:
 
 rule export_bgen:
     input:
-        store=plan.store,
+        store=STORE,
         genes="genes.parquet",
         scores=lambda wildcards: plan.scores(wildcards.set),
     output:

@@ -10,15 +10,62 @@ rule index_reference:
     resources:
         mem_mb=growing(1000),
         runtime=growing(15),
+    params:
+        files=fingerprint(settings.reference and settings.reference.fasta),
     script:
         "../scripts/steps/index_reference.py"
 
 
-if settings.genotypes.deeprvat:
+WITHDRAWN = {"withdrawn": [], "erased": []}
+
+if settings.withdrawn:
+    WITHDRAWN = {"withdrawn": settings.withdrawn, "erased": "qc/withdrawal.json"}
+
+    rule erase_withdrawn:
+        input:
+            withdrawn=settings.withdrawn,
+        output:
+            record=WITHDRAWN["erased"],
+        log:
+            "logs/erase_withdrawn.log",
+        conda:
+            "../envs/genome.yaml"
+        resources:
+            mem_mb=growing(1000),
+            runtime=growing(15),
+        params:
+            files=fingerprint(settings.withdrawn),
+        script:
+            "../scripts/steps/erase_withdrawn.py"
+
+
+if settings.genotypes.store:
+
+    rule adopt_store:
+        input:
+            **WITHDRAWN,
+            store=settings.genotypes.store,
+        output:
+            store=STORE,
+        log:
+            "logs/adopt_store.log",
+        conda:
+            "../envs/genome.yaml"
+        resources:
+            mem_mb=growing(4000),
+            runtime=growing(30 + plan.genotype_mb / 200),
+        params:
+            files=fingerprint(*plan.genotype_files),
+            code=code_version("qc/withdrawal"),
+        script:
+            "../scripts/steps/adopt_store.py"
+
+elif settings.genotypes.deeprvat:
 
     rule import_deeprvat:
         input:
-            plan.genotype_files,
+            **WITHDRAWN,
+            upstream=plan.genotype_files,
         output:
             store=STORE,
         log:
@@ -29,17 +76,19 @@ if settings.genotypes.deeprvat:
             mem_mb=growing(8000),
             runtime=growing(30 + plan.genotype_mb / 500),
         params:
+            files=fingerprint(*plan.genotype_files),
             folder=str(settings.genotypes.deeprvat),
             code=code_version("qc/import_deeprvat", "formats/deeprvat"),
         script:
             "../scripts/steps/import_deeprvat.py"
 
-elif plan.call_files:
+else:
 
     rule filter_block:
         input:
-            calls=lambda wildcards: plan.call_files[wildcards.block],
-            reference="reference",
+            **WITHDRAWN,
+            calls=lambda wildcards: plan.blocks[wildcards.block].files,
+            reference="reference" if settings.reference else [],
         output:
             block="per_person/blocks/{block}.h5",
         log:
@@ -48,31 +97,35 @@ elif plan.call_files:
             "../envs/genome.yaml"
         resources:
             mem_mb=growing(2000),
-            runtime=growing(30 + plan.genotype_mb / len(plan.call_files) / 100),
+            runtime=growing(30 + plan.genotype_mb / len(plan.blocks) / 100),
         params:
+            files=lambda wildcards: fingerprint(*plan.blocks[wildcards.block].files),
+            call_format=settings.genotypes.call_format,
+            part=lambda wildcards: plan.blocks[wildcards.block].part,
             settings=plan.block_settings(),
-            code=code_version("qc/block", "qc/filters", "formats/vcf", "stats/hwe"),
+            code=code_version("qc/block", "qc/filters", "formats/calls", "stats/exact_tests"),
         script:
             "../scripts/steps/filter_block.py"
 
     rule join_blocks:
         input:
-            blocks=expand("per_person/blocks/{block}.h5", block=plan.call_files),
+            blocks=expand("per_person/blocks/{block}.h5", block=plan.blocks),
         output:
             store=STORE,
             variants="qc/variants.parquet",
             samples="per_person/sample_qc.tsv",
             summary="qc/summary.tsv",
+            distributions="qc/distributions.tsv",
         log:
             "logs/join_blocks.log",
         conda:
             "../envs/genome.yaml"
         resources:
-            mem_mb=growing(4000 + 16 * len(plan.call_files)),
-            runtime=growing(30 + len(plan.call_files) / 2),
+            mem_mb=growing(4000 + 16 * len(plan.blocks)),
+            runtime=growing(30 + len(plan.blocks) / 2),
         params:
-            sources=[str(path) for path in plan.call_files.values()],
+            sources=[str(block.files[0]) for block in plan.blocks.values()],
             max_sample_missing=settings.qc.max_sample_missing,
-            code=code_version("qc/join"),
+            code=code_version("qc/join", "qc/summary"),
         script:
             "../scripts/steps/join_blocks.py"

@@ -1,9 +1,34 @@
+if settings.ancestry:
+
+    rule assign_ancestry:
+        input:
+            store=STORE,
+            tables=plan.ancestry_files,
+        output:
+            table=ANCESTRY,
+        log:
+            "logs/assign_ancestry.log",
+        conda:
+            "../envs/ancestry.yaml"
+        resources:
+            mem_mb=growing(4000),
+            runtime=growing(30),
+        params:
+            files=fingerprint(*plan.ancestry_files),
+            settings=plan.ancestry_settings(),
+            code=code_version("phenotypes/ancestry"),
+        script:
+            "../scripts/steps/assign_ancestry.py"
+
+
 rule fit_null_models:
     input:
-        store=plan.store,
-        tables=settings.phenotypes.tables if settings.phenotypes else [],
+        store=STORE,
+        tables=lambda wildcards: plan.cohort_files(wildcards.set),
+        ancestry=ANCESTRY if settings.ancestry else [],
     output:
         cohort="{set}/per_person/cohort.h5",
+        people="{set}/per_person/people.tsv",
     log:
         "logs/{set}/fit_null_models.log",
     conda:
@@ -12,7 +37,29 @@ rule fit_null_models:
         mem_mb=growing(4000),
         runtime=growing(30),
     params:
+        files=lambda wildcards: fingerprint(*plan.cohort_files(wildcards.set)),
         settings=lambda wildcards: plan.cohort_settings(wildcards.set),
         code=code_version("phenotypes", "formats/tables", "stats/null", "stats/ranks"),
     script:
         "../scripts/steps/fit_null_models.py"
+
+
+rule count_alleles:
+    input:
+        store=STORE,
+        cohort="{set}/per_person/cohort.h5",
+        ancestry=lambda wildcards: ANCESTRY if plan.prunes(wildcards.set) else [],
+    output:
+        frequencies="{set}/work/frequencies.parquet",
+    log:
+        "logs/{set}/count_alleles.log",
+    conda:
+        "../envs/stats.yaml"
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(120),
+    params:
+        pruning=lambda wildcards: plan.pruning_settings(wildcards.set),
+        code=code_version("methods/frequencies", "stats/exact_tests"),
+    script:
+        "../scripts/steps/count_alleles.py"

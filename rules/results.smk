@@ -24,10 +24,10 @@ rule write_tables:
 
 rule record_run:
     input:
+        unpack(gene_files),
         unpack(lambda wildcards: plan.training_files(wildcards.set)),
         results="{set}/work/genes.parquet",
         cohort="{set}/per_person/cohort.h5",
-        annotations="annotations",
     output:
         record="{set}/run.json",
     log:
@@ -49,7 +49,7 @@ rule write_report:
     input:
         results="{set}/work/genes.parquet",
         record="{set}/run.json",
-        qc="qc/summary.tsv" if plan.call_files else [],
+        qc=["qc/summary.tsv", "qc/distributions.tsv"] if plan.blocks else [],
     output:
         page="{set}/report.html",
     log:

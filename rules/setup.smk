@@ -10,7 +10,7 @@ sys.path.append(str(ROOT / "scripts"))
 import rvflow
 from rvflow.config.load import load_config
 from rvflow.errors import InputError
-from rvflow.plan import STORE, Plan, code_version, errors_in_logs
+from rvflow.plan import ANCESTRY, STORE, Plan, code_version, errors_in_logs, fingerprint
 
 if Path(rvflow.__file__).resolve().parent not in (ROOT / "scripts/rvflow", ROOT.parent):
     raise WorkflowError(f"Another copy of rvflow is installed: {rvflow.__file__}. Uninstall it.")
@@ -41,6 +41,12 @@ wildcard_constraints:
 onerror:
     for message in errors_in_logs(Path("logs"), STARTED):
         print(f"\nerror: {message}", file=sys.stderr)
+
+
+def gene_files(wildcards):
+    """What a job reads genes from."""
+    frequencies = f"{wildcards.set}/work/frequencies.parquet"
+    return {"store": STORE, "annotations": "annotations", "frequencies": frequencies}
 
 
 def growing(amount):

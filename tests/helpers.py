@@ -10,9 +10,12 @@ import pandas as pd
 import yaml
 from scipy import sparse
 
+from rvflow.methods.frequencies import write_frequencies
+from rvflow.methods.genes import GeneSource
+from rvflow.settings import VariantFilter
 from rvflow.stats.design import from_columns
 from rvflow.stats.null import fit_null, orthonormal_basis
-from rvflow.store.genotypes import MISSING, create_store
+from rvflow.store.genotypes import MISSING, Store, create_store
 
 ROOT = Path(__file__).parents[1]
 
@@ -71,6 +74,13 @@ def dense_of(design, n):
 
 def null_of(covariates, trait, binary):
     return fit_null(orthonormal_basis(covariates, np.ones(len(trait), bool)), trait, binary)
+
+
+def gene_source(store, annotations, folder, **rule):
+    """With frequencies among everyone."""
+    with Store(store) as opened:
+        write_frequencies(store, np.ones(opened.n_samples, bool), folder / "frequencies.pq")
+    return GeneSource(store, annotations, folder / "frequencies.pq", VariantFilter(**rule))
 
 
 def write_store(path, genotypes, samples=None, variants=None):

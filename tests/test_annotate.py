@@ -5,15 +5,14 @@ import pandas as pd
 import pytest
 from cyvcf2 import VCF
 
-from helpers import write_store
+from helpers import gene_source, write_store
 from rvflow.annotate.build import annotate_from_gene_model
 from rvflow.annotate.consequences import genes_and_consequences
 from rvflow.columns import PLOF_TERMS, STORE_ROW, consequence
 from rvflow.errors import InputError
 from rvflow.formats.fasta import Reference, index_fasta
 from rvflow.formats.gene_model import read_gene_model
-from rvflow.methods.genes import genes_of_block, read_genes
-from rvflow.settings import VariantFilter
+from rvflow.methods.genes import genes_of_block
 
 # PLUS reads ATG CAA CAA ... TAA on 1001-1060. MINUS overlaps it on the other strand.
 SEQUENCE = "C" * 1000 + "ATG" + "CAA" * 18 + "TAA" + "C" * 1000
@@ -80,9 +79,8 @@ def test_frequencies_leave_out_missing_calls_and_genes_count_the_minor_allele(an
     assert row["MAF_MB"] == pytest.approx(38 / 37**0.5)
     genes = genes_of_block(tmp_path / "genes.parquet").query("gene_id == 'PLUS'")
     missense = ["Consequence_missense_variant"]
-    [gene] = read_genes(
-        tmp_path / "store.h5", tmp_path / "annotations", genes, VariantFilter(0.1), [], missense
-    )
+    source = gene_source(tmp_path / "store.h5", tmp_path / "annotations", tmp_path, max_maf=0.1)
+    [gene] = source.read(genes, [], missense)
     assert gene.genotypes.samples.tolist() == [0, 1]
     assert np.array_equal(gene.genotypes.values, [1, np.nan], equal_nan=True)
 
@@ -99,10 +97,8 @@ def test_the_cadd_filter_keeps_what_is_unknown(annotate, tmp_path):
     annotate("chrom pos ref alt CADD_PHRED\n1 701 C T 5\n1 1013 C T 5.1\n")
     genes = genes_of_block(tmp_path / "genes.parquet").query("gene_id == 'PLUS'")
     for min_cadd, positions in [(5, [699, 1013, 1014, 1360]), (None, [699, 701, 1013, 1014, 1360])]:
-        rule = VariantFilter(0.1, min_cadd)
-        [gene] = read_genes(
-            tmp_path / "store.h5", tmp_path / "annotations", genes, rule, ["CADD_PHRED"]
-        )
+        files = tmp_path / "store.h5", tmp_path / "annotations", tmp_path
+        [gene] = gene_source(*files, max_maf=0.1, min_cadd=min_cadd).read(genes, ["CADD_PHRED"])
         assert len(gene.annotations) == len(positions)
 
 

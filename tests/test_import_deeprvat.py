@@ -6,9 +6,9 @@ import h5py
 import pandas as pd
 import pytest
 
-from helpers import exported_calls, read_tsv, run, write_config
+from helpers import exported_calls, read_tsv, run, rvflow, write_config
 from rvflow.errors import InputError
-from rvflow.qc import import_deeprvat
+from rvflow.qc import import_deeprvat, transpose
 from rvflow.store.genotypes import Store
 
 pytestmark = pytest.mark.reference
@@ -26,7 +26,7 @@ def results(upstream, tmp_path_factory):
         "covariates": ["age", "genetic_sex", "genetic_PC_1", "genetic_PC_2"],
         "variants": {"max_maf": 0.01},
         "burden_skat": {"min_eaf": 1},
-        "deeprvat": {"min_seed_genes": 2, "folds": 2},
+        "deeprvat": {"folds": 2},
     }
     config = write_config(
         tmp_path_factory.mktemp("imported"),
@@ -80,11 +80,51 @@ def test_the_planted_genes_are_found_and_chrx_is_tested(results):
 
 
 def test_small_batches_give_the_same_store(upstream, results, tmp_path, monkeypatch):
-    monkeypatch.setattr(import_deeprvat, "CALLS_PER_BLOCK", 200)
+    monkeypatch.setattr(transpose, "CALLS_IN_MEMORY", 800)
     monkeypatch.setattr(import_deeprvat.deeprvat, "CELLS_PER_READ", 3000)
     import_deeprvat.import_genotypes(upstream, tmp_path / "store.h5")
     with Store(tmp_path / "store.h5") as small, Store(results / "per_person/genotypes.h5") as whole:
         assert (next(small.blocks())[1] != next(whole.blocks())[1]).nnz == 0
+
+
+def test_an_export_gives_upstreams_files_back(upstream, results, tmp_path):
+    rvflow("export", "deeprvat", results, tmp_path / "back")
+    with (
+        h5py.File(upstream / "genotypes.h5") as theirs,
+        h5py.File(tmp_path / "back/genotypes.h5") as ours,
+    ):
+        for name in theirs:
+            assert ours[name].dtype == theirs[name].dtype
+            assert (ours[name][:] == theirs[name][:]).all()
+
+    def tables(folder):
+        genes = pd.read_parquet(folder / "protein_coding_genes.parquet").set_index("id")["gene"]
+        rows = pd.read_parquet(folder / "annotations.parquet").merge(
+            pd.read_parquet(folder / "variants.parquet")
+        )
+        return (
+            rows.assign(gene_id=rows["gene_id"].map(genes))
+            .set_index(["id", "gene_id"])
+            .sort_index()
+        )
+
+    pd.testing.assert_frame_equal(
+        tables(tmp_path / "back")[list(tables(upstream))], tables(upstream)
+    )
+
+
+def test_withdrawn_people_are_not_imported_nor_adopted(upstream, results, tmp_path):
+    calls = exported_calls(results)
+    gone = {call[4] for call in calls[:300]}
+    (tmp_path / "gone.txt").write_text("\n".join(gone))
+    sources = {"deeprvat": str(upstream), "store": str(results / "per_person/genotypes.h5")}
+    for name, source in sources.items():
+        unused = {"fasta": "gone.txt", "genes": "gone.txt"}
+        config = write_config(
+            tmp_path, output=name, genotypes={name: source}, withdrawn="gone.txt", reference=unused
+        )
+        run(config, "qc")
+        assert exported_calls(tmp_path / name) == [call for call in calls if call[4] not in gone]
 
 
 def test_files_of_different_runs_are_refused(upstream, tmp_path):

@@ -5,6 +5,7 @@ import pytest
 
 from conftest import reference_folder
 from helpers import exported_calls, read_tsv, run, rvflow, sorted_calls, write_config
+from rvflow.store.genotypes import Store
 
 pytestmark = pytest.mark.reference
 CASES = {path.name: path for path in sorted(reference_folder("inputs").iterdir()) if path.is_dir()}
@@ -12,7 +13,7 @@ ERRORS = {
     "wrong_build": r"REF alleles .* disagree with the FASTA: at \w+:\d+",
     "truncated": "truncated",
 }
-SOUND = [name for name in CASES if not name.endswith(tuple(ERRORS)) and "plink" not in name]
+SOUND = [name for name in CASES if not name.endswith(tuple(ERRORS))]
 
 
 def case_named(ending):
@@ -22,7 +23,9 @@ def case_named(ending):
 def config_of(case, folder, **changes):
     covariates = read_tsv(case / "covariates.tsv").columns[1:].tolist()
     content = {
-        "genotypes": {"vcf": [str(case / "*.vcf*")]},
+        "genotypes": {"plink": str(case / "cohort")}
+        if "plink" in case.name
+        else {"vcf": [str(case / "*.vcf*")]},
         "reference": {"fasta": str(case / "reference.fa"), "genes": str(case / "genes.gtf")},
         "qc": {"use_depths": "no_depth" not in case.name},
         "phenotypes": {"tables": [str(case / "phenotypes.tsv"), str(case / "covariates.tsv")]},
@@ -94,6 +97,22 @@ def test_calls_without_depths_name_the_remedy(tmp_path):
     message = run(config, "qc", fails=True).text
     assert "DP and AD" in message
     assert "use_depths: false" in message
+
+
+def test_withdrawn_people_leave_every_output(tmp_path):
+    base = CASES["base"]
+    run(config_of(base, tmp_path))
+    (tmp_path / "results/tiny").rename(tmp_path / "results/a_set_since_dropped")
+    person = read_tsv(base / "expected_calls.tsv", dtype=str)["sample"][0]
+    (tmp_path / "withdrawn.csv").write_text(f"{person}\nnever_genotyped\n")
+    run(config_of(base, tmp_path, withdrawn="withdrawn.csv"))
+    results = tmp_path / "results"
+    assert not list((results / "a_set_since_dropped/per_person").iterdir())
+    for path in [*results.glob("per_person/**/*.h5")]:
+        with Store(path) as store:
+            assert person not in store.samples
+    assert not [path for path in results.rglob("*.tsv") if f"{person}\t" in path.read_text()]
+    assert read_tsv(results / "qc/summary.tsv", index_col=0).loc["withdrawn", "removed"] == 1
 
 
 def test_half_calls_are_counted(results_of):

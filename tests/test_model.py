@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dense
-from rvflow.methods.seed_genes import TrainingData, assign_folds
+from rvflow.methods.seed_genes import TrainingData
 from rvflow.methods.train import train
 from rvflow.model.batches import Pairs
 from rvflow.model.ensemble import Ensemble, orient
@@ -18,6 +18,7 @@ from rvflow.model.problem import RECIPES, SeedGenes
 from rvflow.model.sets import variant_sets
 from rvflow.model.training import MultiTraitModel
 from rvflow.phenotypes.cohort import fit_cohort
+from rvflow.phenotypes.relatives import assign_folds
 
 CPU = torch.device("cpu")
 SHORT = dataclasses.replace(RECIPES["default"], max_epochs=4)
@@ -179,10 +180,12 @@ def test_inputs_flag_what_is_unknown_and_stay_in_the_trained_range():
 
 def test_folds_are_equal_and_follow_ids():
     samples, included = pd.Index([f"s{i}" for i in range(103)]), np.arange(103) >= 3
-    folds = assign_folds(samples, included, 5, seed=0)
+    folds = assign_folds(samples, included, np.arange(103), 5, seed=0)
     assert np.bincount(folds + 1).tolist() == [3, 20, 20, 20, 20, 20]
-    assert (assign_folds(samples[::-1], included[::-1], 5, seed=0)[::-1] == folds).all()
-    assert (assign_folds(samples, included, 5, seed=1) != folds).any()
+    assert (
+        assign_folds(samples[::-1], included[::-1], np.arange(103), 5, seed=0)[::-1] == folds
+    ).all()
+    assert (assign_folds(samples, included, np.arange(103), 5, seed=1) != folds).any()
 
 
 @pytest.mark.gpu

@@ -6,7 +6,7 @@ import pytest
 
 from rvflow.errors import InputError
 from rvflow.formats.result_tables import write_table
-from rvflow.phenotypes.cohort import prepare_cohort
+from rvflow.phenotypes.prepare import prepare_cohort
 
 N = 40
 SAMPLES = pd.Index([f"{number:03d}" for number in range(90, 90 + N)])
@@ -83,7 +83,9 @@ def test_declared_codes_and_categories(tmp_path):
 def test_people_without_a_covariate_are_left_out_and_counted(tmp_path):
     cohort = cohort_of(tmp_path, TABLE.assign(age=TABLE["age"].mask(TABLE.index < 2)).iloc[:-1])
     assert [null.n for null in cohort.null_models().values()] == [N - 4, N - 3]
-    assert "3 of 40 genotyped people lack a covariate (most often 'age')" in cohort.notes[0]
+    assert (
+        "3 of 40 people are left out for lacking a covariate (most often 'age')" in cohort.notes[0]
+    )
 
 
 FAULTS = {
@@ -92,15 +94,19 @@ FAULTS = {
     r"column 'ldl': '1,250' may hold a decimal comma": TABLE.assign(ldl=["1,250", "980"] * 20),
     r"line 42, column 'sample': '090' occurs twice": pd.concat([TABLE, TABLE.head(1)]),
     r"'90' differs from a genotyped sample only in leading zeros": TABLE.astype({"sample": int}),
-    r"shares no sample .* has x090.*the genotypes have 090": TABLE.assign(sample="x" + SAMPLES),
+    r"shares none of its 40 samples .* has x090.*the genotypes have 090": TABLE.assign(
+        sample="x" + SAMPLES
+    ),
     r"No column 'ldl' .* Did you mean 'ldl_c'": TABLE.rename(columns={"ldl": "ldl_c"}),
     r"column 'ill' has the values 0, 1, 2": TABLE.assign(ill=np.arange(N) % 3),
+    r"column 'ill' has the values 0, 1, 9": TABLE.assign(ill=[9, *TABLE["ill"][1:]]),
+    r"line 2, column 'age': '-3' looks like a code": TABLE.assign(age=[-3, *TABLE["age"][1:]]),
     r"column 'ill' does not vary": TABLE.assign(ill=0),
     r"line 2, column 'age': 'forty' is not a number": CLEAN.replace("\t40\t", "\tforty\t", 1),
     r"'age' has 23 different values": TABLE.assign(age=TABLE["age"].astype(str) + " y"),
     r"line 5: 4 fields, but the header has 5": CLEAN.replace("NA\t", ""),
     r"several columns named 'age'": CLEAN.replace("site", "age"),
-    r"'ill' cannot be analysed: the covariates separate": TABLE.assign(age=TABLE["ill"]),
+    r"'ill' cannot be analysed: the covariates separate .* \(age\)": TABLE.assign(age=TABLE["ill"]),
     r"not UTF-8": CLEAN.encode("utf-16"),
     r"is empty": "\n",
 }

@@ -17,7 +17,7 @@ from rvflow.methods.outcomes import Outcome
 from rvflow.settings import BurdenSkatSettings
 from rvflow.stats.association import column_test, kernel_test
 from rvflow.stats.design import tally
-from rvflow.stats.hwe import hwe_p
+from rvflow.stats.exact_tests import fisher_below, fisher_p, hwe_p
 from rvflow.stats.null import UnfittableError
 from rvflow.stats.ranks import rank_normalize
 from rvflow.stats.score import score
@@ -157,6 +157,52 @@ def test_the_saddlepoint_follows_the_exact_tail_with_few_cases():
         p = np.exp(column_test(null_of(np.empty((n, 0)), trait, True), carrier).log_p)
         exact = stats.hypergeom(n, n_cases, n_carriers)
         assert exact.sf(hits) < p < exact.sf(hits - 1)
+
+
+@pytest.mark.parametrize(("n_columns", "n_carriers"), [(3, 12), (40, 25), (8, 300)])
+def test_binary_skat_follows_a_simulated_null_with_few_cases(n_columns, n_carriers):
+    n, n_cases, rng = 50_000, 500, np.random.default_rng(0)
+    design = design_of(np.arange(n)[:, None] // n_carriers == np.arange(n_columns))
+    groups = [*[n_carriers] * n_columns, n - n_columns * n_carriers]
+    hits = rng.multivariate_hypergeometric(groups, n_cases, 400_000, method="marginals")
+    statistics = ((hits[:, :-1] - n_carriers * n_cases / n) ** 2).sum(axis=1).round(6)
+    for draw in np.argsort(statistics)[[-4000, -1000, -200]]:
+        trait = np.concatenate(
+            [np.arange(size) < k for size, k in zip(groups, hits[draw], strict=True)]
+        )
+        p = np.exp(kernel_test(null_of(np.empty((n, 0)), trait * 1.0, True), design).log_p)
+        assert (
+            0.8 * np.mean(statistics > statistics[draw])
+            < p
+            < 1.2 * np.mean(statistics >= statistics[draw])
+        )
+
+
+def test_a_trait_of_mostly_zeros_follows_its_permutation_null():
+    n, rng = 20_000, np.random.default_rng(0)
+    trait = rank_normalize(np.where(rng.random(n) < 0.95, 0, rng.random(n)))
+    null = null_of(np.empty((n, 0)), trait, False)
+    people = rng.integers(0, n, (400_000, 30))
+    sums = np.abs(null.residuals[people].sum(axis=1))
+    for rank in (2000, 200):
+        carriers = design_of(np.bincount(people[np.argsort(sums)[-rank]], minlength=n)[:, None])
+        assert np.exp(column_test(null, carriers).log_p) == pytest.approx(
+            rank / len(sums), rel=0.25
+        )
+        assert kernel_test(null, carriers).log_p == pytest.approx(column_test(null, carriers).log_p)
+
+
+@given(seeds, st.sampled_from([0.5, 1e-2, 1e-5]))
+def test_fishers_test_equals_scipys(seed, threshold):
+    rng = np.random.default_rng(seed)
+    totals = rng.integers(1, [60, 3000], (20, 2))
+    hits = rng.binomial(totals, rng.choice([0.002, 0.05, 0.3], (20, 2)))
+    expected = [stats.fisher_exact([h, t - h]).pvalue for h, t in zip(hits, totals, strict=True)]
+    tables = hits[:, 0], totals[:, 0], hits[:, 1], totals[:, 1]
+    assert [fisher_p(*table) for table in zip(*tables, strict=True)] == pytest.approx(
+        expected, rel=1e-7, abs=0
+    )
+    assert (fisher_below(threshold, *tables) == (np.array(expected) < threshold)).all()
 
 
 @given(st.integers(0, 40), st.integers(0, 40), st.integers(0, 40))

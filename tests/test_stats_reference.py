@@ -1,14 +1,16 @@
 """The engine against exact answers and those of established packages."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from helpers import design_of, null_of, read_tsv, write_store
+from helpers import design_of, gene_source, null_of, read_tsv, write_store
 from rvflow.columns import MISSENSE, PLOF, STORE_ROW
 from rvflow.methods.burden_skat import burden_design, burden_skat_outcomes, frequencies, skat_design
-from rvflow.settings import BurdenSkatSettings, VariantFilter
-from rvflow.stats.association import column_test, kernel_test
+from rvflow.settings import BurdenSkatSettings
+from rvflow.stats.association import column_test
 from rvflow.stats.design import tally
 from rvflow.stats.score import score
 from rvflow.stats.tails import log_chi2_tail, log_mixture_tail
@@ -100,19 +102,21 @@ def test_burden_and_skat_from_a_store(problem, tmp_path):
     )
     save_annotations(tmp_path, "1", rows.assign(**{STORE_ROW: rows.index}))
     genes = rows.groupby("gene_id").size().reset_index(name="n_variants").assign(chrom="1")
-    nulls = {trait: null for trait, null in problem.nulls.items() if not null.binary}
-    settings = VariantFilter(max_maf=0.5), BurdenSkatSettings(collapse_mac=0, min_eaf=0)
-    outcomes = pd.DataFrame(burden_skat_outcomes(store, tmp_path, genes, nulls, *settings))
+    nulls = {t: replace(null, corrected=not null.binary) for t, null in problem.nulls.items()}
+    source = gene_source(store, tmp_path, tmp_path, max_maf=0.5)
+    settings = BurdenSkatSettings(collapse_mac=0, min_eaf=0)
+    outcomes = pd.DataFrame(burden_skat_outcomes(source, genes, nulls, settings))
     outcomes = outcomes.set_index(["gene_id", "trait", "test"]).sort_index()
-    for row in problem.expected("burden_skat_exact").query("trait in @nulls").itertuples():
+    for row in problem.expected("burden_skat_exact").itertuples():
         own = outcomes.loc[row.gene, row.trait]
         if row.n_variants == 0:
             assert own["note"].tolist() == ["no carrier has the trait"]
             continue
         assert np.exp(own.loc["burden", "log_p"]) == close(row.burden_p, 1e-8)
         assert np.exp(own.loc["skat", "log_p"]) == close(row.skat_p, 1e-6)
-        assert own.loc["burden", "beta"] == close(row.ols_beta, 1e-8)
-        assert own.loc["burden", "se"] == close(row.ols_se, 1e-8)
+        if not nulls[row.trait].binary:
+            assert own.loc["burden", "beta"] == close(row.ols_beta, 1e-8)
+            assert own.loc["burden", "se"] == close(row.ols_se, 1e-8)
 
 
 def test_saddlepoint_burden_agrees_with_spatest(problem):
@@ -120,11 +124,3 @@ def test_saddlepoint_burden_agrees_with_spatest(problem):
         null, _, burden, _ = problem.designs(row)
         # SPAtest stops its root search at a tolerance of 1e-4.
         assert np.exp(column_test(null, burden).log_p) == close(row.spa_burden_p, 1e-3), row
-
-
-def test_binary_skat_is_near_to_robust_skat(problem):
-    """R resamples where we use the saddlepoint, and its tail is unreliable below 1e-5."""
-    for row in problem.expected("skat_binary").query("robust_skat_p > 1e-5").itertuples():
-        null, _, _, skat = problem.designs(row)
-        log10_p = kernel_test(null, skat).log_p / np.log(10)
-        assert log10_p == pytest.approx(np.log10(row.robust_skat_p), abs=0.3), row

@@ -33,9 +33,10 @@ def test_any_rows_read_back_as_written(tmp_path_factory, seed, n, m, n_blocks):
         assert store.samples.tolist() == samples
         assert store.variants()[list(variants)].equals(variants)
         assert (store.read(rows).toarray() == codes[rows]).all()
-        assert (store.read_minor(rows).toarray() == minor[rows]).all()
+        assert (store.read_minor(rows, ref_is_minor[rows]).toarray() == minor[rows]).all()
         assert (
-            store.read_minor(rows, with_missing=False).toarray() == (minor * called)[rows]
+            store.read_minor(rows, ref_is_minor[rows], with_missing=False).toarray()
+            == (minor * called)[rows]
         ).all()
 
 

@@ -1,6 +1,7 @@
 """From a simulated VCF to the report, as a user runs it."""
 
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -138,7 +139,7 @@ def test_shared_results_name_no_sample_and_the_report_stands_alone(demo, scores)
     for path in shared:
         assert scores.index[7].encode() not in path.read_bytes(), path
     page = (demo / "results/simulated/report.html").read_text()
-    assert page.count('<img src="data:image/png') == page.count("src=") == 5
+    assert page.count('<img src="data:image/png') == page.count("src=") == 6
     assert "MAF &lt; 0.01; CADD_PHRED &gt; 5" in page
 
 
@@ -181,6 +182,25 @@ def test_a_changed_setting_reruns_only_what_depends_on_it(demo):
     assert {"join_blocks", "filter_block"} & planned_jobs(samples) == {"join_blocks"}
 
 
+def test_a_table_replaced_by_an_older_file_is_noticed(demo):
+    table = demo / "traits.tsv"
+    original, written = table.read_bytes(), table.stat().st_mtime_ns
+    try:
+        table.write_bytes(original.replace(b"7", b"8", 1))
+        os.utime(table, ns=(0, 0))
+        assert "fit_null_models" in planned_jobs(demo / "config.yaml")
+    finally:
+        table.write_bytes(original)
+        os.utime(table, ns=(written, written))
+
+
+def test_chance_seed_genes_of_many_null_traits_are_not_trained_on(tmp_path):
+    sizes = ["--samples", 5000, "--genes", 30, "--quantitative-traits", 100, "--genotypes", "store"]
+    rvflow("simulate", tmp_path / "null", *sizes, "--case-shares", "--causal-genes", 0)
+    assert "Too few seed genes" in run(tmp_path / "null/config.yaml", fails=True).text
+    assert len(read_tsv(tmp_path / "null/results/simulated/seed_genes.tsv")) >= 3
+
+
 def test_a_new_set_reruns_no_qc_and_a_trait_does_not_depend_on_others_or_on_jobs(demo):
     def add_set(top, own):
         top["phenotype_sets"] = {
@@ -189,7 +209,14 @@ def test_a_new_set_reruns_no_qc_and_a_trait_does_not_depend_on_others_or_on_jobs
         top["gene_blocks"] = 3
 
     config = edited(demo, "alone.yaml", add_set)
-    expected = {"fit_null_models", "test_burden_skat", "write_tables", "record_run", "write_report"}
+    expected = {
+        "fit_null_models",
+        "count_alleles",
+        "test_burden_skat",
+        "write_tables",
+        "record_run",
+        "write_report",
+    }
     assert planned_jobs(config) == expected
     run(config)
     alone = read_tsv(demo / "results/alone/tests.tsv.gz")

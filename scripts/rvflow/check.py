@@ -1,77 +1,134 @@
 """Finding bad input in seconds, before any job is queued."""
 
+import shutil
 import tempfile
+from collections.abc import Sequence
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
 from rvflow.annotate.user_tables import UserTable
+from rvflow.call_formats import CALL_FORMATS
 from rvflow.columns import BUILT_IN
 from rvflow.config.schema import Config
 from rvflow.errors import Problems
 from rvflow.formats import deeprvat
+from rvflow.formats.calls import open_calls, quick_check
 from rvflow.formats.fasta import Reference, index_fasta
 from rvflow.formats.gene_model import read_gene_model
-from rvflow.formats.vcf import VcfReader
 from rvflow.methods.genes import check_annotations_exist
-from rvflow.phenotypes.cohort import prepare_cohort
+from rvflow.phenotypes.ancestry import ancestry_probabilities, save_probabilities
+from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.plan import Plan
-from rvflow.qc.block import checked_records
 from rvflow.qc.join import check_same_samples
+from rvflow.qc.withdrawal import remaining_samples
 from rvflow.store.genotypes import Store
 
-RECORDS_READ = 200  # over all call files, but at least one from each
+CALLS_READ = 2_000_000  # from the start of the call files, which takes about a second
+SAMPLE_IDS_READ = 3_000_000  # bounds how many of a biobank's headers are parsed
 GENE_MODEL_LINES_READ = 20_000
 
 
-def check_inputs(config: Config) -> list[str]:
+def check_inputs(config: Config, programs: Sequence[str] = ()) -> list[str]:
     """Raise one error that lists every problem, or return what is worth knowing."""
-    plan, problems, notes = Plan(config), Problems(), []
+    plan, problems = Plan(config), Problems()
+    notes: list[str] = []
     with problems.collect():
         plan.check_files_exist()
+    has_libraries = _check_software(config, programs, problems)
+    _check_annotations(config, problems)
     with tempfile.TemporaryDirectory() as scratch:
-        reference = None
+        reference = samples = None
         if config.reference and config.reference.fasta.is_file():
             with problems.collect():
                 index_fasta(config.reference.fasta, Path(scratch, "reference"))
                 reference = Reference(Path(scratch, "reference"))
                 if config.reference.genes.is_file():
                     read_gene_model(config.reference.genes, reference, GENE_MODEL_LINES_READ)
-        samples = _check_genotypes(plan, reference, problems)
-    _check_annotations(config, problems)
-    tables = config.phenotypes.tables if config.phenotypes else []
-    if samples is not None and all(path.is_file() for path in tables):
-        for name in plan.sets:
+        if has_libraries:
+            samples = _check_genotypes(plan, reference, problems, notes)
+        if samples is not None:
             with problems.collect():
-                cohort = prepare_cohort(samples, tables, **plan.cohort_settings(name))
-                notes += [f"{name}: {note}" for note in [*cohort.notes, *cohort.describe_traits()]]
+                samples = pd.Index(remaining_samples(samples, config.withdrawn)[0])
+            _check_sets(plan, samples, Path(scratch, "ancestry.tsv"), problems, notes)
     problems.raise_any()
     return notes
 
 
+def _check_software(config: Config, programs: Sequence[str], problems: Problems) -> bool:
+    libraries = []
+    if call_format := config.genotypes.call_format:
+        libraries.append(CALL_FORMATS[call_format].library)
+    if config.ancestry and config.ancestry.reference:
+        libraries.append("sklearn")
+    if any("deeprvat" in own.methods for own in config.phenotype_sets.values()):
+        libraries += ["torch", "pytorch_lightning", "bgen"]
+    absent = [name for name in libraries if find_spec(name) is None]
+    problems.messages += [
+        f"The Python package {name} is missing. Install rvflow again." for name in absent
+    ]
+    problems.messages += [
+        f"The program {name} is not on PATH. Install it or load its module, or run without it."
+        for name in programs
+        if shutil.which(name) is None
+    ]
+    return not absent
+
+
 def _check_genotypes(
-    plan: Plan, reference: Reference | None, problems: Problems
+    plan: Plan, reference: Reference | None, problems: Problems, notes: list[str]
 ) -> pd.Index | None:
     genotypes = plan.config.genotypes
-    if all(path.is_file() for path in plan.genotype_files):
+    if genotypes.call_format is None:
         with problems.collect():
-            if genotypes.deeprvat:
+            if genotypes.deeprvat and plan.genotype_files[0].is_file():
                 return deeprvat.read_samples(genotypes.deeprvat)
-            if genotypes.store:
+            if genotypes.store and genotypes.store.is_file():
                 with Store(genotypes.store) as store:
                     return store.samples
-    first = None
-    for path in filter(Path.is_file, genotypes.vcf):
+        return None
+    present = [files for files in plan.call_files if all(map(Path.is_file, files))]
+    first, step = None, 1
+    for number, files in enumerate(present):
         with problems.collect():
-            reader = VcfReader(path, plan.config.qc.use_depths)
+            if number % step:
+                quick_check(genotypes.call_format, files)
+                continue
+            reader = open_calls(genotypes.call_format, files)
             first = first or reader
+            step = 1 + len(present) * len(first.samples) // SAMPLE_IDS_READ
             if reader.samples != first.samples:
-                check_same_samples(first.path, first.samples, path, reader.samples)
-            records = checked_records(reader, reference) if reference else iter(reader)
-            for _ in islice(records, max(1, RECORDS_READ // len(genotypes.vcf))):
-                pass
+                check_same_samples(first.path, first.samples, reader.path, reader.samples)
+            n_records = min(200, max(1, CALLS_READ * step // (len(present) * len(first.samples))))
+            if reference or genotypes.call_format == "vcf":
+                list(islice(reader.records(reference, plan.config.qc.use_depths), n_records))
+    if step > 1:
+        notes.append(f"Samples and alleles were checked in one of every {step} call files.")
     return pd.Index(first.samples) if first else None
+
+
+def _check_sets(
+    plan: Plan, samples: pd.Index, scratch: Path, problems: Problems, notes: list[str]
+) -> None:
+    ancestry_table = None
+    if plan.config.ancestry:
+        with problems.collect():
+            if all(map(Path.is_file, plan.ancestry_files)):
+                save_probabilities(
+                    scratch, samples, ancestry_probabilities(samples, **plan.ancestry_settings())
+                )
+                ancestry_table = scratch
+        if ancestry_table is None:
+            return
+    for name in plan.sets:
+        if all(map(Path.is_file, plan.cohort_files(name))):
+            with problems.collect():
+                cohort = prepare_cohort(
+                    samples, ancestry_table=ancestry_table, **plan.cohort_settings(name)
+                )
+                notes += [f"{name}: {note}" for note in [*cohort.notes, *cohort.describe()]]
 
 
 def _check_annotations(config: Config, problems: Problems) -> None:

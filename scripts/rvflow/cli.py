@@ -18,6 +18,11 @@ PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the workflow inside the package, and a clone has it at its root.
 WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parents[1]
 STAGES = "qc, annotate, seed_genes, train, scores, associate, report"
+EXPORTS = {
+    "calls": "non-reference calls, as TSV on standard output",
+    "vcf": "all calls, as VCF on standard output",
+    "deeprvat": "genotypes, annotations and genes, as upstream DeepRVAT's files",
+}
 
 
 def init(arguments: argparse.Namespace) -> None:
@@ -25,6 +30,7 @@ def init(arguments: argparse.Namespace) -> None:
     sources = {
         "config.yaml": WORKFLOW / "config/config.yaml",
         "phenotype_sets/lipids.yaml": WORKFLOW / "config/phenotype_sets/lipids.yaml",
+        **{f"examples/{path.name}": path for path in (WORKFLOW / "config/examples").glob("*.yaml")},
         "slurm/config.yaml": WORKFLOW / "profiles/slurm/config.yaml",
     }
     for name in [*sources, "config.schema.json"]:
@@ -40,40 +46,50 @@ def init(arguments: argparse.Namespace) -> None:
     print(f"Edit {folder / 'config.yaml'}, and then: rvflow check {folder / 'config.yaml'}")
 
 
+def _find_profile(name: str, config: Path) -> str:
+    """Snakemake would look neither beside the config nor among the bundled profiles."""
+    places = [Path(), config.parent, WORKFLOW / "profiles"]
+    return str(next(filter(Path.is_dir, (place / name for place in places)), name))
+
+
 def check(arguments: argparse.Namespace) -> None:
     from rvflow.check import check_inputs
-    from rvflow.config.load import load_config
+    from rvflow.config.load import load_config, programs_of_profile
 
-    print(*check_inputs(load_config(arguments.config)), "No problems found.", sep="\n")
+    config = load_config(arguments.config)
+    programs = []
+    if arguments.profile:
+        programs = programs_of_profile(Path(_find_profile(arguments.profile, arguments.config)))
+    print(*check_inputs(config, programs), "No problems found.", sep="\n")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from rvflow.config.load import load_config
 
     load_config(arguments.config)
-    options: list[str] = arguments.options
-    if not os.environ.get("SNAKEMAKE_PROFILE") and not any(
-        o.startswith("--profile") for o in options
-    ):
-        options += ["--profile", "local"]
-    for index, option in enumerate(options[:-1]):
-        if option == "--profile":
-            places = [Path(), arguments.config.parent, WORKFLOW / "profiles"]
-            profiles = [place / options[index + 1] for place in places]
-            options[index + 1] = str(next(filter(Path.is_dir, profiles), options[index + 1]))
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--profile", default=os.environ.get("SNAKEMAKE_PROFILE", "local"))
+    own, options = parser.parse_known_args(arguments.options)
+    options += ["--profile", _find_profile(own.profile, arguments.config)]
     snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
     os.execv(sys.executable, [*snakemake, *options, "--configfile", str(arguments.config)])
 
 
-def export_calls(arguments: argparse.Namespace) -> None:
+def export(arguments: argparse.Namespace) -> None:
     from rvflow.plan import STORE
-    from rvflow.qc.export import export_calls
+    from rvflow.qc.export import export_calls, export_deeprvat, export_vcf
 
-    store = arguments.results / STORE if arguments.results.is_dir() else arguments.results
-    if not store.exists():
-        raise InputError(f"{store} does not exist. Make it first: rvflow run CONFIG qc")
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when piped into `head`
-    export_calls(store, sys.stdout)
+    def made_by(target: str, name: str) -> Path:
+        if not (path := arguments.results / name).exists():
+            raise InputError(f"{path} does not exist. Make it first: rvflow run CONFIG {target}")
+        return path
+
+    if arguments.form == "deeprvat":
+        annotated = made_by("annotate", "annotations"), made_by("annotate", "genes.parquet")
+        export_deeprvat(made_by("qc", STORE), *annotated, arguments.folder)
+    else:
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when piped into `head`
+        {"calls": export_calls, "vcf": export_vcf}[arguments.form](made_by("qc", STORE), sys.stdout)
 
 
 def simulate(arguments: argparse.Namespace) -> None:
@@ -102,6 +118,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     command = commands.add_parser("check", help="validate a config and its inputs")
     command.add_argument("config", type=Path, metavar="CONFIG")
+    command.add_argument("--profile", help="also look for the programs that this profile needs")
     command.set_defaults(action=check)
 
     command = commands.add_parser("run", help="run the workflow")
@@ -114,12 +131,14 @@ def build_parser() -> argparse.ArgumentParser:
     )
     command.set_defaults(action=run)
 
-    exports = commands.add_parser("export", help="write results in another form")
-    command = exports.add_subparsers(required=True, metavar="WHAT").add_parser(
-        "calls", help="non-reference calls after QC, as TSV on standard output"
-    )
-    command.add_argument("results", type=Path, metavar="RESULTS")
-    command.set_defaults(action=export_calls)
+    exports = commands.add_parser("export", help="write the genotypes after QC in another form")
+    forms = exports.add_subparsers(required=True, dest="form", metavar="FORM")
+    for form, description in EXPORTS.items():
+        command = forms.add_parser(form, help=description)
+        command.add_argument("results", type=Path, metavar="RESULTS")
+        if form == "deeprvat":
+            command.add_argument("folder", type=Path, metavar="DIR")
+    exports.set_defaults(action=export)
 
     command = commands.add_parser(
         "simulate", help="write a cohort with known truth, and its config"

@@ -29,6 +29,7 @@ def consequence(term: str) -> str:
 
 PLOF = "is_plof"
 MISSENSE = consequence("missense_variant")
+EXTERNAL_MAF = "external_MAF"
 CADD_PHRED = "CADD_PHRED"
 CADD = ["CADD_raw", CADD_PHRED]
 BUILT_IN = ["AF", "MAF", "MAF_MB", PLOF, *map(consequence, TERMS)]

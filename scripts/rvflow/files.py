@@ -27,6 +27,18 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Like `atomic`, for a folder that the user names, which must hold nothing yet."""
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not empty. Choose a new folder.")
+    if folder.resolve() == Path.cwd():
+        raise InputError("This command makes its own folder. Name one inside the current folder.")
+    with atomic(folder.resolve()) as draft:
+        draft.mkdir()
+        yield draft
+
+
+@contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Report a failure to read or decode a user's file as bad input."""
     try:

@@ -4,11 +4,17 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from rvflow.errors import InputError
 
 log = logging.getLogger("rvflow")
+
+
+def optional_path(given: Any) -> Path | None:
+    """A rule gives an empty list for an input that the config does not call for."""
+    return Path(given) if given else None
 
 
 @contextmanager

@@ -6,12 +6,14 @@ import re
 from dataclasses import asdict
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from rvflow.call_formats import CALL_FORMATS
 from rvflow.config.schema import Config, PhenotypeSet
 from rvflow.errors import InputError
 
 STORE = "per_person/genotypes.h5"
+ANCESTRY = "per_person/ancestry.tsv"
 DEEPRVAT_FILES = [
     "genotypes.h5",
     "variants.parquet",
@@ -20,6 +22,7 @@ DEEPRVAT_FILES = [
 ]
 BYTES_PER_GENE_BLOCK = 200_000_000
 MOST_DEFAULT_BLOCKS = 64
+SMALL_FILE_BYTES = 1_000_000
 
 
 @cache
@@ -32,6 +35,18 @@ def code_version(*parts: str) -> str:
         for path in sorted(package.glob(f"{part}.*")) + sorted(package.glob(f"{part}/*.*"))
     ]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
+
+
+def fingerprint(*paths: Path | None) -> str:
+    """Snakemake overlooks an input that is replaced by an older file, but not a changed param."""
+    digest = hashlib.sha256()
+    for path in filter(None, paths):
+        status = path.stat()
+        is_small = status.st_size < SMALL_FILE_BYTES
+        digest.update(
+            path.read_bytes() if is_small else f"{status.st_size} {status.st_mtime_ns}".encode()
+        )
+    return digest.hexdigest()[:12]
 
 
 def errors_in_logs(folder: Path, since: float) -> list[str]:
@@ -47,21 +62,49 @@ def errors_in_logs(folder: Path, since: float) -> list[str]:
     return messages
 
 
+class Block(NamedTuple):
+    files: list[Path]  # the call file, and those beside it
+    part: tuple[int, int]
+
+
+def _with_companions(path: Path, call_format: str) -> list[Path]:
+    """A path may name the main file of a set, or give their common stem as PLINK does."""
+    suffixes = CALL_FORMATS[call_format].suffixes
+    if not suffixes:
+        return [path]
+    stem = str(path).removesuffix(suffixes[0][0])
+    options = [[Path(stem + suffix) for suffix in group] for group in suffixes]
+    files = [next(filter(Path.is_file, group), group[0]) for group in options]
+    optional = [Path(stem + suffix) for suffix in CALL_FORMATS[call_format].optional]
+    return files + [file for file in optional if file.is_file()]
+
+
 class Plan:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.sets = config.phenotype_sets
-        self.store = str(config.genotypes.store or STORE)
+        self.annotates = bool(config.reference or config.genotypes.deeprvat)
 
     @cached_property
-    def call_files(self) -> dict[str, Path]:
-        """By block name, which depends on the file alone: adding a file reruns no other."""
+    def call_files(self) -> list[list[Path]]:
+        genotypes = self.config.genotypes
+        if (call_format := genotypes.call_format) is None:
+            return []
+        return [_with_companions(path, call_format) for path in getattr(genotypes, call_format)]
 
-        def name(path: Path) -> str:
-            stem = re.sub(r"[^A-Za-z0-9_]+", "_", path.name.partition(".")[0])[:60]
-            return f"{stem}-{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
-
-        return {name(path): path for path in self.config.genotypes.vcf}
+    @cached_property
+    def blocks(self) -> dict[str, Block]:
+        """By name, which depends on the file alone: adding a file reruns no other."""
+        genotypes, blocks = self.config.genotypes, {}
+        for files in self.call_files:
+            stem = re.sub(r"[^A-Za-z0-9_]+", "_", files[0].name.partition(".")[0])[:60]
+            name = f"{stem}-{hashlib.sha256(bytes(files[0])).hexdigest()[:8]}"
+            n_parts = 1
+            if CALL_FORMATS[str(genotypes.call_format)].seekable:
+                n_parts = math.ceil(files[0].stat().st_size / (genotypes.block_mb * 1e6)) or 1
+            for part in range(1, n_parts + 1):
+                blocks[name + f"-{part}" * (n_parts > 1)] = Block(files, (part, n_parts))
+        return blocks
 
     @property
     def deeprvat_files(self) -> list[Path]:
@@ -70,8 +113,39 @@ class Plan:
 
     @property
     def genotype_files(self) -> list[Path]:
-        genotypes = self.config.genotypes
-        return [genotypes.store] if genotypes.store else genotypes.vcf or self.deeprvat_files[:2]
+        store = self.config.genotypes.store
+        calls = [path for files in self.call_files for path in files]
+        return [store] if store else calls or self.deeprvat_files[:2]
+
+    @property
+    def ancestry_files(self) -> list[Path]:
+        ancestry, phenotypes = self.config.ancestry, self.config.phenotypes
+        if ancestry and ancestry.reference and phenotypes:
+            return [ancestry.reference, *phenotypes.tables]
+        return [ancestry.probabilities] if ancestry and ancestry.probabilities else []
+
+    def cohort_files(self, name: str) -> list[Path]:
+        """The user's files that decide a set's people and values."""
+        own, config = self.sets[name], self.config
+        assert config.phenotypes is not None
+        rules = config.phenotypes.needed_for([*own.traits, *own.covariates]).values()
+        coded = [
+            path
+            for rule in rules
+            for codes in rule.code_lists
+            for path in (codes.codes_file, codes.table)
+        ]
+        kinship = config.kinship.table if config.kinship else None
+        return [
+            *config.phenotypes.tables,
+            *own.people.keep,
+            *own.people.remove,
+            *filter(None, [kinship, *coded]),
+        ]
+
+    def prunes(self, name: str) -> bool:
+        own = self.sets[name]
+        return bool(self.config.ancestry) and own.pruning.enabled and own.people.ancestry is None
 
     def check_files_exist(self) -> None:
         config = self.config
@@ -79,16 +153,17 @@ class Plan:
             "genotypes": self.deeprvat_files or self.genotype_files,
             "reference": [path for _, path in config.reference or []],
             "annotations.tables": config.annotations.tables,
+            "withdrawn": [config.withdrawn] if config.withdrawn else [],
+            "ancestry": self.ancestry_files,
+            **{f"phenotype_sets.{name}": self.cohort_files(name) for name in self.sets},
             "phenotypes.tables": config.phenotypes.tables if config.phenotypes else [],
         }
-        absent = [
-            (key, path) for key, paths in files.items() for path in paths if not path.is_file()
-        ]
+        absent = {path: key for key, paths in files.items() for path in paths if not path.is_file()}
         if absent:
             raise InputError(
                 "\n".join(
                     f"{key}: no file matches {path}. Relative paths start at the config file."
-                    for key, path in absent
+                    for path, key in absent.items()
                 )
             )
 
@@ -130,17 +205,42 @@ class Plan:
     # Each job gets only the settings that decide its result, so that a change reruns no other.
 
     def block_settings(self) -> dict[str, Any]:
-        return _without(asdict(self.config.qc), "max_sample_missing")
+        return _without(asdict(self.config.qc), "max_sample_missing", "preset")
 
     def cohort_settings(self, name: str) -> dict[str, Any]:
         own, phenotypes = self.sets[name], self.config.phenotypes
         assert phenotypes is not None
-        keys = {"traits", "covariates", "categorical", "trait_types"}
-        return (
-            own.model_dump(include=keys)
-            | phenotypes.model_dump(exclude={"tables"})
-            | {"rank_normalized": own.rank_normalize}
-        )
+        derived = phenotypes.needed_for([*own.traits, *own.covariates])
+        kinship = self.config.kinship
+        return {
+            **own.model_dump(
+                include={"traits", "covariates", "categorical", "trait_types", "correct_tails"}
+            ),
+            **own.people.model_dump(mode="json"),
+            **phenotypes.model_dump(mode="json", exclude={"derived"}),
+            "rank_normalized": own.rank_normalize,
+            "derived": {name: rule.rule for name, rule in derived.items()},
+            "source_columns": [source for rule in derived.values() for source in rule.sources],
+            **(
+                {"kinship": str(kinship.table), "kinship_threshold": kinship.threshold}
+                if kinship
+                else {}
+            ),
+        }
+
+    def ancestry_settings(self) -> dict[str, Any]:
+        ancestry, phenotypes = self.config.ancestry, self.config.phenotypes
+        assert ancestry is not None
+        tables = [str(path) for path in self.ancestry_files[1:]]
+        return ancestry.model_dump(mode="json") | {
+            "tables": tables,
+            "id_column": phenotypes and phenotypes.id_column,
+        }
+
+    def pruning_settings(self, name: str) -> dict[str, Any] | None:
+        own = self.sets[name]
+        max_maf = max(own.variants.max_maf, own.deeprvat.training_max_maf)
+        return {"settings": asdict(own.pruning), "max_maf": max_maf} if self.prunes(name) else None
 
     def variant_filter(self, name: str) -> dict[str, Any]:
         return asdict(self.sets[name].variant_filter)

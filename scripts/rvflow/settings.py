@@ -3,8 +3,11 @@
 These are plain dataclasses, so that jobs need no validation library. The config nests them.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+KINSHIP_THRESHOLD = 0.0442
 
 
 def setting(default: Any, description: str, **bounds: float) -> Any:
@@ -13,7 +16,14 @@ def setting(default: Any, description: str, **bounds: float) -> Any:
 
 @dataclass(frozen=True)
 class QcSettings:
-    use_depths: bool = setting(True, "Apply the depth, allele balance and coverage filters")
+    preset: Literal["clarke", "monti"] = setting(
+        "clarke", "The paper whose values the other keys start from"
+    )
+    keep_filters: tuple[str, ...] = setting((), "FILTER values to keep, besides PASS and none")
+    autosomes_only: bool = setting(False, "Leave out chromosomes X, Y and MT")
+    use_depths: bool = setting(
+        True, "Apply the depth, allele balance and coverage filters, to VCF and BCF"
+    )
     min_depth_snp: int = setting(7, "A SNP call with a lower DP becomes missing", ge=0)
     min_depth_indel: int = setting(10, "An indel call with a lower DP becomes missing", ge=0)
     min_balance_snp: float = setting(
@@ -32,6 +42,31 @@ class QcSettings:
     coverage_depth: int = setting(10, "The DP that counts as covered", ge=0)
     min_coverage: float = setting(
         0.90, "Keep a variant with at least this share of calls covered", ge=0, le=1
+    )
+
+
+QC_PRESETS: dict[str, dict[str, Any]] = {
+    "clarke": {},
+    "monti": {
+        "autosomes_only": True,
+        "use_depths": False,
+        "max_variant_missing": math.nextafter(0.1, 1),  # they keep exactly 10%
+        "min_hwe_p": 1e-5,
+        "max_sample_missing": 1.0,
+    },
+}
+
+
+@dataclass(frozen=True)
+class PruningSettings:
+    enabled: bool = setting(True, "Prune when `ancestry` is given and the set analyses all")
+    min_probability: float = setting(
+        0.5, "A person belongs to an ancestry above this", ge=0.5, lt=1
+    )
+    against: str | None = setting(None, "The ancestry to compare with; by default the largest")
+    p: float = setting(1e-5, "Prune below this p-value of Fisher's exact test", gt=0, lt=1)
+    max_missing: float = setting(
+        0.1, "Calls are selectively missing only above this share of an ancestry", ge=0, le=1
     )
 
 
@@ -62,7 +97,9 @@ class DeepRvatSettings:
     seed_alpha: float = setting(
         0.05, "A seed gene has an adjusted burden/SKAT p-value below this", gt=0, le=1
     )
-    min_seed_genes: int = setting(3, "Refuse to train on fewer distinct seed genes", ge=1)
+    min_seed_genes: int = setting(
+        3, "Refuse to train on fewer distinct seed genes, or on as few as chance gives", ge=1
+    )
     folds: int = setting(5, "Cross-validation folds", ge=2, le=100)
     restarts: int = setting(6, "Models per fold", ge=1, le=100)
     recipe: Literal["default", "paper"] = setting("default", "How the network is optimised")

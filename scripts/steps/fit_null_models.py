@@ -1,11 +1,14 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.phenotypes.cohort import prepare_cohort, save_cohort
+from rvflow.job import optional_path, running
+from rvflow.phenotypes.cohort import save_cohort
+from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.store.genotypes import Store
 
 with running(globals()) as job:
     with Store(Path(job.input.store)) as store:
         samples = store.samples
-    tables = [Path(path) for path in job.input.tables]
-    save_cohort(Path(job.output.cohort), prepare_cohort(samples, tables, **job.params.settings))
+    cohort = prepare_cohort(
+        samples, ancestry_table=optional_path(job.input.ancestry), **job.params.settings
+    )
+    save_cohort(Path(job.output.cohort), Path(job.output.people), samples, cohort)

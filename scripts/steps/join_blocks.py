@@ -5,10 +5,9 @@ from rvflow.qc.join import join_blocks
 
 with running(globals()) as job:
     join_blocks(
-        dict(zip(map(Path, job.params.sources), map(Path, job.input.blocks), strict=True)),
+        dict(zip(map(Path, job.input.blocks), map(Path, job.params.sources), strict=True)),
         Path(job.output.store),
-        Path(job.output.variants),
         Path(job.output.samples),
-        Path(job.output.summary),
+        Path(job.output.summary).parent,
         job.params.max_sample_missing,
     )

@@ -1,16 +1,15 @@
 from pathlib import Path
 
-from rvflow.job import running
+from rvflow.job import optional_path, running
+from rvflow.methods.genes import GeneSource
 from rvflow.report.record import write_run_record
-from rvflow.settings import VariantFilter
 
 with running(globals()) as job:
     write_run_record(
         Path(job.output.record),
         job.params.settings,
         Path(job.input.cohort),
-        Path(job.input.annotations),
-        VariantFilter(**job.params.variant_filter),
-        Path(job.input.data) if job.input.data else None,
+        GeneSource.of(job.input, job.params.variant_filter),
+        optional_path(job.input.data),
         [Path(path) for path in job.input.models],
     )

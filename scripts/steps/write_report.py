@@ -9,5 +9,5 @@ with running(globals()) as job:
         job.wildcards.set,
         Path(job.input.results),
         Path(job.input.record),
-        Path(job.input.qc) if job.input.qc else None,
+        [Path(path) for path in job.input.qc],
     )

@@ -9,23 +9,19 @@ import pandas as pd
 
 from rvflow.annotate.consequences import genes_and_consequences
 from rvflow.annotate.user_tables import UserTable
-from rvflow.columns import PLOF, PLOF_TERMS, STORE_ROW, VARIANT_KEY, consequence
+from rvflow.columns import EXTERNAL_MAF, PLOF, PLOF_TERMS, STORE_ROW, VARIANT_KEY, consequence
 from rvflow.errors import InputError, listing
 from rvflow.files import atomic
 from rvflow.formats import deeprvat
 from rvflow.formats.fasta import Reference
 from rvflow.formats.gene_model import read_gene_model
 from rvflow.progress import progress
+from rvflow.stats.frequency import maf_transform
 from rvflow.store.annotations import save_annotations
 from rvflow.store.frames import save_frame
 from rvflow.store.genotypes import Store
 
 log = logging.getLogger(__name__)
-
-
-def maf_transform(maf: np.ndarray) -> np.ndarray:
-    """(p (1 - p))^-1/2, with upstream's floor, on which its published weights were trained."""
-    return (maf * (1 - maf) + 1e-8) ** -0.5
 
 
 def annotate_from_gene_model(
@@ -44,7 +40,8 @@ def annotate_from_gene_model(
         # A store made elsewhere may come from another build.
         contig = reference.contig(variants["chrom"].iloc[0], store)
         for site in variants.iloc[:: len(variants) // 100 + 1].itertuples():
-            reference.check_ref(contig, site.pos, site.ref, store)
+            if not reference.has(contig, site.pos, site.ref):
+                raise reference.mismatch(contig, site.pos, site.ref, store)
         return genes_and_consequences(
             variants.assign(chrom=contig), model, reference, exon_distance
         )
@@ -58,11 +55,13 @@ def annotate_from_gene_model(
 def annotate_from_deeprvat(
     store: Path, upstream: Path, tables: Sequence[Path], folder: Path, gene_table: Path
 ) -> None:
-    ids = deeprvat.read_variants(upstream)[["id"]]
+    ids = deeprvat.read_variants(upstream).groupby("chrom")
     genes = deeprvat.read_genes(upstream)
 
     def rows_of(variants: pd.DataFrame) -> pd.DataFrame:
-        return deeprvat.read_annotations(upstream, ids.loc[variants.index], genes)
+        of_contig = ids.get_group(variants["chrom"].iloc[0])
+        own = variants.rename_axis(STORE_ROW).reset_index().merge(of_contig, on=VARIANT_KEY)
+        return deeprvat.read_annotations(upstream, own.set_index(STORE_ROW)[["id"]], genes)
 
     found = _annotate(store, rows_of, tables, folder, upstream / deeprvat.ANNOTATIONS)
     if found["gene_id"].duplicated().any():
@@ -118,7 +117,11 @@ def _annotate(
 def _with_derived_columns(rows: pd.DataFrame) -> pd.DataFrame:
     """Imported columns stand, except that a variant is never rarer than it is in the store."""
     frequency = rows.pop("frequency")
-    maf = np.fmax(np.minimum(frequency, 1 - frequency), rows.get("MAF", 0.0))
+    maf = np.minimum(frequency, 1 - frequency)
+    if "MAF" in rows:
+        # An imported frequency well above the store's must be another population's, as gnomAD's is.
+        rows[EXTERNAL_MAF] = rows["MAF"].where(rows["MAF"] > 1.25 * maf)
+        maf = np.fmax(maf, rows["MAF"])
     plof = rows.reindex(columns=map(consequence, PLOF_TERMS), fill_value=0).max(axis=1)
     derived = {"AF": frequency, "MAF_MB": maf_transform(maf), PLOF: plof}
     return rows.assign(MAF=maf, **{name: v for name, v in derived.items() if name not in rows})

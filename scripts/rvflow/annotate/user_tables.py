@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import CADD, IDENTIFIERS, VARIANT_KEY
+from rvflow.columns import CADD, EXTERNAL_MAF, IDENTIFIERS, VARIANT_KEY
 from rvflow.errors import InputError, listing
 from rvflow.formats.contigs import contig_key
 from rvflow.formats.tables import Table, as_text
@@ -38,7 +38,7 @@ class UserTable:
             )
         self._keys = {key: c for key, c in (keys | {"gene_id": table.find("gene_id")}).items() if c}
         own = [c for c in table.columns if c and c not in self._keys.values() and c[:2] != "__"]
-        standard = {name.casefold(): name for name in CADD}
+        standard = {name.casefold(): name for name in [*CADD, EXTERNAL_MAF]}
         self._values = {standard.get(c.casefold(), c): table.find(c) or c for c in own}
         self.names = list(self._values)
         self._n_rows = self._n_matched = 0

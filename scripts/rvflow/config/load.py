@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from rvflow.config.schema import Config, PhenotypeSet
+from rvflow.config.schema import Config
 from rvflow.errors import InputError, Problems, suggestion
 from rvflow.files import open_text, reading
 
@@ -44,6 +44,19 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
         problems.messages += [_explain(fault, places) for fault in error.errors()]
     problems.raise_any()
     return config
+
+
+def programs_of_profile(folder: Path) -> list[str]:
+    profile, _ = _read_yaml(folder / "config.yaml")
+    programs = []
+    if profile.get("executor") == "slurm":
+        programs += ["sbatch", profile.get("slurm-status-command", "sacct")]
+    if (
+        "conda" in str(profile.get("software-deployment-method"))
+        or profile.get("use-conda") == "true"
+    ):
+        programs.append("conda")
+    return programs
 
 
 def _read_yaml(path: Path) -> tuple[dict[str, Any], dict[Location, str]]:
@@ -107,8 +120,9 @@ def section_keys(section: Any) -> dict[str, Any]:
 
 def _keys_at(location: Location) -> list[str]:
     section: Any = Config
-    if location[:1] == ("phenotype_sets",):
-        section, location = PhenotypeSet, location[2:]
     for key in location:
-        section = section_keys(section)[str(key)]
+        is_named_by_user = typing.get_origin(section) is dict
+        section = (
+            typing.get_args(section)[1] if is_named_by_user else section_keys(section)[str(key)]
+        )
     return list(section_keys(section))

@@ -1,60 +1,32 @@
 """The keys of the config, with their defaults and meanings."""
 
-import glob
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
-    ValidationInfo,
+    create_model,
     model_validator,
 )
 
+from rvflow.call_formats import CALL_FORMATS
 from rvflow.columns import CADD
-from rvflow.settings import BurdenSkatSettings, DeepRvatSettings, QcSettings, VariantFilter
+from rvflow.config.fields import Folder, InputPath, InputPaths, Names, Section, as_list, distinct
+from rvflow.config.phenotypes import Ancestry, Kinship, People, Phenotypes
+from rvflow.settings import (
+    QC_PRESETS,
+    BurdenSkatSettings,
+    DeepRvatSettings,
+    PruningSettings,
+    QcSettings,
+    VariantFilter,
+)
 
 MAX_TRAITS = 10_000
 SHARED_FOLDERS = ["annotations", "logs", "per_person", "qc", "reference"]
-
-
-def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", Path.cwd()), path.expanduser())
-
-
-def _input_path(path: Path, info: ValidationInfo) -> Path:
-    path = _from_config_folder(path, info)
-    if "{" in str(path) or "}" in str(path):
-        raise ValueError(f"Snakemake takes the braces in {path} for a wildcard. Rename it")
-    return path.parent.resolve() / path.name if path.name != ".." else path.resolve()
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _expand_globs(value: Any, info: ValidationInfo) -> Any:
-    patterns = _as_list(value)
-    if not isinstance(patterns, list) or not all(isinstance(item, str) for item in patterns):
-        return value
-    folder = _from_config_folder(Path(), info)
-    matches = []
-    for pattern in patterns:
-        found = sorted(glob.glob(str(Path(pattern).expanduser()), root_dir=folder))  # noqa: PTH207
-        # A pattern without a match stays, to be reported as a missing file.
-        matches += [name for name in found if not name.endswith((".tbi", ".csi"))] or [pattern]
-    return list(dict.fromkeys(matches))
-
-
-def _distinct(names: list[str]) -> list[str]:
-    if repeated := [name for name, n in Counter(map(str.casefold, names)).items() if n > 1]:
-        raise ValueError(f"'{repeated[0]}' is listed twice. Keep one")
-    return names
 
 
 def _set_name(name: str) -> str:
@@ -65,28 +37,44 @@ def _set_name(name: str) -> str:
     return name
 
 
-InputPath = Annotated[Path, AfterValidator(_input_path)]
-InputPaths = Annotated[list[InputPath], BeforeValidator(_expand_globs)]
-Names = Annotated[list[str], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Method = Literal["deeprvat", "burden_skat"]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
-
-
-class Genotypes(Section):
-    vcf: InputPaths = Field([], description="VCF or BCF files, or patterns; each is one job")
+class _Sources(Section):
     deeprvat: InputPath | None = Field(
         None, description="A folder of upstream DeepRVAT, with its genes and annotations"
     )
     store: InputPath | None = Field(None, description="A genotype store that rvflow wrote")
+    block_mb: int = Field(
+        4000, ge=1, description="A larger PLINK, PGEN or BGEN file is split into jobs"
+    )
+
+    @property
+    def call_format(self) -> str | None:
+        return next((name for name in CALL_FORMATS if getattr(self, name)), None)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(bool(source) for _, source in self) != 1:
-            raise ValueError(f"give exactly one of: {', '.join(type(self).model_fields)}")
+        sources = [*CALL_FORMATS, "deeprvat", "store"]
+        if sum(bool(getattr(self, name)) for name in sources) != 1:
+            raise ValueError(f"give exactly one of: {', '.join(sources)}")
         return self
+
+
+_CALL_KEYS: dict[str, Any] = {
+    name: (InputPaths, Field([], description=f"{own.description}, or patterns"))
+    for name, own in CALL_FORMATS.items()
+}
+if TYPE_CHECKING:
+    Genotypes = _Sources
+else:
+    Genotypes = create_model("Genotypes", __base__=_Sources, **_CALL_KEYS)
+
+
+def _with_preset(values: Any) -> Any:
+    if not isinstance(values, dict):
+        return values
+    return QC_PRESETS.get(str(values.get("preset")), {}) | values
 
 
 class Reference(Section):
@@ -101,16 +89,6 @@ class Annotations(Section):
     )
 
 
-class Phenotypes(Section):
-    tables: InputPaths = Field(min_length=1, description="Tables, joined on sample ID")
-    id_column: str | None = Field(
-        None, description="By default IID, sample, eid or the like, or else the first column"
-    )
-    missing_values: Names | None = Field(
-        None, description="Codes such as -9 that mean missing, besides NA and an empty cell"
-    )
-
-
 class PhenotypeSet(Section):
     traits: Names = Field(min_length=1, max_length=MAX_TRAITS, description="Columns to test")
     covariates: Names = Field([], description="Columns to adjust for")
@@ -119,11 +97,17 @@ class PhenotypeSet(Section):
         {}, description="For traits whose values leave the type in doubt"
     )
     rank_normalize: bool = Field(True, description="Turn quantitative traits into normal scores")
-    methods: Annotated[list[Method], BeforeValidator(_as_list), AfterValidator(_distinct)] = Field(
+    correct_tails: bool = Field(
+        True,
+        description="Correct p-values of binary and skewed traits; false is for comparisons only",
+    )
+    methods: Annotated[list[Method], BeforeValidator(as_list), AfterValidator(distinct)] = Field(
         ["deeprvat", "burden_skat"], min_length=1, description="Any of deeprvat and burden_skat"
     )
     alpha: float = Field(0.05, gt=0, lt=1, description="The error rate for each trait and method")
     export_bgen: bool = Field(True, description="Write the DeepRVAT scores as BGEN")
+    people: People = People()
+    pruning: PruningSettings = PruningSettings()
     variants: VariantFilter = VariantFilter()
     burden_skat: BurdenSkatSettings = BurdenSkatSettings()
     deeprvat: DeepRvatSettings = DeepRvatSettings()
@@ -150,12 +134,17 @@ class PhenotypeSet(Section):
 
 
 class Config(Section):
-    output: Annotated[Path, AfterValidator(_from_config_folder)] = Field(
+    output: Folder = Field(
         Path("results"), validate_default=True, description="The folder for all results"
     )
     genotypes: Genotypes
     reference: Reference | None = None
-    qc: QcSettings = QcSettings()
+    withdrawn: InputPath | None = Field(
+        None, description="A list of people to remove from every output"
+    )
+    qc: Annotated[QcSettings, BeforeValidator(_with_preset)] = QcSettings()
+    kinship: Kinship | None = None
+    ancestry: Ancestry | None = None
     annotations: Annotations = Annotations()
     phenotypes: Phenotypes | None = None
     phenotype_sets: dict[Annotated[str, AfterValidator(_set_name)], PhenotypeSet] = Field(
@@ -170,8 +159,19 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.reference is None and self.genotypes.deeprvat is None:
+        qc_alone = self.genotypes.call_format == "vcf" and not self.phenotype_sets
+        if self.reference is None and not (self.genotypes.deeprvat or qc_alone):
             raise ValueError("add `reference: {fasta: FILE, genes: FILE}`")
         if self.phenotype_sets and self.phenotypes is None:
             raise ValueError("add `phenotypes: {tables: [FILE]}` for the phenotype sets")
+        if self.ancestry and self.ancestry.reference and self.phenotypes is None:
+            raise ValueError("add `phenotypes: {tables: [FILE]}` with the cohort's PCs")
+        if self.ancestry is None and any(
+            own.people.ancestry for own in self.phenotype_sets.values()
+        ):
+            raise ValueError("a set chooses an ancestry, so add `ancestry: {probabilities: FILE}`")
+        if self.genotypes.store and self.genotypes.store.is_relative_to(self.output.resolve()):
+            raise ValueError(
+                "`genotypes.store` lies inside `output`, where it could be overwritten. Choose another output"
+            )
         return self

@@ -22,9 +22,20 @@ except pysam.SamtoolsError as error:
 """
 
 
-def normalize(sites: pd.DataFrame, reference: Reference) -> pd.DataFrame:
-    """The same rows, trimmed and left-aligned."""
+def normalize(sites: pd.DataFrame, reference: Reference | None) -> pd.DataFrame:
+    """The same rows, trimmed and, with a reference, left-aligned."""
+    if reference is None:
+        trimmed = [_trim(*alleles) for alleles in zip(sites["ref"], sites["alt"], strict=True)]
+        return sites[VARIANT_KEY[:2]].join(
+            pd.DataFrame(trimmed, sites.index, ["ref", "alt"], "str")
+        )
     return _run("norm", sites, "--fasta-ref", str(reference.path))[VARIANT_KEY]
+
+
+def _trim(ref: str, alt: str) -> tuple[str, str]:
+    while min(len(ref), len(alt)) > 1 and ref[-1] == alt[-1]:
+        ref, alt = ref[:-1], alt[:-1]
+    return ref, alt
 
 
 def call_consequences(sites: pd.DataFrame, reference: Reference, gff3: Path) -> pd.Series:

@@ -1,11 +1,15 @@
 """A data folder of upstream DeepRVAT."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from scipy import sparse
 
 from rvflow.columns import STORE_ROW, VARIANT_KEY
 from rvflow.errors import InputError, listing
@@ -18,6 +22,7 @@ VARIANTS = "variants.parquet"
 ANNOTATIONS = "annotations.parquet"
 GENES = "protein_coding_genes.parquet"
 CELLS_PER_READ = 8_000_000
+FILL_VALUES = {"MAF_MB": 10_000, "sift_score": 1}  # upstream fills every other gap with 0
 
 
 def _table(path: Path, required: list[str]) -> Table:
@@ -92,3 +97,50 @@ def read_calls(folder: Path) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarra
                     "DeepRVAT wrote it."
                 )
             yield start + samples, ids[samples, slots], counts[samples, slots]
+
+
+def write_genotypes(
+    folder: Path, samples: pd.Index, width: int, blocks: Iterable[sparse.csr_array]
+) -> None:
+    """`blocks` are samples x variants, in order. Rows are padded to `width` with -1."""
+    with h5py.File(folder / GENOTYPES, "w") as file:
+        file.create_dataset("samples", data=samples.tolist(), dtype=h5py.string_dtype())
+        ids = file.create_dataset("variant_matrix", (len(samples), width), np.int32)
+        counts = file.create_dataset("genotype_matrix", (len(samples), width), np.int8)
+        start = 0
+        for block in blocks:
+            filled = np.arange(width) < np.diff(block.indptr)[:, None]
+            for dataset, values in ((ids, block.indices), (counts, block.data)):
+                padded = np.full(filled.shape, -1, dataset.dtype)
+                padded[filled] = values
+                dataset[start : start + len(padded)] = padded
+            start += len(filled)
+
+
+def write_tables(
+    folder: Path, variants: pd.DataFrame, genes: pd.DataFrame, annotations: Iterable[pd.DataFrame]
+) -> None:
+    contigs = "chr" + variants["chrom"].str.removeprefix("chr")
+    variants.assign(chrom=contigs, id=variants.index).to_parquet(folder / VARIANTS)
+    named = {"id": genes.index, "gene": genes["gene_id"], "gene_type": "protein_coding"}
+    pd.DataFrame(named | {"gene_name": genes["gene_name"]}).to_parquet(folder / GENES)
+    number_of_gene = pd.Series(genes.index, genes["gene_id"], float)
+    in_a_gene = np.zeros(len(variants), bool)
+    with ExitStack() as closing:
+        writer = None
+
+        def write(rows: pd.DataFrame) -> None:
+            nonlocal writer
+            fill = {name: FILL_VALUES.get(name, 0) for name in rows if name != "gene_id"}
+            table = pa.Table.from_pandas(rows.fillna(fill), preserve_index=False)
+            writer = writer or closing.enter_context(
+                pq.ParquetWriter(folder / ANNOTATIONS, table.schema)
+            )
+            writer.write_table(table.cast(writer.schema))
+
+        for rows in annotations:
+            in_a_gene[rows[STORE_ROW]] = True
+            rows = rows.drop(columns=VARIANT_KEY).rename(columns={STORE_ROW: "id"})
+            write(rows.assign(gene_id=rows["gene_id"].map(number_of_gene)))
+        # Upstream wants a row for every variant, even one outside all genes.
+        write(pd.DataFrame({"id": np.flatnonzero(~in_a_gene)}).reindex(columns=rows.columns))

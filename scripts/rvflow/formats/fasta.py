@@ -1,5 +1,6 @@
 """The reference genome. Its spelling of contig names is the one that all outputs use."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -56,15 +57,17 @@ class Reference:
     def bases(self, contig: str, pos: int, length: int) -> str:
         return self._fasta.fetch(contig, max(pos - 1, 0), pos - 1 + length).upper()
 
-    def check_ref(self, contig: str, pos: int, ref: str, source: Path) -> None:
-        found = self.bases(contig, pos, len(ref))
+    def has(self, contig: str, pos: int, allele: str) -> bool:
         # VCF writes N where a FASTA has an ambiguity code.
-        if "".join(base if base in "ACGT" else "N" for base in found) != ref:
-            raise InputError(
-                f"REF alleles in {source} disagree with the FASTA: at {contig}:{pos} REF is {ref}, "
-                f"but {self.name} has {found or 'no sequence'}. Use the FASTA of the genome build "
-                "that the variants were called against."
-            )
+        return re.sub("[^ACGT]", "N", self.bases(contig, pos, len(allele))) == allele
+
+    def mismatch(self, contig: str, pos: int, alleles: str, source: Path) -> InputError:
+        found = self.bases(contig, pos, max(map(len, alleles.split("/"))))
+        return InputError(
+            f"REF alleles in {source} disagree with the FASTA: at {contig}:{pos} it has {alleles}, "
+            f"but {self.name} has {found or 'no sequence'}. Use the FASTA of the genome build that "
+            "the variants were called against."
+        )
 
     def respell(self, contigs: pd.Series) -> pd.Series:
         """Contigs as the FASTA spells them, NaN for those that it lacks."""

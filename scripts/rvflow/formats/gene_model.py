@@ -52,7 +52,28 @@ def read_gene_model(path: Path, reference: Reference, n_lines: int | None = None
     genes = genes.sort_values(["contig_rank", "pos", "gene_id"], ignore_index=True)
     exons = parts[["gene_id", "chrom", "start", "end"]].drop_duplicates()
     chosen = parts[parts["transcript_id"].isin(genes["transcript_id"])]
-    return GeneModel(genes.drop(columns="contig_rank"), exons, _with_stop_codons(chosen))
+    chosen = _with_stop_codons(chosen)
+    _check_start_codons(path, chosen, reference)
+    return GeneModel(genes.drop(columns="contig_rank"), exons, chosen)
+
+
+def _check_start_codons(path: Path, chosen: pd.DataFrame, reference: Reference) -> None:
+    """A gene model of another build would give every variant a wrong consequence, silently."""
+    coding = chosen[(chosen["feature"] == "CDS") & chosen["complete"]]
+    spans = coding.groupby(["gene_id", "chrom", "strand"], as_index=False).agg(
+        {"start": "min", "end": "max"}
+    )
+    found = [
+        reference.has(gene.chrom, gene.start, "ATG")
+        if gene.strand == "+"
+        else reference.has(gene.chrom, gene.end - 2, "CAT")
+        for gene in spans.iloc[:: len(spans) // 200 + 1].itertuples()
+    ]
+    if len(found) >= 3 and sum(found) < len(found) / 3:
+        raise InputError(
+            f"Only {sum(found)} of {len(found)} genes checked in {path} start with ATG in "
+            f"{reference.name}. Use a gene model and a FASTA of the same genome build."
+        )
 
 
 def write_for_csq(path: Path, chosen: pd.DataFrame) -> np.ndarray:

@@ -21,11 +21,12 @@ def format_p(log_p: float, digits: int = 10) -> str:
     return f"{10**fraction:.{digits}g}e{exponent:.0f}"
 
 
-def write_table(path: Path, table: pd.DataFrame) -> None:
+def write_table(path: Path, table: pd.DataFrame, for_reading_back: bool = False) -> None:
     # A leading apostrophe keeps a spreadsheet from running a name as a formula.
     guarded = {
         name: text.mask(text.str.startswith(FORMULA_START), "'" + text)
         for name, text in table.select_dtypes("str").items()
+        if not for_reading_back
     }
     compression = (
         {"method": "gzip", "compresslevel": 3, "mtime": 0} if path.suffix == ".gz" else None

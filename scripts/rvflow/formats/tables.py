@@ -56,7 +56,7 @@ class Table:
 
     def find(self, *names: str) -> str | None:
         """The table's own spelling of the first of `names` that it has."""
-        for name in names:
+        for name in filter(None, names):
             matches = [column for column in self.columns if column == name] or [
                 column for column in self.columns if _folded(column) == _folded(name)
             ]
@@ -124,7 +124,7 @@ class Table:
         widths = {sep: [len(_fields(row, sep)) for row in rows] for sep in SEPARATORS}
         steady = [sep for sep in SEPARATORS if min(widths[sep]) == max(widths[sep]) > 1]
         used = [sep for sep in SEPARATORS if max(widths[sep]) > 1]
-        wanted = {_folded(name) for name in landmarks}
+        wanted = {_folded(name) for name in landmarks if name}
         separators = steady + used or SEPARATORS[:1]
         for needs_landmark in (True, False):
             for separator in separators:
@@ -183,6 +183,22 @@ class Table:
         frame = table.to_pandas().set_axis(columns, axis=1).set_axis(line_numbers)
         frame = pd.DataFrame({name: values.str.strip() for name, values in frame.items()})
         return frame[(frame != "").any(axis=1)]
+
+
+def read_headerless(path: Path, n_columns: int) -> pd.DataFrame:
+    """Text in columns split by white space, as in PLINK's files, indexed by line."""
+    expected = f"Every line needs {n_columns} fields."
+    try:
+        with reading(path):
+            table = pd.read_csv(
+                path, sep=r"\s+", header=None, dtype="str", na_filter=False, encoding="utf-8-sig"
+            )
+    except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
+        raise InputError(f"{path} cannot be read: {str(error).strip()}. {expected}") from None
+    table.index += 1
+    if (short := (table == "").any(axis=1) | (table.shape[1] != n_columns)).any():
+        raise InputError(f"{path}, line {short.idxmax()}: {expected} Copy or make the file again.")
+    return table
 
 
 def as_text(values: pd.Series) -> pd.Series:

@@ -1,15 +1,14 @@
 """Burden and SKAT tests of pLoF and of missense variants."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from rvflow.columns import MISSENSE, PLOF
-from rvflow.methods.genes import read_genes
+from rvflow.methods.genes import GeneSource
 from rvflow.methods.outcomes import EXPLAINED, NO_CARRIER, Outcome
-from rvflow.settings import BurdenSkatSettings, VariantFilter
+from rvflow.settings import BurdenSkatSettings
 from rvflow.stats.association import column_test, kernel_test
 from rvflow.stats.design import Design, Tally, regroup, select, tally, weighted_sum
 from rvflow.stats.null import NullModel
@@ -73,15 +72,13 @@ def mask_outcomes(
 
 
 def burden_skat_outcomes(
-    store: Path,
-    annotations: Path,
+    source: GeneSource,
     genes: pd.DataFrame,
     nulls: dict[str, NullModel],
-    variant_filter: VariantFilter,
     settings: BurdenSkatSettings,
 ) -> Iterator[Outcome]:
     columns = list(MASKS.values())
-    for gene in read_genes(store, annotations, genes, variant_filter, columns, any_of=columns):
+    for gene in source.read(genes, columns, any_of=columns):
         for mask, chosen in zip(MASKS, gene.annotations.T > 0, strict=True):
             if chosen.any():
                 genotypes = select(gene.genotypes, chosen)

@@ -1,18 +1,22 @@
 """The one loop over genes: each gene's qualifying variants and their carriers, read once."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import CADD_PHRED, STORE_ROW
+from rvflow.columns import CADD_PHRED, EXTERNAL_MAF, STORE_ROW
 from rvflow.errors import InputError, suggestion
+from rvflow.methods.frequencies import KEPT, load_frequencies
 from rvflow.progress import progress
 from rvflow.settings import VariantFilter
 from rvflow.stats.design import Design, from_columns
+from rvflow.stats.frequency import maf_transform
 from rvflow.store.annotations import annotation_names, load_annotations
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import MISSING, Store, split_by_size
@@ -26,6 +30,7 @@ class Gene:
     gene_id: str
     annotations: np.ndarray  # variants x the requested columns
     genotypes: Design  # minor allele counts, a column per variant
+    n_variants: int  # that someone analysed carries
 
 
 def genes_of_block(gene_table: Path, block: str = "1-of-1") -> pd.DataFrame:
@@ -34,15 +39,6 @@ def genes_of_block(gene_table: Path, block: str = "1-of-1") -> pd.DataFrame:
     genes = load_frame(gene_table, "gene table").query("n_variants > 0")
     before = genes["n_variants"].cumsum() - genes["n_variants"]
     return genes[before * n_blocks // genes["n_variants"].sum() == number - 1]
-
-
-def describe_filter(annotations: Path, variant_filter: VariantFilter) -> str:
-    rule = f"MAF < {variant_filter.max_maf:g}"
-    if variant_filter.min_cadd is None:
-        return f"{rule}; no CADD filter, as it is off or CADD is not among the inputs"
-    if CADD_PHRED not in annotation_names(annotations):
-        return f"{rule}; no CADD filter, as no annotation table has {CADD_PHRED}"
-    return f"{rule}; {CADD_PHRED} > {variant_filter.min_cadd:g} or unknown"
 
 
 def check_annotations_exist(wanted: Sequence[str], available: Sequence[str]) -> None:
@@ -56,41 +52,87 @@ def check_annotations_exist(wanted: Sequence[str], available: Sequence[str]) -> 
         )
 
 
-def read_genes(
-    store_path: Path,
-    annotations: Path,
-    genes: pd.DataFrame,
-    variant_filter: VariantFilter,
-    columns: Sequence[str],
-    any_of: Sequence[str] = (),
-    with_missing: bool = True,
-) -> Iterator[Gene]:
-    """Genes with a qualifying variant: one that passes the filter and has one of `any_of` set."""
-    available = annotation_names(annotations)
-    check_annotations_exist([*columns, *any_of], available)
-    log.info(f"Variants: {describe_filter(annotations, variant_filter)}")
-    min_cadd = variant_filter.min_cadd if CADD_PHRED in available else None
-    needed = [STORE_ROW, "MAF", *columns, *any_of, *([] if min_cadd is None else [CADD_PHRED])]
+@dataclass(frozen=True)
+class GeneSource:
+    """The files that a gene is read from, and the rule for its variants."""
 
-    def gene_rows() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-        for _, of_contig in genes.groupby("chrom", sort=False):
-            for run in split_by_size(of_contig["n_variants"].to_numpy(), ANNOTATION_ROWS_PER_READ):
-                rows = load_annotations(annotations, of_contig.iloc[run], needed)
-                qualifies = (rows["MAF"] > 0) & (rows["MAF"] < variant_filter.max_maf)
-                if min_cadd is not None:
-                    qualifies &= ~(rows[CADD_PHRED] <= min_cadd)
-                if any_of:
-                    qualifies &= (rows[list(any_of)] > 0).any(axis=1)
-                rows = rows[qualifies]
-                variants, values = (
-                    rows[STORE_ROW].to_numpy(),
-                    rows[list(columns)].to_numpy(np.float32),
-                )
-                for gene_id, own in rows.groupby("gene_id", sort=False).indices.items():
-                    yield gene_id, variants[own], values[own]
+    store: Path
+    annotations: Path
+    frequencies: Path
+    variant_filter: VariantFilter
 
-    with Store(store_path) as store:
-        for gene_id, variants, values in progress(gene_rows(), "genes", len(genes)):
-            calls = store.read_minor(variants, with_missing)
-            counts = np.where(calls.data == MISSING, np.nan, calls.data)
-            yield Gene(gene_id, values, from_columns(calls, counts))
+    @classmethod
+    def of(cls, files: Any, variant_filter: Mapping[str, Any]) -> Self:
+        """From a job's named inputs and its plain settings."""
+        paths = Path(files.store), Path(files.annotations), Path(files.frequencies)
+        return cls(*paths, VariantFilter(**variant_filter))
+
+    @cached_property
+    def available(self) -> list[str]:
+        return annotation_names(self.annotations)
+
+    def describe_filter(self) -> str:
+        rule, min_cadd = f"MAF < {self.variant_filter.max_maf:g}", self.variant_filter.min_cadd
+        if min_cadd is None:
+            return f"{rule}; no CADD filter, as it is off or CADD is not among the inputs"
+        if CADD_PHRED not in self.available:
+            return f"{rule}; no CADD filter, as no annotation table has {CADD_PHRED}"
+        return f"{rule}; {CADD_PHRED} > {min_cadd:g} or unknown"
+
+    def read(
+        self,
+        genes: pd.DataFrame,
+        columns: Sequence[str],
+        any_of: Sequence[str] = (),
+        with_missing: bool = True,
+        with_absent: bool = False,
+    ) -> Iterator[Gene]:
+        """Genes with a qualifying variant: one that passes the filter and has one of `any_of` set.
+
+        `with_absent` adds the variants that only people outside the analysis carry.
+        """
+        check_annotations_exist([*columns, *any_of], self.available)
+        log.info(f"Variants: {self.describe_filter()}")
+
+        def gene_rows() -> Iterator[tuple[str, list[np.ndarray]]]:
+            for _, of_contig in genes.groupby("chrom", sort=False):
+                for run in split_by_size(
+                    of_contig["n_variants"].to_numpy(), ANNOTATION_ROWS_PER_READ
+                ):
+                    rows = self._qualifying(of_contig.iloc[run], columns, any_of, with_absent)
+                    arrays = [
+                        rows[name].to_numpy() for name in (STORE_ROW, "ref_is_minor", "present")
+                    ]
+                    arrays.append(rows[list(columns)].to_numpy(np.float64))
+                    for gene_id, own in rows.groupby("gene_id", sort=False).indices.items():
+                        yield gene_id, [values[own] for values in arrays]
+
+        with Store(self.store) as store:
+            for gene_id, (variants, flipped, present, values) in progress(
+                gene_rows(), "genes", len(genes)
+            ):
+                calls = store.read_minor(variants, flipped, with_missing)
+                counts = np.where(calls.data == MISSING, np.nan, calls.data)
+                yield Gene(gene_id, values, from_columns(calls, counts), int(present.sum()))
+
+    def _qualifying(
+        self, genes: pd.DataFrame, columns: Sequence[str], any_of: Sequence[str], with_absent: bool
+    ) -> pd.DataFrame:
+        optional = [name for name in (CADD_PHRED, EXTERNAL_MAF) if name in self.available]
+        rows = load_annotations(self.annotations, genes, [STORE_ROW, *columns, *any_of, *optional])
+        own = load_frequencies(self.frequencies, rows[STORE_ROW])
+        maf = np.fmax(own["MAF"], rows.get(EXTERNAL_MAF, 0.0))
+        rows = rows.assign(
+            MAF=maf,
+            MAF_MB=maf_transform(maf),
+            ref_is_minor=own["ref_is_minor"],
+            present=own["MAF"] > 0,
+        )
+        qualifies = (maf < self.variant_filter.max_maf) & (own["pruned"] == KEPT)
+        if not with_absent:
+            qualifies &= rows["present"]
+        if self.variant_filter.min_cadd is not None and CADD_PHRED in rows:
+            qualifies &= ~(rows[CADD_PHRED] <= self.variant_filter.min_cadd)
+        if any_of:
+            qualifies &= (rows[list(any_of)] > 0).any(axis=1)
+        return rows[qualifies]

@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.methods.genes import read_genes
+from rvflow.methods.genes import GeneSource
 from rvflow.methods.seed_genes import TrainingData
 from rvflow.model.ensemble import Ensemble
 from rvflow.model.problem import TrainedFold
 from rvflow.model.sets import variant_sets
-from rvflow.settings import VariantFilter
 from rvflow.store.records import load_record
 from rvflow.store.scores import GeneScores
 
@@ -22,16 +21,14 @@ def load_ensemble(models: Sequence[Path], training_data: Path) -> Ensemble:
 
 
 def score_genes(
-    store: Path,
-    annotations: Path,
+    source: GeneSource,
     genes: pd.DataFrame,
     ensemble: Ensemble,
-    variant_filter: VariantFilter,
 ) -> Iterator[GeneScores]:
     names = ensemble.scaling.names
-    for gene in read_genes(store, annotations, genes, variant_filter, names, with_missing=False):
+    for gene in source.read(genes, names, with_missing=False, with_absent=True):
         carriers, offsets, variants, _, n_variants = gene.genotypes
         scores = ensemble.score(
             gene.annotations, carriers, variant_sets(offsets, variants, n_variants)
         )
-        yield GeneScores(gene.gene_id, n_variants, carriers.astype(np.int32), scores)
+        yield GeneScores(gene.gene_id, gene.n_variants, carriers.astype(np.int32), scores)

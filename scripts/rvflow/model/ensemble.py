@@ -9,6 +9,7 @@ from rvflow.model.network import DeepSets
 from rvflow.model.problem import SeedGenes, TrainedFold
 from rvflow.model.sets import VariantSets
 
+DEAD_UNIT = 1e-6
 TOP_SHARE = 0.05
 VARIANTS_PER_PASS = 2048
 
@@ -31,8 +32,14 @@ def orient(parameters: np.ndarray, seeds: SeedGenes) -> np.ndarray:
         if abs(unit) < np.sqrt(np.mean(shift**2)):
             top = shift[np.abs(shift) >= np.quantile(np.abs(shift), 1 - TOP_SHARE)]
             unit = np.copysign(np.abs(top).mean(), top.mean())
-        units.append(unit or 1.0)  # a model that gives every set one score adds nothing
+        units.append(unit)
     return np.array(units)
+
+
+def _shares(units: np.ndarray) -> np.ndarray:
+    """Each restart's factor in its fold's mean. One that gives every set one score is left out."""
+    alive = np.abs(units) > DEAD_UNIT
+    return alive / np.where(alive, units * alive.sum(), 1)
 
 
 class Ensemble:
@@ -44,7 +51,7 @@ class Ensemble:
         self._fold_of_sample = fold_of_sample
         parameters = np.concatenate([fold.parameters for fold in folds])
         self._network = DeepSets.stored(parameters, self.scaling.n_inputs)
-        by_fold = torch.block_diag(*(torch.tensor(1 / (f.unit * len(f.unit))) for f in folds))
+        by_fold = torch.block_diag(*(torch.tensor(_shares(fold.unit)) for fold in folds))
         self._averaging = torch.cat([by_fold, by_fold.mean(0, keepdim=True)]).float()
 
     def score(self, annotations: np.ndarray, carriers: np.ndarray, sets: VariantSets) -> np.ndarray:

@@ -5,6 +5,9 @@ from typing import Self
 
 import numpy as np
 
+# In SDs. A zero row much farther from the variants than this would swamp them in the maximum.
+FARTHEST_ZERO = 5
+
 
 @dataclass(frozen=True)
 class InputScaling:
@@ -49,7 +52,9 @@ class InputScaling:
         missing = np.isnan(annotations)
         values = np.where(missing, self.mean, np.clip(annotations, self.low, self.high))
         inputs = np.zeros((self.n_inputs, 1 + len(values)), np.float32)
-        inputs[: len(self.names), 0] = -self.centre / self.scale
+        inputs[: len(self.names), 0] = np.clip(
+            -self.centre / self.scale, -FARTHEST_ZERO, FARTHEST_ZERO
+        )
         inputs[: len(self.names), 1:] = ((values - self.centre) / self.scale).T
         inputs[len(self.names) :, 1:] = missing[:, self.flagged].T
         return inputs

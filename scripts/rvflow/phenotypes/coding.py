@@ -10,8 +10,10 @@ from rvflow.formats.tables import COMMA_NUMBER, NUMBER, words
 from rvflow.phenotypes.tables import Column
 
 MAX_LEVELS = 1000
+FEW_LEVELS = 5
 CASE_WORDS = {"true": 1, "false": 0, "yes": 1, "no": 0, "case": 1, "control": 0}
 MISSING_CODES = [-9, -99, -999, -9999]
+BIOBANK_CODES = [-1, -3]  # UK Biobank's "do not know" and "prefer not to answer"
 
 
 def numeric(column: Column, missing_values: Sequence[str] | None) -> np.ndarray:
@@ -23,8 +25,11 @@ def numeric(column: Column, missing_values: Sequence[str] | None) -> np.ndarray:
 
 
 def _refuse_missing_codes(column: Column, values: np.ndarray) -> None:
-    others = values[~np.isnan(values) & ~np.isin(values, MISSING_CODES)]
-    for code in MISSING_CODES:
+    known = values[~np.isnan(values)]
+    others = known[~np.isin(known, MISSING_CODES + BIOBANK_CODES)]
+    # Small negative numbers are often real, but not in a measure that is otherwise never negative.
+    is_amount = (others >= 0).all() and len(np.unique(others)) > 2 * FEW_LEVELS
+    for code in MISSING_CODES + BIOBANK_CODES * int(is_amount):
         is_code = values == code
         if not is_code.any():
             continue
@@ -48,19 +53,33 @@ def trait_values(
         values = column.spread(text.map(CASE_WORDS).to_numpy(float))
     else:
         values = numeric(column, missing_values)
-    levels = np.unique(values[~np.isnan(values)]).tolist()
+    return trait_type(values, column.cells.name, column.label, declared, notes)
+
+
+def trait_type(
+    values: np.ndarray, name: str, label: str, declared: str | None, notes: list[str]
+) -> tuple[np.ndarray, bool]:
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    levels = distinct.tolist()
     if len(levels) < 2:
-        raise InputError(f"{column.label} does not vary among the genotyped people. Leave it out.")
-    if declared == "quantitative" or (declared is None and len(levels) > 2 and levels != [0, 1, 2]):
+        raise InputError(f"{label} does not vary among the genotyped people. Leave it out.")
+    # One stray code, such as 9 for unknown, must not turn a binary trait into a quantitative one.
+    is_nearly_binary = (
+        counts[np.isin(distinct, [0, 1, 2])].sum() > 0.95 * counts.sum()
+        and (distinct % 1 == 0).all()
+    )
+    if declared == "quantitative" or (
+        declared is None and len(levels) > FEW_LEVELS and not is_nearly_binary
+    ):
         return values, False
     if levels == [1, 2]:
-        notes.append(f"Trait '{column.cells.name}' is coded 1/2: 1 is taken as control, 2 as case.")
+        notes.append(f"Trait '{name}' is coded 1/2: 1 is taken as control, 2 as case.")
         return values - 1, True
     if levels != [0, 1]:
         raise InputError(
-            f"{column.label} has the values {listing(f'{level:g}' for level in levels)}. If it is "
+            f"{label} has the values {listing(f'{level:g}' for level in levels)}. If it is "
             "binary, code controls as 0, cases as 1 and the rest as NA. If not, declare it in the "
-            f"phenotype set: `trait_types: {{{column.cells.name}: quantitative}}`."
+            f"phenotype set: `trait_types: {{{name}: quantitative}}`."
         )
     return values, True
 

@@ -9,14 +9,19 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError, Problems, listing
-from rvflow.phenotypes.coding import covariate_values, trait_values
-from rvflow.phenotypes.tables import read_columns
-from rvflow.stats.null import NullModel, UnfittableError, fit_null, orthonormal_basis
+from rvflow.formats.result_tables import write_table
+from rvflow.phenotypes.people import Selection
+from rvflow.stats.null import (
+    NullModel,
+    UnfittableError,
+    fit_null,
+    independent_columns,
+    orthonormal_basis,
+)
 from rvflow.stats.ranks import rank_normalize
 from rvflow.store.records import load_record, save_record
 
 log = logging.getLogger(__name__)
-COLLINEAR = 1e-9  # the share of a covariate's variance that earlier ones must leave unexplained
 FEW_CASES = 100
 
 
@@ -28,15 +33,26 @@ class Cohort:
     binary: list[bool]
     values: np.ndarray  # traits x samples, NaN for people not analysed
     rank_normalized: bool
+    corrected: bool
     covariate_names: list[str]
     covariates: np.ndarray  # samples x columns: a basis of the intercept and the covariates
-    included: np.ndarray  # people with every covariate
+    steps: list[str]  # that left people out
+    step_of_sample: np.ndarray  # -1 for people analysed
+    family: np.ndarray  # a number that relatives share
     notes: list[str]
     # Each trait's fitted null model.
     residuals: np.ndarray
     weights: np.ndarray
     whiteners: np.ndarray
     dispersions: list[float]
+
+    @property
+    def included(self) -> np.ndarray:
+        return self.step_of_sample < 0
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        return {step: int((self.step_of_sample == n).sum()) for n, step in enumerate(self.steps)}
 
     def null_models(self) -> dict[str, NullModel]:
         nulls = {}
@@ -51,22 +67,25 @@ class Cohort:
                 self.dispersions[index],
                 n=int(analysed.sum()),
                 n_cases=int(np.nansum(self.values[index])) if self.binary[index] else None,
+                corrected=self.corrected,
             )
         return nulls
 
-    def describe_traits(self) -> list[str]:
-        return [
+    def describe(self) -> list[str]:
+        return [f"Left out {n:,} people {step}" for step, n in self.left_out.items()] + [
             f"{trait}: {f'binary, {null.n_cases:,} cases' if null.binary else 'quantitative'}, "
             f"{null.n:,} of {len(self.included):,} genotyped people"
             for trait, null in self.null_models().items()
         ]
 
 
-def save_cohort(path: Path, cohort: Cohort) -> None:
+def save_cohort(path: Path, people_table: Path, samples: pd.Index, cohort: Cohort) -> None:
     for note in cohort.notes:
         log.warning(note)
-    for line in cohort.describe_traits():
+    for line in cohort.describe():
         log.info(line)
+    status = np.array([*cohort.steps, "analysed"])[cohort.step_of_sample]
+    write_table(people_table, pd.DataFrame({"sample": samples, "status": status}))
     save_record(path, "cohort", cohort)
 
 
@@ -74,77 +93,43 @@ def load_cohort(path: Path) -> Cohort:
     return load_record(path, "cohort", Cohort)
 
 
-def prepare_cohort(
-    samples: pd.Index,
-    tables: Sequence[Path],
-    traits: Sequence[str],
-    covariates: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    trait_types: Mapping[str, str] | None = None,
-    rank_normalized: bool = True,
-    id_column: str | None = None,
-    missing_values: Sequence[str] | None = None,
-) -> Cohort:
-    columns = read_columns(tables, [*traits, *covariates], samples, id_column)
-    notes: list[str] = []
-    problems = Problems()
-    coded_traits = {}
-    coded_covariates: dict[str, np.ndarray] = {}
-    for name in traits:
-        with problems.collect():
-            declared = (trait_types or {}).get(name)
-            coded_traits[name] = trait_values(columns[name], declared, missing_values, notes)
-    for name in covariates:
-        with problems.collect():
-            is_categorical = name in categorical
-            coded_covariates |= covariate_values(
-                name, columns[name], is_categorical, missing_values
-            )
-    problems.raise_any()
-    table = pd.DataFrame(coded_covariates, index=range(len(samples)))
-    return fit_cohort(coded_traits, table, rank_normalized, notes)
-
-
 def fit_cohort(
     traits: Mapping[str, tuple[np.ndarray, bool]],
     covariates: pd.DataFrame,
     rank_normalized: bool,
+    selection: Selection | None = None,
+    family: np.ndarray | None = None,
     notes: Sequence[str] = (),
+    corrected: bool = True,
 ) -> Cohort:
     """`traits` maps a name to its values and to whether it is binary."""
-    notes = list(notes)
-    included = covariates.notna().all(axis=1).to_numpy()
-    if not included.all():
-        gaps = covariates.isna().sum().sort_values(ascending=False, kind="stable")
-        lacking = (
-            f"{(~included).sum():,} of {len(included):,} genotyped people lack a covariate (most "
-            f"often '{gaps.index[0]}')"
-        )
-        if included.sum() < 3:
-            raise InputError(f"{lacking}, which leaves too few. Fill it in, or leave it out.")
-        notes.append(f"{lacking} and are not analysed.")
-    names = _independent_columns(covariates[included])
+    notes, selection = list(notes), selection or Selection(covariates.index)
+    included = selection.included
+    names = covariates.columns[independent_columns(covariates[included].to_numpy(float))].tolist()
     if redundant := [name for name in covariates if name not in names]:
         notes.append(
             f"Left out covariates that are constant or follow from the others: {listing(redundant, 50)}."
         )
-    basis = orthonormal_basis(covariates[names].to_numpy(), included)
+    basis = orthonormal_basis(covariates[names].to_numpy(float), included)
     problems = Problems()
     values, nulls = [], []
     for name, (raw, binary) in traits.items():
         trait = np.where(included, raw, np.nan)
         values.append(rank_normalize(trait) if rank_normalized and not binary else trait)
         with problems.collect():
-            nulls.append(_fit(name, basis, values[-1], binary, notes))
+            nulls.append(_fit(name, covariates[names], basis, values[-1], binary, notes))
     problems.raise_any()
     return Cohort(
         traits=list(traits),
         binary=[binary for _, binary in traits.values()],
         values=np.array(values),
         rank_normalized=rank_normalized,
+        corrected=corrected,
         covariate_names=names,
         covariates=basis,
-        included=included,
+        steps=selection.steps,
+        step_of_sample=selection.step_of_sample,
+        family=np.arange(len(included)) if family is None else family,
         notes=notes,
         residuals=np.array([null.residuals for null in nulls]),
         weights=np.array([null.weights for null in nulls]),
@@ -154,18 +139,31 @@ def fit_cohort(
 
 
 def _fit(
-    name: str, basis: np.ndarray, trait: np.ndarray, binary: bool, notes: list[str]
+    name: str,
+    covariates: pd.DataFrame,
+    basis: np.ndarray,
+    trait: np.ndarray,
+    binary: bool,
+    notes: list[str],
 ) -> NullModel:
+    def culprits() -> str:
+        separating = _separating(covariates, trait) if binary else []
+        return f" ({listing(separating)})" if separating else ""
+
     try:
         null = fit_null(basis, trait, binary)
     except UnfittableError as error:
         raise InputError(
-            f"Trait '{name}' cannot be analysed: {error}. Use fewer covariates, or leave it out."
+            f"Trait '{name}' cannot be analysed: {error}{culprits()}. Use fewer covariates, or leave it out."
         ) from None
     if decided := int((null.analysed & (null.weights == 0)).sum()):
         notes.append(
-            f"The covariates alone decide '{name}' for {decided:,} people, as in a group without "
+            f"The covariates{culprits()} alone decide '{name}' for {decided:,} people, as in a group without "
             "cases. They add nothing to its tests."
+        )
+    if null.skewed_residuals is not None:
+        notes.append(
+            f"Trait '{name}' has skewed or heavy-tailed residuals, which `correct_tails` allows for."
         )
     if null.n_cases is not None and null.n_cases < FEW_CASES:
         notes.append(
@@ -174,16 +172,8 @@ def _fit(
     return null
 
 
-def _independent_columns(covariates: pd.DataFrame) -> list[str]:
-    """The covariates, in order, that add something to the intercept and to those before them."""
-    varying = covariates.loc[:, covariates.max() > covariates.min()]
-    standard = ((varying - varying.mean()) / varying.std(ddof=0)).to_numpy()
-    unexplained = standard.T @ standard / len(standard)
-    kept = []
-    for index, name in enumerate(varying):
-        if unexplained[index, index] > COLLINEAR:
-            kept.append(name)
-            unexplained -= np.outer(
-                unexplained[index], unexplained[index] / unexplained[index, index]
-            )
-    return kept
+def _separating(covariates: pd.DataFrame, trait: np.ndarray) -> list[str]:
+    cases, controls = covariates[trait == 1], covariates[trait == 0]
+    apart = (cases.max() <= controls.min()) | (cases.min() >= controls.max())
+    varies = pd.concat([cases, controls]).nunique() > 1
+    return covariates.columns[apart & varies].tolist()

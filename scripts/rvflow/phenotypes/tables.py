@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError, Problems, listing, suggestion
+from rvflow.formats.id_lists import ID_NAMES, RESPELT, match_ids
 from rvflow.formats.tables import Table, as_text
 
-ID_NAMES = ["IID", "sample", "sample_id", "sampleid", "eid", "f.eid", "participant_id", "id", "s"]
+LEAST_SHARED = 0.1  # of the table's people or of the genotyped, whichever are fewer
 
 
 @dataclass(frozen=True)
@@ -31,74 +33,91 @@ class Column:
         return f"{self.table.path}, column '{self.cells.name}'"
 
 
-def read_columns(
-    paths: Sequence[Path], names: Sequence[str], samples: pd.Index, id_column: str | None
-) -> dict[str, Column]:
-    id_names = [id_column] if id_column else ID_NAMES
-    tables = [Table(path, [*id_names, *names]) for path in paths]
-    problems = Problems()
-    found: dict[str, list[Column]] = {name: [] for name in names}
-    for table in tables:
-        spellings = {name: own for name in names if (own := table.find(name))}
-        if not spellings:
-            continue
-        with problems.collect():
-            ids = table.find(*id_names) or _first_column(table, id_column, list(spellings.values()))
-            rows = table.read([ids, *spellings.values()])
-            people = _match(table, as_text(rows[ids]), samples)
-            for name, own in spellings.items():
-                cells = rows.loc[people >= 0, own]
-                found[name].append(Column(table, cells, people[people >= 0], len(samples)))
-    known = [column for table in tables for column in table.columns]
-    for name, columns in found.items():
-        with problems.collect():
-            if not any(table.find(name) for table in tables):
-                raise InputError(
-                    f"No column '{name}' in {listing(paths)}. {suggestion(name, known)}"
-                )
-            if not all(_same(columns[0], other) for other in columns[1:]):
-                raise InputError(
-                    f"Column '{name}' differs between {listing(c.table.path for c in columns)}. "
-                    "Keep it in one table."
-                )
-    problems.raise_any()
-    return {name: columns[0] for name, columns in found.items()}
+@dataclass(frozen=True)
+class Sheets:
+    paths: Sequence[Path]
+    samples: pd.Index
+    id_column: str | None = None
+    one_row_each: bool = True
 
+    def _tables(self, names: Sequence[str]) -> list[Table]:
+        return [Table(Path(path), [*self._id_names, *names]) for path in self.paths]
 
-def _first_column(table: Table, id_column: str | None, used: list[str]) -> str:
-    if id_column or table.columns[0] in used:
-        raise InputError(
-            f"{table.path} has no sample ID column '{id_column or 'sample'}'. Add one, or name it "
-            "in the config with `phenotypes: {id_column: NAME}`."
-        )
-    return table.columns[0]
+    @property
+    def _id_names(self) -> list[str]:
+        return [self.id_column, *ID_NAMES] if self.id_column else ID_NAMES
+
+    def has(self, name: str) -> bool:
+        return any(table.find(name) for table in self._tables([]))
+
+    def names_like(self, patterns: Sequence[str]) -> list[str]:
+        """Column names by patterns, in which only `*` is special."""
+        known = [column for table in self._tables([]) for column in table.columns]
+        names = []
+        for pattern in patterns:
+            folded = pattern.casefold().replace("[", "[[]").replace("?", "[?]")
+            # A pattern without a match stays, for `read` to report.
+            names += [name for name in known if fnmatchcase(name.casefold(), folded)] or [pattern]
+        return list(dict.fromkeys(names))
+
+    def read(self, names: Sequence[str]) -> dict[str, Column]:
+        tables = self._tables(names)
+        problems = Problems()
+        found: dict[str, list[Column]] = {name: [] for name in names}
+        for table in tables:
+            spellings = {name: own for name in names if (own := table.find(name))}
+            if not spellings:
+                continue
+            with problems.collect():
+                ids = table.find(*self._id_names) or self._first_column(
+                    table, list(spellings.values())
+                )
+                rows = table.read([ids, *spellings.values()])
+                people = self._match(table, as_text(rows[ids]))
+                for name, own in spellings.items():
+                    cells = rows.loc[people >= 0, own]
+                    found[name].append(Column(table, cells, people[people >= 0], len(self.samples)))
+        known = [column for table in tables for column in table.columns]
+        for name, columns in found.items():
+            with problems.collect():
+                if not any(table.find(name) for table in tables):
+                    raise InputError(
+                        f"No column '{name}' in {listing(self.paths)}. {suggestion(name, known)}"
+                    )
+                if not all(_same(columns[0], other) for other in columns[1:]):
+                    raise InputError(
+                        f"Column '{name}' differs between {listing(c.table.path for c in columns)}. "
+                        "Keep it in one table."
+                    )
+        problems.raise_any()
+        return {name: columns[0] for name, columns in found.items()}
+
+    def _first_column(self, table: Table, used: list[str]) -> str:
+        if self.id_column or table.columns[0] in used:
+            raise InputError(
+                f"{table.path} has no sample ID column '{self.id_column or 'sample'}'. Add one, or "
+                "name it in the config with `phenotypes: {id_column: NAME}`."
+            )
+        return table.columns[0]
+
+    def _match(self, table: Table, ids: pd.Series) -> np.ndarray:
+        table.reject(ids, ids.isna() | (ids == ""), "is no sample ID. Give every row one.")
+        if self.one_row_each:
+            table.reject(ids, ids.duplicated(), "occurs twice. Keep one row per person.")
+        people, respelt = match_ids(ids, self.samples)
+        table.reject(ids, respelt, RESPELT)
+        n_shared = len(np.unique(people[people >= 0]))
+        if n_shared <= LEAST_SHARED * min(ids.nunique(), len(self.samples)):
+            raise InputError(
+                f"{table.path} shares {f'only {n_shared:,}' if n_shared else 'none'} of its "
+                f"{ids.nunique():,} samples with the genotypes. Its column '{ids.name}' has "
+                f"{listing(ids[people < 0][:3])}; the genotypes have {listing(self.samples[:3])}. Use "
+                "the same IDs, name the right column with `phenotypes: {id_column: NAME}` or, if the "
+                "overlap is real, remove the rows of people without genotypes."
+            )
+        return people
 
 
 def _same(one: Column, other: Column) -> bool:
     cells = [as_text(c.cells).set_axis(c.people).sort_index() for c in (one, other)]
     return cells[0].equals(cells[1])
-
-
-def _match(table: Table, ids: pd.Series, samples: pd.Index) -> np.ndarray:
-    table.reject(ids, ids.isna() | (ids == ""), "is no sample ID. Give every row one.")
-    table.reject(ids, ids.duplicated(), "occurs twice. Keep one row per person.")
-    people = samples.get_indexer(ids)
-
-    def loosely(names: pd.Series) -> pd.Series:
-        return names.str.lower().str.removesuffix(".0").str.lstrip("0")
-
-    # A spreadsheet strips zeros from some IDs only, which would silently lose those people.
-    left_over = loosely(samples.delete(people[people >= 0]).to_series())
-    table.reject(
-        ids,
-        loosely(ids).isin(left_over) & (people < 0),
-        "differs from a genotyped sample only in leading zeros, letter case or a decimal point. "
-        "Spell IDs exactly as the genotypes do, and keep them as text in a spreadsheet.",
-    )
-    if not (people >= 0).any():
-        raise InputError(
-            f"{table.path} shares no sample with the genotypes. Its column '{ids.name}' has "
-            f"{listing(ids, 3)}; the genotypes have {listing(samples, 3)}. Use the same IDs, or name "
-            "the right column with `phenotypes: {id_column: NAME}`."
-        )
-    return people

@@ -1,10 +1,28 @@
-"""The store's calls as text."""
+"""The store in other forms: a list of calls, VCF, and upstream DeepRVAT's files."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
 from rvflow.columns import VARIANT_KEY
-from rvflow.store.genotypes import MISSING, Store
+from rvflow.files import new_folder
+from rvflow.formats import deeprvat
+from rvflow.qc.transpose import count_by, pack_calls, regroup_by
+from rvflow.store.annotations import annotation_files
+from rvflow.store.frames import load_frame
+from rvflow.store.genotypes import Store
+
+VCF_CALLS = np.array([b"\t0/0", b"\t0/1", b"\t1/1", b"\t./."])
+
+
+def _calls(store: Store) -> Iterator[np.ndarray]:
+    for rows, block in store.blocks(with_missing=False):
+        calls = block.tocoo()
+        yield pack_calls(rows.start + calls.row, calls.col, calls.data)
 
 
 def export_calls(store_path: Path, output: TextIO) -> None:
@@ -12,10 +30,41 @@ def export_calls(store_path: Path, output: TextIO) -> None:
     with Store(store_path) as store:
         variants = store.variants()[VARIANT_KEY]
         output.write("\t".join([*VARIANT_KEY, "sample", "alt_count"]) + "\n")
-        for rows, block in store.blocks():
-            calls = block.tocoo()
-            called = calls.data != MISSING
-            lines = variants.iloc[rows.start + calls.row[called]].assign(
-                sample=store.samples[calls.col[called]], alt_count=calls.data[called]
-            )
+        for calls in _calls(store):
+            lines = variants.iloc[calls["variant"]]
+            lines = lines.assign(sample=store.samples[calls["sample"]], alt_count=calls["count"])
             lines.to_csv(output, sep="\t", header=False, index=False)
+
+
+def export_vcf(store_path: Path, output: TextIO) -> None:
+    with Store(store_path) as store:
+        variants = store.variants()[VARIANT_KEY]
+        fixed = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
+        output.write("##fileformat=VCFv4.2\n")
+        output.writelines(f"##contig=<ID={contig}>\n" for contig in variants["chrom"].unique())
+        output.write('##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">\n')
+        output.write("\t".join([*fixed, *store.samples]) + "\n")
+        for rows, block in store.blocks():
+            for row, (chrom, pos, ref, alt) in enumerate(variants.iloc[rows].to_numpy()):
+                calls = VCF_CALLS[block[row].toarray()].tobytes().decode()
+                output.write(f"{chrom}\t{pos}\t.\t{ref}\t{alt}\t.\tPASS\t.\tGT{calls}\n")
+
+
+def export_deeprvat(store_path: Path, annotations: Path, gene_table: Path, folder: Path) -> None:
+    with Store(store_path) as store, new_folder(folder) as draft:
+        sizes = count_by("sample", store.n_samples, _calls(store))
+        width = int(sizes.max())
+
+        def by_sample() -> Iterator[sparse.csr_array]:
+            for run, calls in regroup_by(
+                "sample", np.full(len(sizes), width), _calls(store), draft
+            ):
+                places = calls["sample"] - run.start, calls["variant"]
+                yield sparse.csr_array(
+                    (calls["count"], places), (run.stop - run.start, store.n_variants)
+                )
+
+        deeprvat.write_genotypes(draft, store.samples, width, by_sample())
+        tables = (load_frame(path, "annotation table") for path in annotation_files(annotations))
+        variants: pd.DataFrame = store.variants()[VARIANT_KEY]
+        deeprvat.write_tables(draft, variants, load_frame(gene_table, "gene table"), tables)

@@ -1,20 +1,26 @@
-"""The filters that one record decides: half calls, depth, balance, missingness, HWE, coverage."""
+"""The filters that one record decides, from its FILTER value to its coverage."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from rvflow.formats.vcf import NO_ALLELE, NO_CALL, Record
+from rvflow.formats.calls.base import BASES, NO_ALLELE, NO_CALL, Record
+from rvflow.formats.contigs import contig_key
 from rvflow.settings import QcSettings
-from rvflow.stats.hwe import hwe_p
+from rvflow.stats.exact_tests import hwe_p
 from rvflow.store.genotypes import MISSING
 
 PASS = "PASS"
-BEFORE_SAMPLE_FILTER = ["allele_balance", "variant_missingness", "hwe"]
+BEFORE_SAMPLE_FILTER = [
+    "not_autosome",
+    "caller_filter",
+    "allele_balance",
+    "variant_missingness",
+    "hwe",
+]
 AFTER_SAMPLE_FILTER = ["coverage", "no_carrier"]
-BASES = re.compile("[ACGTN]+")
+HEMIZYGOUS = ("X", "Y", "MT")
 
 
 class Site(NamedTuple):
@@ -33,47 +39,59 @@ class Site(NamedTuple):
 
 
 def filter_record(
-    record: Record, settings: QcSettings
+    record: Record, analysed: np.ndarray, n_samples: int, settings: QcSettings
 ) -> Iterator[tuple[Site, np.ndarray, np.ndarray]]:
-    """Split a record into sites, each with the samples and codes of its calls."""
-    first, depth = record.first, record.depth
-    n_samples = len(first)
-    diploid = record.second != NO_ALLELE
-    second = np.where(diploid, record.second, first)  # a haploid call counts as a homozygote
+    """Split a record into sites, each with the samples and codes of its calls.
+
+    Only the `n_samples` people who are `analysed` count.
+    """
+    own = analysed[record.calls.samples]
+    samples, first, second = (values[own] for values in record.calls)
+    allele_depths = None if record.allele_depths is None else record.allele_depths[own]
+    haploid = second == NO_ALLELE
+    second = np.where(haploid, first, second)  # a haploid call counts as a homozygote
     uncalled = (first == NO_CALL) | (second == NO_CALL)
     n_half_calls = np.count_nonzero((first == NO_CALL) != (second == NO_CALL))
-    n_covered = n_samples if depth is None else np.count_nonzero(depth >= settings.coverage_depth)
+    depth = record.depth
+    n_covered = (
+        n_samples
+        if depth is None
+        else np.count_nonzero((depth >= settings.coverage_depth) & analysed)
+    )
+    is_autosome = contig_key(record.chrom) not in HEMIZYGOUS
+    # Males written as homozygotes look like a lack of heterozygotes, so only an excess can count.
+    excess_only = not is_autosome and not (haploid & ~uncalled).any()
     for number, alt in enumerate(record.alts, start=1):
         if not BASES.fullmatch(alt) or alt == record.ref:
             continue
         is_indel = len(alt) != len(record.ref)
-        missing = uncalled
+        missing, called = samples[uncalled], ~uncalled
         if depth is not None:
             min_depth = settings.min_depth_indel if is_indel else settings.min_depth_snp
-            missing = uncalled | ((depth >= 0) & (depth < min_depth))
-        samples = np.flatnonzero((first == number) | (second == number) | missing)
-        counts = (first[samples] == number).astype(np.int8) + (second[samples] == number)
-        codes = np.where(missing[samples], MISSING, counts).astype(np.int8)
-        hets, homs = samples[codes == 1], samples[codes == 2]
-        n_masked = len(samples) - len(hets) - len(homs)
-        n_hom = np.count_nonzero(diploid[homs])
-        p = hwe_p(np.count_nonzero(diploid & ~missing) - len(hets) - n_hom, len(hets), n_hom)
-        min_balance = settings.min_balance_indel if is_indel else settings.min_balance_snp
+            masked = (depth < min_depth) & (depth >= 0) & analysed
+            masked[missing] = True
+            missing, called = np.flatnonzero(masked), ~masked[samples]
+        counts = ((first == number).astype(np.int8) + (second == number)) * called
+        n_het, n_hom = np.count_nonzero(counts == 1), np.count_nonzero(counts[~haploid] == 2)
+        n_diploid = n_samples - len(missing) - np.count_nonzero(haploid & called)
+        p = hwe_p(n_diploid - n_het - n_hom, n_het, n_hom, excess_only)
+        is_balanced = allele_depths is None or (counts == 2).any()
+        if allele_depths is not None and not is_balanced:
+            reads = allele_depths[counts == 1]
+            min_balance = settings.min_balance_indel if is_indel else settings.min_balance_snp
+            is_balanced = (reads[:, number] / np.maximum(reads.sum(axis=1), 1) > min_balance).any()
         passes = {
-            "allele_balance": len(homs) > 0 or _is_balanced(record, number, hets, min_balance),
-            "variant_missingness": n_masked / n_samples < settings.max_variant_missing,
+            "not_autosome": is_autosome or not settings.autosomes_only,
+            "caller_filter": set(record.filters) <= set(settings.keep_filters),
+            "allele_balance": is_balanced,
+            "variant_missingness": len(missing) / n_samples < settings.max_variant_missing,
             "hwe": p > settings.min_hwe_p or settings.min_hwe_p == 0,
             "coverage": n_covered / n_samples >= settings.min_coverage,
         }
         verdict = next((name for name, passed in passes.items() if not passed), PASS)
-        counted = map(
-            int, [n_masked, n_covered, n_half_calls, n_masked - np.count_nonzero(uncalled)]
+        counted = [len(missing), n_covered, n_half_calls, len(missing) - np.count_nonzero(uncalled)]
+        yield (
+            Site(record.chrom, record.pos, record.ref, alt, verdict, p, *map(int, counted)),
+            np.concatenate([samples[counts > 0], missing]),
+            np.concatenate([counts[counts > 0], np.full(len(missing), MISSING, np.int8)]),
         )
-        yield Site(record.chrom, record.pos, record.ref, alt, verdict, p, *counted), samples, codes
-
-
-def _is_balanced(record: Record, number: int, hets: np.ndarray, min_balance: float) -> bool:
-    if record.allele_depths is None:
-        return True
-    reads = np.maximum(record.allele_depths[hets], 0)
-    return bool((reads[:, number] / np.maximum(reads.sum(axis=1), 1) > min_balance).any())

@@ -15,6 +15,7 @@ from rvflow.formats.contigs import in_genome_order
 from rvflow.formats.result_tables import write_table
 from rvflow.progress import progress
 from rvflow.qc.filters import AFTER_SAMPLE_FILTER, BEFORE_SAMPLE_FILTER, PASS, Site
+from rvflow.qc.summary import distributions, summarize
 from rvflow.store.frames import save_frame
 from rvflow.store.genotypes import MISSING, Store, create_store, split_by_size
 
@@ -37,14 +38,13 @@ def check_same_samples(
 def join_blocks(
     blocks: dict[Path, Path],
     store_path: Path,
-    variant_table: Path,
     sample_table: Path,
-    summary_table: Path,
+    qc_folder: Path,
     max_sample_missing: float,
 ) -> None:
-    """`blocks` maps each call file to its block."""
-    paths = list(blocks.values())
-    samples, records = _read_records(blocks)
+    """`blocks` maps each block to its call file."""
+    paths = list(blocks)
+    samples, records, left_out = _read_records(blocks)
     variants = records.drop_duplicates("variant").set_index("variant")[list(Site._fields)]
     # A variant stands or falls with its best record, and only records that did as well count.
     records = records[
@@ -58,38 +58,43 @@ def join_blocks(
     kept = n_missing / max(n_counted, 1) <= max_sample_missing
     with create_store(store_path, samples[kept]) as store:
         for numbers, calls in _merged_calls(paths, counted[counted["filter"] == PASS]):
-            calls = calls if kept.all() else calls[:, kept]
-            carried = np.zeros(len(numbers), bool)
-            carried[calls.tocoo().row[calls.data != MISSING]] = True
+            carried = store.append_carried(calls if kept.all() else calls[:, kept])
             variants.loc[numbers[~carried], "filter"] = "no_carrier"
-            store.append(calls[carried])
-        summary = _summarize(variants, kept)
-        outcome = ", ".join(
-            f"{row.filter} {row.removed:,} {row.unit}" for row in summary.itertuples()
+        summary = summarize(variants, kept, *left_out)
+        removals = summary[summary["removed"] > 0].itertuples()
+        outcome = (
+            ", ".join(f"{row.filter} {row.removed:,} {row.unit}" for row in removals) or "nothing"
         )
         passed = variants.loc[variants["filter"] == PASS, VARIANT_KEY]
         if passed.empty:
             raise InputError(
-                f"No variant in {listing(blocks)} passes QC. Removed: {outcome}. Check the call "
+                f"No variant in {listing(dict.fromkeys(blocks.values()))} passes QC. Removed: {outcome}. Check the call "
                 "set, or change the thresholds under `qc` in the config."
             )
         store.describe(passed)
     log.info(f"Kept {len(passed):,} variants and {kept.sum():,} samples. Removed: {outcome}")
-    save_frame(variant_table, "variant QC table", variants)
+    save_frame(qc_folder / "variants.parquet", "variant QC table", variants)
     verdicts = np.where(kept, PASS, "sample_missingness")
     per_sample = {"sample": samples, "filter": verdicts, "n_missing": n_missing}
     write_table(sample_table, pd.DataFrame(per_sample).assign(n_variants=n_counted))
-    write_table(summary_table, summary)
+    write_table(qc_folder / "summary.tsv", summary)
+    write_table(
+        qc_folder / "distributions.tsv", distributions(variants, n_missing / max(n_counted, 1))
+    )
 
 
-def _read_records(blocks: dict[Path, Path]) -> tuple[pd.Index, pd.DataFrame]:
-    """Every block's sites in genome order. Records of one variant share a number, best first."""
+def _read_records(blocks: dict[Path, Path]) -> tuple[pd.Index, pd.DataFrame, tuple[int, int]]:
+    """Every block's sites in genome order. Records of one variant share a number, best first.
+
+    Also the numbers of withdrawn samples and of symbolic alleles.
+    """
     tables = []
-    first_source = next(iter(blocks))
-    with Store(blocks[first_source]) as store:
-        samples = store.samples
-    for number, (source, path) in enumerate(blocks.items()):
+    first, first_source = next(iter(blocks.items()))
+    with Store(first) as store:
+        samples, n_withdrawn, n_symbolic = store.samples, store.attributes["n_withdrawn"], 0
+    for number, (path, source) in enumerate(progress(blocks.items(), "blocks read")):
         with Store(path) as block:
+            n_symbolic += block.attributes["n_symbolic"]
             if not block.samples.equals(samples):
                 check_same_samples(first_source, samples, source, block.samples)
             tables.append(block.variants().assign(block=number, row=np.arange(block.n_variants)))
@@ -98,7 +103,7 @@ def _read_records(blocks: dict[Path, Path]) -> tuple[pd.Index, pd.DataFrame]:
     records["rank"] = pd.Index(order).get_indexer(records["filter"])
     records = in_genome_order(records, then=["rank"])
     records["variant"] = (~records.duplicated(VARIANT_KEY)).cumsum() - 1
-    return samples, records
+    return samples, records, (n_withdrawn, n_symbolic)
 
 
 def _merged_calls(
@@ -132,16 +137,3 @@ def _merge_rows(calls: sparse.csr_array, targets: np.ndarray) -> sparse.csr_arra
         merged = merged.maximum(calls[order[firsts + np.minimum(repeat, repeats - 1)]])
     merged.data = CODE_OF_RANK[merged.data]
     return merged
-
-
-def _summarize(variants: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
-    removed = variants["filter"].value_counts()
-    n_calls = len(variants) * len(kept)
-    rows = [
-        ("half_call", "calls", variants["n_half_calls"].sum(), n_calls),
-        ("depth", "calls", variants["n_low_depth"].sum(), n_calls),
-        *((name, "variants", removed.get(name, 0), len(variants)) for name in BEFORE_SAMPLE_FILTER),
-        ("sample_missingness", "samples", (~kept).sum(), len(kept)),
-        *((name, "variants", removed.get(name, 0), len(variants)) for name in AFTER_SAMPLE_FILTER),
-    ]
-    return pd.DataFrame(rows, columns=["filter", "unit", "removed", "of"])

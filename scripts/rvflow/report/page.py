@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from rvflow.files import atomic, read_json
 from rvflow.formats.result_tables import format_p
 from rvflow.progress import progress
 from rvflow.report.plots import LABELS, trait_figure
+from rvflow.report.qc_plots import qc_figure
 from rvflow.stats.tails import chi2_of_log_tail
 from rvflow.store.frames import load_frame
 
@@ -19,7 +21,7 @@ MOST_HITS_LISTED = 5000
 
 
 def write_report(
-    path: Path, name: str, gene_results: Path, run_record: Path, qc_summary: Path | None
+    path: Path, name: str, gene_results: Path, run_record: Path, qc_tables: Sequence[Path]
 ) -> None:
     results = load_frame(gene_results, "gene results")
     results["neg_log10_p"] = results["log_p"].abs() / math.log(10)
@@ -58,11 +60,16 @@ def write_report(
         totals=results.groupby("method")["significant"].sum(),
         hits=hits[:MOST_HITS_LISTED],
         n_hits=len(hits),
-        qc=pd.read_csv(qc_summary, sep="\t").to_dict("records") if qc_summary else None,
+        qc=_qc(*qc_tables) if qc_tables else None,
         settings=json.dumps(record["settings"], indent=2),
     )
     with atomic(path) as draft:
         draft.write_text(page, encoding="utf-8")
+
+
+def _qc(summary: Path, distributions: Path) -> dict[str, Any]:
+    rows = pd.read_csv(summary, sep="\t").to_dict("records")
+    return {"rows": rows, "figure": qc_figure(pd.read_csv(distributions, sep="\t"))}
 
 
 def _summary(tested: pd.DataFrame) -> dict[str, Any]:

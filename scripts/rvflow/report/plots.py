@@ -2,6 +2,8 @@
 
 import base64
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
@@ -23,17 +25,26 @@ STYLE: Any = {
 }
 
 
+@contextmanager
+def styled_figure(height: float) -> Iterator[Figure]:
+    with mpl.rc_context(STYLE):
+        yield Figure(figsize=(11, height), dpi=110)
+
+
+def figure_url(figure: Figure) -> str:
+    image = io.BytesIO()
+    figure.savefig(image, format="png")
+    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+
+
 def trait_figure(tested: pd.DataFrame, genes: pd.DataFrame, alpha: float) -> str:
     """One trait's plots, as a data URL. `genes` lays out the genome, alike for every trait."""
-    with mpl.rc_context(STYLE):
-        figure = Figure(figsize=(11, 3.4), dpi=110)
+    with styled_figure(3.4) as figure:
         figure.subplots_adjust(left=0.06, right=0.99, bottom=0.14, top=0.95, wspace=0.14)
         qq, manhattan = figure.subplots(1, 2, width_ratios=[1, 2.4])
         _qq(qq, tested)
         _manhattan(manhattan, tested, genes, alpha)
-        image = io.BytesIO()
-        figure.savefig(image, format="png")
-    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+        return figure_url(figure)
 
 
 def _qq(axes: Axes, tested: pd.DataFrame) -> None:

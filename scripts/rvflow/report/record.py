@@ -6,11 +6,11 @@ from typing import Any
 
 from rvflow import __version__
 from rvflow.files import write_json
-from rvflow.methods.genes import describe_filter
+from rvflow.methods.frequencies import count_pruned
+from rvflow.methods.genes import GeneSource
 from rvflow.methods.seed_genes import TrainingData
 from rvflow.model.problem import TrainedFold
 from rvflow.phenotypes.cohort import load_cohort
-from rvflow.settings import VariantFilter
 from rvflow.store.records import load_record
 
 
@@ -18,15 +18,16 @@ def write_run_record(
     path: Path,
     settings: dict[str, Any],
     cohort_path: Path,
-    annotations: Path,
-    variant_filter: VariantFilter,
+    source: GeneSource,
     training_data: Path | None,
     models: Sequence[Path],
 ) -> None:
     cohort = load_cohort(cohort_path)
     record: dict[str, Any] = {
         "rvflow_version": __version__,
-        "tested_variants": describe_filter(annotations, variant_filter),
+        "tested_variants": source.describe_filter(),
+        "pruned_variants": count_pruned(source.frequencies),
+        "people_left_out": cohort.left_out,
         "covariates": cohort.covariate_names,
         "traits": {
             name: {"n": null.n, "n_cases": null.n_cases}

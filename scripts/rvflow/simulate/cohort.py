@@ -1,8 +1,7 @@
 """A simulated cohort as the files that a user would bring, with its config and its truth."""
 
 import textwrap
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -26,7 +25,7 @@ from rvflow.columns import (
 )
 from rvflow.config.load import load_config
 from rvflow.errors import InputError
-from rvflow.files import atomic
+from rvflow.files import new_folder
 from rvflow.formats.result_tables import write_table
 from rvflow.methods.genes import genes_of_block
 from rvflow.plan import STORE
@@ -79,17 +78,6 @@ class _Effects:
         self._writers[name].write_table(table)
 
 
-@contextmanager
-def _new_folder(folder: Path) -> Iterator[tuple[Path, ExitStack]]:
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists and is not empty. Choose a new folder.")
-    if folder.resolve() == Path.cwd():
-        raise InputError("The simulator makes its own folder. Name one, such as `demo`.")
-    with atomic(folder.resolve()) as draft, ExitStack() as closing:
-        draft.mkdir()
-        yield draft, closing
-
-
 def simulate_cohort(folder: Path, scenario: Scenario) -> Path:
     """Returns the config's path. A seed gives the same cohort as VCF and as a store."""
     rng, depth_rng = np.random.default_rng(scenario.seed).spawn(2)
@@ -100,7 +88,7 @@ def simulate_cohort(folder: Path, scenario: Scenario) -> Path:
     traits = Traits(rng, scenario, [f"SIMG{number:06d}" for number in numbers], samples)
     n_chromosomes = min(-(-scenario.genes // GENES_PER_CHROMOSOME), MOST_CHROMOSOMES)
     as_store = scenario.genotypes == "store"
-    with _new_folder(folder) as (draft, closing):
+    with new_folder(folder) as draft, ExitStack() as closing:
         fasta = closing.enter_context((draft / "reference.fa").open("w"))
         gtf = closing.enter_context((draft / "genes.gtf").open("w"))
         store = (
@@ -157,16 +145,16 @@ def simulate_on_results(folder: Path, config_path: Path, scenario: Scenario) -> 
         raise InputError(f"{config_path} imports its annotations. Give a config with a reference.")
     if not gene_table.exists():
         raise InputError(f"{gene_table} does not exist. First: rvflow run {config_path} annotate")
-    store_path = config.genotypes.store or config.output.resolve() / STORE
+    store_path = config.output.resolve() / STORE
     genes = genes_of_block(gene_table)
     rng = np.random.default_rng(scenario.seed)
-    with Store(store_path) as store, _new_folder(folder) as (draft, closing):
+    with Store(store_path) as store, new_folder(folder) as draft, ExitStack() as closing:
         effects, pieces = _Effects(rng, scenario, draft, closing), []
         for _, own in progress(genes.groupby("chrom", sort=False), "contigs"):
             rows = load_annotations(
-                annotations, own, [*VARIANT_KEY, STORE_ROW, PLOF, MISSENSE, "MAF"]
+                annotations, own, [*VARIANT_KEY, STORE_ROW, PLOF, MISSENSE, "AF", "MAF"]
             )
-            rows = rows[["gene_id", STORE_ROW, "MAF"]].assign(impairment=effects.draw(rows))
+            rows = rows[["gene_id", STORE_ROW, "AF", "MAF"]].assign(impairment=effects.draw(rows))
             pieces.append(rows[rows["MAF"] < MAX_FREQUENCY])
         rare = pd.concat(pieces)
         load = (
@@ -178,7 +166,9 @@ def simulate_on_results(folder: Path, config_path: Path, scenario: Scenario) -> 
             rng, scenario, load.index[load >= LEAST_LOAD].tolist(), store.samples.tolist()
         )
         for gene_id, rows in rare[rare["gene_id"].isin(traits.truth["gene_id"])].groupby("gene_id"):
-            calls = store.read_minor(rows[STORE_ROW].to_numpy(), with_missing=False)
+            calls = store.read_minor(
+                rows[STORE_ROW].to_numpy(), rows["AF"].to_numpy() > 0.5, with_missing=False
+            )
             traits.add_gene(gene_id, calls, rows["impairment"].to_numpy())
         sources = {
             "genotypes": {"store": str(store_path)},

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rvflow.stats.binary import NORMAL_UP_TO, BinaryScore
+from rvflow.stats.binary import BinaryScore
+from rvflow.stats.binary_kernel import binary_kernel_log_p
 from rvflow.stats.design import Design, weighted_sum
 from rvflow.stats.null import NullModel
+from rvflow.stats.saddlepoint import NORMAL_UP_TO
 from rvflow.stats.score import Score, score
+from rvflow.stats.skewed import skewed_log_p
 from rvflow.stats.tails import chi2_of_log_tail, log_chi2_tail, log_mixture_tail
 
 
@@ -26,10 +29,12 @@ def column_test(null: NullModel, column: Design) -> Association | None:
         return None
     if null.binary:
         exact = BinaryScore(null, column, scored)
-        return Association(exact.log_p(), *exact.firth())
+        return Association(
+            exact.log_p() if null.corrected else log_chi2_tail(u * u / v), *exact.firth()
+        )
     # The least-squares standard error, with the column's own share of the variance taken out.
     se = math.sqrt(max(null.dof - u * u / v, 0.0) / (null.dof - 1) / v)
-    return Association(log_chi2_tail(u * u / v), u / v, se)
+    return Association(skewed_log_p(null, column, scored), u / v, se)
 
 
 def kernel_test(null: NullModel, design: Design) -> Association | None:
@@ -37,30 +42,30 @@ def kernel_test(null: NullModel, design: Design) -> Association | None:
     scored = score(null, design)
     if not scored.v.any():
         return None
-    v = _saddlepoint_covariance(null, design, scored) if null.binary else scored.v
-    return Association(log_mixture_tail(float(scored.u @ scored.u), np.linalg.eigvalsh(v)))
+    eigenvalues = np.linalg.eigvalsh(scored.v)
+    if not null.binary:
+        u = scored.u if null.skewed_residuals is None else _as_if_normal(null, design, scored)
+        return Association(log_mixture_tail(float(u @ u), eigenvalues))
+    log_p = log_mixture_tail(float(scored.u @ scored.u), eigenvalues)
+    if not null.corrected or log_p >= log_chi2_tail(NORMAL_UP_TO**2):
+        return Association(log_p)
+    if eigenvalues[-1] > (1 - 1e-9) * eigenvalues.sum():  # the columns are all one
+        column = _column(design, int(scored.v.diagonal().argmax()))
+        return Association(BinaryScore(null, column, score(null, column)).log_p())
+    return Association(binary_kernel_log_p(null, design, scored, log_p))
 
 
-def _saddlepoint_covariance(null: NullModel, design: Design, scored: Score) -> np.ndarray:
-    """V, rescaled so that normal p-values agree with saddlepoint ones.
-
-    Each column is rescaled first. The whole is then inflated, never deflated, to suit their sum.
-    """
-    scale = np.ones(design.n_columns)
-    for column in np.flatnonzero(scored.u**2 > NORMAL_UP_TO**2 * scored.v.diagonal()):
-        alone = weighted_sum(design, (np.arange(design.n_columns) == column).astype(np.float64))
-        scale[column] = math.sqrt(_matching_variance(null, alone) / scored.v[column, column])
-    v = scored.v * np.outer(scale, scale)
-    if v.sum() > 0:
-        total = weighted_sum(design, np.ones(design.n_columns))
-        v *= max(1.0, _matching_variance(null, total) / v.sum())
-    return v
+def _column(design: Design, column: int) -> Design:
+    return weighted_sum(design, (np.arange(design.n_columns) == column).astype(np.float64))
 
 
-def _matching_variance(null: NullModel, column: Design) -> float:
-    """The variance under which the normal p-value of a column equals its saddlepoint p-value."""
-    scored = score(null, column)
-    u, v = float(scored.u[0]), float(scored.v[0, 0])
-    if u * u <= NORMAL_UP_TO**2 * v:
-        return v
-    return u * u / chi2_of_log_tail(BinaryScore(null, column, scored).log_p())
+def _as_if_normal(null: NullModel, design: Design, scored: Score) -> np.ndarray:
+    """U, with each extreme score moved to where a normal one would have its p-value."""
+    u = scored.u.copy()
+    for index in np.flatnonzero(u**2 > NORMAL_UP_TO**2 * scored.v.diagonal()):
+        column = _column(design, int(index))
+        log_p = skewed_log_p(null, column, score(null, column))
+        u[index] = math.copysign(
+            math.sqrt(chi2_of_log_tail(log_p) * scored.v[index, index]), u[index]
+        )
+    return u

@@ -11,18 +11,14 @@ from collections.abc import Callable
 
 import numpy as np
 from numba import njit
-from scipy.optimize import brentq
-from scipy.special import expit, log_ndtr, logit
+from scipy.special import expit, logit
 
 from rvflow.stats.design import Design
 from rvflow.stats.null import NullModel
+from rvflow.stats.saddlepoint import NORMAL_UP_TO, Cumulants, root, saddlepoint_log_p
 from rvflow.stats.score import Score
-from rvflow.stats.tails import log_chi2_tail
 
-NORMAL_UP_TO = 2.0  # standard deviations, within which the normal approximation is kept
 SKEW_TOLERANCE = 5e-4
-FARTHEST_ROOT = 1e8
-Cumulants = tuple[float, float, float, float]
 
 
 class BinaryScore:
@@ -43,9 +39,7 @@ class BinaryScore:
                 self._single_out(np.arange(len(everyone)), everyone)
 
     def log_p(self) -> float:
-        if abs(self.z) <= NORMAL_UP_TO:
-            return log_chi2_tail(self.z**2)
-        return min(0.0, float(np.logaddexp(self._log_tail(self.z), self._log_tail(-self.z))))
+        return saddlepoint_log_p(self.z, self._cumulants)
 
     def firth(self) -> tuple[float, float]:
         """The log odds ratio per unit of the column, and its standard error.
@@ -59,7 +53,7 @@ class BinaryScore:
             _, k1, k2, k3 = derivatives(t)
             return k1 - k3 / (2 * k2) - self.z
 
-        t = _root(excess)
+        t = root(excess)
         return t / self.sd, 1 / (self.sd * math.sqrt(derivatives(t)[2]))
 
     def _single_out(self, people: np.ndarray, values: np.ndarray) -> None:
@@ -67,20 +61,11 @@ class BinaryScore:
         informative = null.weights[people] > 0
         self._people, self._values = people[informative], values[informative] / self.sd
         self._g = self._values - null.covariates[self._people] @ self._slopes / self.sd
-        residuals = null.residuals[self._people]
-        self._mu = (residuals > 0) - residuals
+        self._mu = null.risks(self._people)
         self._rest = max(0.0, 1 - float(null.weights[self._people] @ self._g**2))
 
     def _cumulants(self, t: float) -> Cumulants:
         return _cumulants(t, self._g, self._mu, self._rest)
-
-    def _log_tail(self, z: float) -> float:
-        t = _root(lambda t: self._cumulants(t)[1] - z)
-        k, _, k2, _ = self._cumulants(t)
-        # Chernoff's bound stays right at the edge of the score's range, where the formula fails.
-        log_bound = k - t * z
-        w, v = math.sqrt(-2 * log_bound), abs(t) * math.sqrt(k2)
-        return min(log_bound, float(log_ndtr(-(w + math.log(v / w) / w))))
 
     def _refitting(self) -> Callable[[float], Cumulants]:
         """What K's derivatives become when the covariates are refitted for each effect t."""
@@ -104,15 +89,6 @@ class BinaryScore:
             return math.nan, values @ (risk - mu), information, (weights * (1 - 2 * risk)) @ g**3
 
         return derivatives
-
-
-def _root(rising: Callable[[float], float]) -> float:
-    near, far = 0.0, -0.5 if rising(0.0) > 0 else 0.5
-    while rising(far) * far < 0:
-        if abs(far) > FARTHEST_ROOT:
-            return far
-        near, far = far, 3 * far
-    return brentq(rising, near, far, xtol=1e-10, rtol=1e-10)
 
 
 @njit(cache=True)

@@ -19,8 +19,12 @@ def save_annotations(folder: Path, contig: str, rows: pd.DataFrame) -> None:
     save_frame(contig_file(folder, contig), KIND, rows)
 
 
+def annotation_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.parquet"))
+
+
 def annotation_names(folder: Path) -> list[str]:
-    columns = frame_columns(min(folder.glob("*.parquet")), KIND)
+    columns = frame_columns(annotation_files(folder)[0], KIND)
     return [name for name in columns if name not in IDENTIFIERS]
 
 

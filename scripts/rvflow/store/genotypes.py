@@ -107,7 +107,14 @@ class StoreWriter:
         _extend(self._file["variants/alt_count"], _row_sums(calls.data * ~missing, calls.indptr))
         _extend(self._file["variants/n_missing"], _row_sums(missing, calls.indptr))
 
-    def describe(self, variants: pd.DataFrame) -> None:
+    def append_carried(self, calls: sparse.csr_array) -> np.ndarray:
+        """Append only the variants that someone carries, and say which those are."""
+        carried = _row_sums(calls.data != MISSING, calls.indptr) > 0
+        self.append(calls if carried.all() else calls[carried])
+        return carried
+
+    def describe(self, variants: pd.DataFrame, **counts: int) -> None:
+        self._file.attrs.update(counts)
         if len(variants) != len(self._file["variants/alt_count"]):
             raise ValueError("The variant table needs one row per appended variant")
         for name, values in variants.items():
@@ -129,7 +136,8 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = open_hdf5(path, KIND)
-        self.n_samples = int(self._file.attrs["n_samples"])
+        self.attributes = dict(self._file.attrs)
+        self.n_samples = int(self.attributes["n_samples"])
         # A dataset keeps its chunk cache only while it stays open.
         self._datasets = {
             f"{group}/{name}": dataset
@@ -157,16 +165,13 @@ class Store:
     def read(self, variants: np.ndarray, with_missing: bool = True) -> sparse.csr_array:
         """Calls of the given rows, which must ascend."""
         calls = self._read_layer("alt", variants)
-        return calls + self.read_missing(variants) if with_missing else calls
+        return calls + self._read_layer("missing", variants) if with_missing else calls
 
-    def read_missing(self, variants: np.ndarray) -> sparse.csr_array:
-        return self._read_layer("missing", variants)
-
-    def read_minor(self, variants: np.ndarray, with_missing: bool = True) -> sparse.csr_array:
-        """Like `read`, but counting each variant's minor allele."""
+    def read_minor(
+        self, variants: np.ndarray, ref_is_minor: np.ndarray, with_missing: bool = True
+    ) -> sparse.csr_array:
+        """Like `read`, but counting REF alleles where those are the minor ones."""
         calls = self.read(variants, with_missing)
-        n_called = self.n_samples - self._take("variants/n_missing", variants)
-        ref_is_minor = self._take("variants/alt_count", variants) > n_called
         if not ref_is_minor.any():
             return calls
         rows = [(calls.indices[a:b], calls.data[a:b]) for a, b in pairwise(calls.indptr)]
@@ -176,11 +181,11 @@ class Store:
             rows[row] = np.flatnonzero(codes), codes[codes > 0]
         return stack_calls(rows, self.n_samples)
 
-    def blocks(self) -> Iterator[tuple[slice, sparse.csr_array]]:
+    def blocks(self, with_missing: bool = True) -> Iterator[tuple[slice, sparse.csr_array]]:
         """All calls, in blocks of bounded size."""
         sizes = self._datasets["variants/alt_count"][:] + self._datasets["variants/n_missing"][:]
         for rows in split_by_size(sizes):
-            yield rows, self.read(np.arange(rows.start, rows.stop))
+            yield rows, self.read(np.arange(rows.start, rows.stop), with_missing)
 
     def _take(self, name: str, rows: np.ndarray) -> np.ndarray:
         if rows.size == 0:

@@ -17,6 +17,7 @@ FORMAT_VERSIONS = {
     "gene table": 1,
     "annotation table": 1,
     "cohort": 1,
+    "frequency table": 1,
     "test table": 1,
     "gene results": 1,
     "training data": 1,

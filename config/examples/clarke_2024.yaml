@@ -1,0 +1,52 @@
+# The set-up of Clarke et al. 2024 (doi 10.1038/s41588-024-01919-z), for UK Biobank exomes.
+# Rename the columns to those of your own extract. Field numbers are in the comments.
+
+output: results
+
+genotypes:
+  vcf: [pvcf/*.vcf.gz]
+
+reference:
+  fasta: GRCh38.fa
+  genes: gencode.v38.annotation.gtf.gz
+
+withdrawn: withdrawn.csv
+
+qc:
+  preset: clarke
+
+kinship:
+  table: ukb_rel.dat # the default threshold takes relatives up to the third degree
+
+annotations:
+  tables: [annotations.parquet] # with CADD_PHRED, and gnomAD's MAF as external_MAF
+
+phenotypes:
+  tables: [phenotypes.tsv]
+  derived:
+    age2: {square: age}
+    age_sex: {product: [age, sex]}
+    whr: {ratio: [waist, hip]} # fields 48 and 49
+    whr_adjusted: {residual: whr, adjust_for: [bmi]} # field 21001
+    cholesterol_adjusted:
+      divide: cholesterol # field 30690
+      by: 0.8
+      where: &statins
+        columns: ["20003-0.*"]
+        codes_file: statin_codes.txt # one treatment code on each line
+    ldl_adjusted: {divide: ldl, by: 0.7, where: *statins} # field 30780
+    # An example of a binary trait. The paper takes its definitions from an earlier study.
+    type_2_diabetes:
+      cases: {columns: ["41270-0.*"], codes: [E11*]}
+      exclude_controls: {columns: ["41270-0.*"], codes: [E10*, E13*, E14*]}
+
+phenotype_sets:
+  unrelated_european:
+    traits: [cholesterol_adjusted, ldl_adjusted, hdl, triglycerides, whr_adjusted, type_2_diabetes]
+    covariates: [sex, age, age2, age_sex, PC1, PC2, PC3, PC4, PC5, PC6, PC7, PC8, PC9, PC10,
+                 PC11, PC12, PC13, PC14, PC15, PC16, PC17, PC18, PC19, PC20]
+    people:
+      keep: [european.txt] # field 22006
+    methods: [deeprvat, burden_skat]
+    deeprvat:
+      recipe: paper

@@ -1,0 +1,45 @@
+# The data preparation of Monti et al. 2022 (doi 10.1038/s41467-022-32864-2), for UK Biobank exomes.
+# Rename the columns to those of your own extract.
+
+output: results
+
+genotypes:
+  plink: [exomes/*.bed]
+
+reference:
+  fasta: GRCh38.fa
+  genes: Homo_sapiens.GRCh38.97.gtf.gz
+
+withdrawn: withdrawn.csv
+
+qc:
+  preset: monti
+
+kinship:
+  table: ukb_rel.dat
+
+ancestry:
+  # 1000 Genomes samples with their PCs, onto which the cohort has been projected.
+  reference: 1000_genomes_pcs.tsv
+  label: super_population
+
+phenotypes:
+  tables: [phenotypes.tsv, projected_pcs.tsv]
+  derived:
+    testosterone_by_sex: {rank_normalize: testosterone, within: sex}
+
+phenotype_sets:
+  # With every ancestry in the analysis, variants whose frequency marks one are pruned.
+  all_ancestries: &biomarkers
+    traits: [ldl, hdl, triglycerides, urate, testosterone_by_sex]
+    # The probabilities sum to 1, so one ancestry is left out. Add as many PCs as you need.
+    covariates: [sex, bmi, age, smoking, PC1, PC2, PC3, PC4,
+                 ancestry_AFR, ancestry_AMR, ancestry_EAS, ancestry_SAS]
+    categorical: [smoking]
+    pruning: {against: EUR}
+    variants: {min_cadd: null}
+    methods: [burden_skat]
+
+  european:
+    <<: *biomarkers
+    people: {ancestry: EUR, min_probability: 0.995}

@@ -1,0 +1,9 @@
+channels: [conda-forge]
+dependencies:
+  - python=3.12
+  - numpy=2.5
+  - scipy=1.18
+  - pandas=3.0
+  - pyarrow=25
+  - h5py=3.16
+  - scikit-learn=1.9

@@ -1,0 +1,21 @@
+"""Call files of every format, as one kind of record."""
+
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rvflow.formats.calls.base import CallReader
+
+
+def open_calls(call_format: str, files: Sequence[Path]) -> CallReader:
+    """`files` is the main file, and then those beside it."""
+    return _reader_type(call_format)(*files)
+
+
+def quick_check(call_format: str, files: Sequence[Path]) -> None:
+    _reader_type(call_format).check_whole(*files)
+
+
+def _reader_type(call_format: str) -> Any:
+    return importlib.import_module(f"{__name__}.{call_format}").Reader

@@ -1,0 +1,141 @@
+"""What every reader of call files gives, and what formats without a REF column share."""
+
+import logging
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rvflow.errors import InputError, listing
+from rvflow.formats.contigs import contig_key
+from rvflow.formats.fasta import Reference
+
+log = logging.getLogger(__name__)
+NO_CALL = -1
+NO_ALLELE = -2  # fills the second place of a haploid call
+BASES = re.compile("[ACGTN]+")
+PLINK_CONTIGS = {"23": "X", "24": "Y", "25": "X", "26": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
+SITES_THAT_SHOW_THE_ALLELE_ORDER = 2000
+
+
+class Calls(NamedTuple):
+    """The allele numbers of everyone who is not a diploid homozygote for one allele."""
+
+    samples: np.ndarray
+    first: np.ndarray
+    second: np.ndarray
+
+    @classmethod
+    def apart_from(cls, allele: int, first: np.ndarray, second: np.ndarray) -> "Calls":
+        samples = np.flatnonzero((first != allele) | (second != allele))
+        return cls(samples, first[samples], second[samples])
+
+    @classmethod
+    def from_counts(cls, allele: int, counts: np.ndarray) -> "Calls":
+        """From each person's copies of allele 1, negative where missing."""
+        samples = np.flatnonzero(counts != 2 * allele)
+        own = counts[samples]
+        return cls(samples, np.where(own < 0, NO_CALL, own // 2), np.clip(own, NO_CALL, 1))
+
+
+class Record(NamedTuple):
+    chrom: str
+    pos: int
+    ref: str
+    alts: list[str]
+    calls: Calls
+    filters: Sequence[str] = ()  # those that the caller says it failed
+    depth: np.ndarray | None = None  # of every sample, negative where unknown
+    allele_depths: np.ndarray | None = None  # the calls' samples x alleles
+
+
+class CallReader(ABC):
+    def __init__(self, path: Path, samples: Sequence[str]) -> None:
+        self.path, self.samples = path, list(samples)
+        if not self.samples:
+            raise InputError(f"{path} has no samples. Give a call set with genotypes.")
+        if len(set(samples)) < len(samples):
+            repeated = [name for name, count in Counter(samples).items() if count > 1]
+            raise InputError(f"{path} has sample {listing(repeated)} twice. Give each its own ID.")
+
+    @classmethod
+    def check_whole(cls, *files: Any) -> None:
+        """Refuse a truncated file, as opening it does, but faster where the format allows."""
+        cls(*files)
+
+    @abstractmethod
+    def records(
+        self, reference: Reference | None, with_depths: bool, part: tuple[int, int] = (1, 1)
+    ) -> Iterator[Record]:
+        """Records under the FASTA's contig names, with REF known to match it.
+
+        Only a format that says which allele is REF can do without the FASTA.
+        """
+
+
+class Site(NamedTuple):
+    chrom: str
+    pos: int
+    alleles: list[str]  # the one that the format takes for REF comes first
+
+
+class HardCallReader(CallReader):
+    """A format whose allele order cannot be trusted, so that the FASTA decides which is REF."""
+
+    n_sites: int
+
+    @abstractmethod
+    def sites(self, rows: range) -> Iterator[Site]: ...
+
+    @abstractmethod
+    def calls(self, row: int, allele: int) -> Calls:
+        """A site's calls, apart from the homozygotes of one of its alleles."""
+
+    def records(
+        self, reference: Reference | None, with_depths: bool, part: tuple[int, int] = (1, 1)
+    ) -> Iterator[Record]:
+        assert reference is not None
+        opening = self.sites(range(min(self.n_sites, SITES_THAT_SHOW_THE_ALLELE_ORDER)))
+        matches = [self._matching(site, reference)[1] for site in opening]
+        places_of_ref = {alleles[0] for alleles in matches if len(alleles) == 1}
+        rows = range(self.n_sites * (part[0] - 1) // part[1], self.n_sites * part[0] // part[1])
+        n_skipped = 0
+        for row, site in zip(rows, self.sites(rows), strict=True):
+            contig, matching = self._matching(site, reference)
+            if not matching:
+                n_skipped += 1
+                continue
+            # Both alleles of an indel can match. If the file has no fixed order, the commoner is REF.
+            if len(places_of_ref) == 1 and places_of_ref <= set(matching):
+                matching = list(places_of_ref)
+            options = [(allele, self.calls(row, allele)) for allele in matching]
+            ref, (samples, *alleles) = min(options, key=lambda option: len(option[1].samples))
+            first, second = (
+                np.where(own == ref, 0, own + ((own >= 0) & (own < ref))) for own in alleles
+            )
+            alts = [allele.upper() for allele in site.alleles]
+            yield Record(contig, site.pos, alts.pop(ref), alts, Calls(samples, first, second))
+        if n_skipped:
+            log.warning(
+                f"{self.path}: left out {n_skipped:,} sites without a position or two known alleles"
+            )
+
+    def _matching(self, site: Site, reference: Reference) -> tuple[str, list[int]]:
+        """The contig, and which alleles the FASTA has there. Unplaced or unknown ones give none."""
+        known = {n: a.upper() for n, a in enumerate(site.alleles) if BASES.fullmatch(a.upper())}
+        if site.chrom == "0" or site.pos <= 0 or len(known) < 2:
+            return site.chrom, []
+        as_named = reference.find_contig(site.chrom)
+        contig = as_named or reference.contig(
+            PLINK_CONTIGS.get(contig_key(site.chrom), site.chrom), self.path
+        )
+        matching = [
+            number for number, allele in known.items() if reference.has(contig, site.pos, allele)
+        ]
+        if not matching:
+            raise reference.mismatch(contig, site.pos, "/".join(known.values()), self.path)
+        return contig, matching

@@ -1,0 +1,83 @@
+"""BGEN files whose probabilities are all 0 or 1."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from bgen import BgenReader
+
+from rvflow.errors import InputError
+from rvflow.formats.calls.base import NO_ALLELE, NO_CALL, Calls, HardCallReader, Site
+from rvflow.formats.tables import Table
+
+CERTAIN = 0.999
+
+
+class Reader(HardCallReader):
+    def __init__(self, path: Path, sample_file: Path | None = None) -> None:
+        try:
+            self._bgen = BgenReader(path)
+            self.n_sites = len(self._bgen)
+            if self.n_sites:
+                self._bgen[self.n_sites - 1].probabilities  # noqa: B018 - fails if cut short
+        except (ValueError, RuntimeError, IndexError) as error:
+            raise InputError(
+                f"{path} is truncated, is not BGEN or does not fit its .bgi ({error}). Copy it again."
+            ) from None
+        super().__init__(path, self._sample_ids(path, sample_file))
+
+    def _sample_ids(self, path: Path, sample_file: Path | None) -> list[str]:
+        if sample_file is None:
+            if not self._bgen.header.has_sample_ids:
+                raise InputError(f"{path} holds no sample IDs. Put {path.stem}.sample beside it.")
+            return self._bgen.samples
+        table = Table(sample_file, ["ID_1", "ID_2", "ID"])
+        column = table.find("ID_2") or table.columns[0]
+        ids = table.read([column])[column].tolist()[1:]  # the first row holds column types
+        if len(ids) != self._bgen.header.nsamples:
+            raise InputError(
+                f"{sample_file} lists {len(ids):,} samples below its two header lines, but {path} "
+                f"holds {self._bgen.header.nsamples:,}. Use the .sample file made with it."
+            )
+        inner = self._bgen.samples if self._bgen.header.has_sample_ids else ids
+        if inner != ids and set(inner) == set(ids):
+            raise InputError(
+                f"{sample_file} lists the samples in another order than {path}. Remove it, or use "
+                "the .sample file made with the BGEN file."
+            )
+        return ids
+
+    def sites(self, rows: range) -> Iterator[Site]:
+        for row in rows:
+            variant = self._bgen[row]
+            yield Site(variant.chrom.lstrip("0") or "0", variant.pos, variant.alleles)
+
+    def calls(self, row: int, allele: int) -> Calls:
+        variant = self._bgen[row]
+        probabilities, ploidy, n_alleles = (
+            variant.probabilities,
+            variant.ploidy,
+            len(variant.alleles),
+        )
+        place = f"{self.path}, at {variant.chrom}:{variant.pos}"
+        if ploidy.max() > 2:
+            raise InputError(f"{place}: a call has more than two alleles. Give diploid calls.")
+        if ((probabilities > 1 - CERTAIN) & (probabilities < CERTAIN)).any():
+            raise InputError(
+                f"{place}: the genotypes are probabilities, and rvflow needs hard calls. Make "
+                "them with plink2 --make-pgen, and give the result under `pgen`."
+            )
+        certain = probabilities >= CERTAIN
+        if variant.is_phased:
+            called = certain[:, :n_alleles].any(axis=1)
+            first, second = (
+                certain[:, :n_alleles].argmax(axis=1),
+                certain[:, -n_alleles:].argmax(axis=1),
+            )
+        else:
+            # Genotypes are ordered 00, 01, 11, 02, 12, 22 and so on, or by allele if haploid.
+            called, genotype = certain.any(axis=1), certain.argmax(axis=1)
+            second, first = (alleles[genotype] for alleles in np.tril_indices(n_alleles))
+            first = np.where(ploidy == 1, genotype, first)
+        first, second = np.where(called, first, NO_CALL), np.where(called, second, NO_CALL)
+        return Calls.apart_from(allele, first, np.where(ploidy == 2, second, NO_ALLELE))

@@ -1,0 +1,54 @@
+"""PLINK 2 binary files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from pgenlib import PgenReader, PvarReader
+
+from rvflow.errors import InputError
+from rvflow.formats.calls.base import NO_CALL, Calls, HardCallReader, Site
+from rvflow.formats.tables import Table, read_headerless
+
+
+class Reader(HardCallReader):
+    def __init__(self, pgen: Path, pvar: Path, psam: Path) -> None:
+        table = Table(psam, ["IID"])
+        ids = table.find("IID")
+        super().__init__(
+            pgen, (table.read([ids])[ids] if ids else read_headerless(psam, 6)[1]).tolist()
+        )
+        try:
+            self._pvar = PvarReader(bytes(pvar))
+            self._pgen = PgenReader(bytes(pgen), raw_sample_ct=len(self.samples), pvar=self._pvar)
+        except RuntimeError as error:
+            raise self._damaged(error) from None
+        self.n_sites = self._pvar.get_variant_ct()
+        if self.n_sites:
+            self.calls(self.n_sites - 1, 0)  # fails if the file is cut short
+
+    def sites(self, rows: range) -> Iterator[Site]:
+        pvar = self._pvar
+        for row in rows:
+            alleles = [
+                pvar.get_allele_code(row, n).decode() for n in range(pvar.get_allele_ct(row))
+            ]
+            yield Site(pvar.get_variant_chrom(row).decode(), pvar.get_variant_pos(row), alleles)
+
+    def calls(self, row: int, allele: int) -> Calls:
+        try:
+            if self._pvar.get_allele_ct(row) == 2:
+                counts = np.empty(len(self.samples), np.int8)
+                self._pgen.read(row, counts)
+                return Calls.from_counts(allele, counts)
+            pairs = np.empty(2 * len(self.samples), np.int32)
+            self._pgen.read_alleles(row, pairs)
+        except RuntimeError as error:
+            raise self._damaged(error) from None
+        return Calls.apart_from(allele, *np.maximum(pairs, NO_CALL).reshape(-1, 2).T)
+
+    def _damaged(self, error: RuntimeError) -> InputError:
+        return InputError(
+            f"{self.path} is truncated, or does not fit its .pvar and .psam ({str(error).strip()}). "
+            "Copy all three again."
+        )

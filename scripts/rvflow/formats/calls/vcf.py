@@ -1,0 +1,135 @@
+"""VCF and BCF, parsed by htslib."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cyvcf2 import VCF
+
+from rvflow.errors import InputError
+from rvflow.files import reading
+from rvflow.formats.calls.base import NO_ALLELE, CallReader, Calls, Record
+from rvflow.formats.fasta import Reference
+
+BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+WITHOUT_DEPTHS = (
+    "The depth, allele balance and coverage filters need DP and AD. To switch those off, set "
+    "`qc: {use_depths: false}` in the config."
+)
+
+
+class Reader(CallReader):
+    def __init__(self, path: Path) -> None:
+        _check_whole(path)
+        try:
+            self._vcf = VCF(str(path))
+        except Exception:  # cyvcf2 raises no narrower type
+            raise InputError(
+                f"{path} has no valid VCF or BCF header. Check that it is such a file, and that no "
+                "sample ID occurs twice."
+            ) from None
+        super().__init__(path, self._vcf.samples)
+
+    @classmethod
+    def check_whole(cls, *files: Any) -> None:
+        _check_whole(*files)
+
+    def records(
+        self, reference: Reference | None, with_depths: bool, part: tuple[int, int] = (1, 1)
+    ) -> Iterator[Record]:
+        place = "the header"
+        while True:
+            try:
+                variant = next(self._vcf, None)
+            except Exception:
+                raise InputError(
+                    f"{self.path} is damaged or truncated: the record after {place} cannot be "
+                    "read. Copy or make the file again."
+                ) from None
+            if variant is None:
+                return
+            place = f"{variant.CHROM}:{variant.POS}"
+            if not variant.ALT:
+                continue
+            contig, ref = variant.CHROM, variant.REF.upper()
+            if reference:
+                contig = reference.contig(contig, self.path)
+                if not reference.has(contig, variant.POS, ref):
+                    raise reference.mismatch(contig, variant.POS, ref, self.path)
+            try:
+                calls = _calls(variant)
+                depths = _depths(variant, calls) if with_depths else (None, None)
+            except InputError as error:
+                raise InputError(f"{self.path}, at {place}: {error}") from None
+            alts = [alt.upper() for alt in variant.ALT]
+            failed = [name for name in variant.FILTERS if name != "PASS"]
+            yield Record(contig, variant.POS, ref, alts, calls, failed, *depths)
+
+
+def _calls(variant: Any) -> Calls:
+    if "GT" not in variant.FORMAT:
+        raise InputError("the record has no GT field. Export the calls with GT.")
+    alleles = variant.genotype.array()[:, :-1]  # the last column is the phase
+    if alleles.shape[1] > 2:
+        raise InputError("a call has more than two alleles. Give diploid or haploid calls.")
+    second = alleles[:, 1] if alleles.shape[1] == 2 else np.full(len(alleles), NO_ALLELE)
+    calls = Calls.apart_from(0, alleles[:, 0], second)
+    if np.maximum(calls.first, calls.second).max(initial=0) > len(variant.ALT):
+        raise InputError("a call names an allele that ALT lacks. Mend the record.")
+    return calls
+
+
+def _integers(variant: Any, field: str) -> np.ndarray:
+    values = variant.format(field)
+    if values is None or values.dtype.kind != "i":
+        raise InputError(f"the header must declare {field} as Integer. {WITHOUT_DEPTHS}")
+    return values
+
+
+def _depths(variant: Any, calls: Calls) -> tuple[np.ndarray, np.ndarray]:
+    fields, n_alleles = variant.FORMAT, len(variant.ALT) + 1
+    if "AD" in fields:
+        reads = _integers(variant, "AD")
+        alleles = np.tile(np.arange(reads.shape[1]), (len(calls.samples), 1))
+    elif "LAD" in fields and "LAA" in fields:
+        # Local alleles: LAD holds REF, and then the ALT alleles that each sample's LAA lists.
+        reads, listed = _integers(variant, "LAD"), _integers(variant, "LAA")[calls.samples]
+        spare = max(0, reads.shape[1] - 1 - listed.shape[1])
+        alleles = np.pad(listed, ((0, 0), (1, spare)), constant_values=((0, 0), (0, -1)))
+        alleles = alleles[:, : reads.shape[1]]
+    else:
+        raise InputError(f"FORMAT is {':'.join(fields)}. {WITHOUT_DEPTHS}")
+    own = reads[calls.samples]
+    fits = (alleles >= 0) & (alleles < n_alleles)
+    rows, places = np.nonzero((own >= 0) & fits)
+    allele_depths = np.full((len(own), n_alleles), -1)
+    allele_depths[rows, alleles[rows, places]] = own[rows, places]
+    # AD of a free length is fine, as long as it is plain which reads are a heterozygote's own.
+    is_het = (calls.first >= 0) & (calls.second >= 0) & (calls.first != calls.second)
+    hets = np.flatnonzero(is_het & (own >= 0).any(axis=1))
+    lacks_alt = allele_depths[hets, np.maximum(calls.first, calls.second)[hets]] < 0
+    if lacks_alt.any() or ((own >= 0) & ~fits)[hets].any():
+        raise InputError(
+            f"a heterozygote's AD does not have one number per allele. {WITHOUT_DEPTHS}"
+        )
+    if "DP" in fields:
+        depth = _integers(variant, "DP")[:, 0]
+    else:
+        depth = np.where(reads[:, 0] < 0, -1, np.maximum(reads, 0).sum(axis=1))
+    return depth, np.maximum(allele_depths, 0)
+
+
+def _check_whole(path: Path) -> None:
+    """htslib only warns when a file stops between two compressed blocks, or within a field."""
+    with reading(path), path.open("rb") as file:
+        start = file.read(16)
+        file.seek(max(0, path.stat().st_size - len(BGZF_END)))
+        end = file.read()
+    if start[:4] == BGZF_END[:4] and start[12:14] == b"BC" and end != BGZF_END:
+        raise InputError(f"{path} is truncated: its end-of-file marker is missing. Copy it again.")
+    if start.startswith(b"##") and not end.endswith(b"\n"):
+        raise InputError(
+            f"{path} looks truncated: it stops within a line. Copy it again or, if it is whole, "
+            "end it with a line break."
+        )

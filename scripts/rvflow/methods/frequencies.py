@@ -1,0 +1,127 @@
+"""Allele frequencies among the people analysed, and pruning of variants that mark an ancestry."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from rvflow.columns import STORE_ROW
+from rvflow.errors import InputError, suggestion
+from rvflow.progress import progress
+from rvflow.settings import PruningSettings
+from rvflow.stats.exact_tests import fisher_below
+from rvflow.store.frames import load_frame, save_frame
+from rvflow.store.genotypes import MISSING, Store
+
+log = logging.getLogger(__name__)
+KIND = "frequency table"
+KEPT, BY_FREQUENCY, BY_MISSINGNESS = "", "frequency", "missingness"
+
+
+@dataclass(frozen=True)
+class _Counts:
+    """Variants x groups. The last group holds those who belong to no ancestry."""
+
+    alt: np.ndarray
+    missing: np.ndarray
+    sizes: np.ndarray
+
+    @property
+    def called(self) -> np.ndarray:
+        return 2 * (self.sizes - self.missing)
+
+
+def write_frequencies(
+    store_path: Path,
+    included: np.ndarray,
+    output: Path,
+    probabilities: pd.DataFrame | None = None,
+    settings: PruningSettings = PruningSettings(),  # noqa: B008 - it is frozen
+    max_maf: float = 1.0,
+) -> None:
+    """With ancestry `probabilities`, variants below `max_maf` are also tested for pruning."""
+    names = [] if probabilities is None else list(probabilities)
+    likely = (
+        np.empty((len(included), 0), bool)
+        if probabilities is None
+        else probabilities.to_numpy() > settings.min_probability
+    )
+    groups = np.column_stack([likely, ~likely.any(axis=1)]) & included[:, None]
+    membership, sizes = sparse.csr_array(groups.astype(np.int64)), groups.sum(axis=0)
+    against = _reference_group(names, sizes, settings.against) if names else None
+    tables = []
+    with Store(store_path) as store:
+        for rows, calls in progress(store.blocks(), "blocks of variants"):
+            is_missing = calls.data == MISSING
+            alt, missing = (
+                (
+                    sparse.csr_array((values, calls.indices, calls.indptr), calls.shape)
+                    @ membership
+                ).toarray()
+                for values in (calls.data * ~is_missing, is_missing)
+            )
+            counts = _Counts(alt, missing, sizes)
+            n_alt, n_called = alt.sum(axis=1), counts.called.sum(axis=1)
+            maf = np.minimum(n_alt, n_called - n_alt) / np.maximum(n_called, 1)
+            pruned = np.full(len(maf), KEPT, object)
+            if against is not None:
+                rare = maf < max_maf
+                pruned[rare] = _prune(_Counts(alt[rare], missing[rare], sizes), against, settings)
+            columns = {
+                "MAF": maf,
+                "ref_is_minor": 2 * n_alt > n_called,
+                "pruned": pd.array(pruned, "str"),
+            }
+            tables.append(pd.DataFrame({STORE_ROW: np.arange(rows.start, rows.stop), **columns}))
+    table = pd.concat(tables, ignore_index=True)
+    save_frame(output, KIND, table)
+    if against is not None:
+        counted = table["pruned"].value_counts()
+        log.info(
+            f"Against {names[against]}, pruned {counted.get(BY_FREQUENCY, 0):,} variants for their "
+            f"frequency and {counted.get(BY_MISSINGNESS, 0):,} for missing calls"
+        )
+
+
+def load_frequencies(path: Path, variants: pd.Series) -> pd.DataFrame:
+    """The rows of some store variants, under the index of `variants`."""
+    span = [(STORE_ROW, ">=", variants.min()), (STORE_ROW, "<=", variants.max())]
+    table = load_frame(path, KIND, filters=span)
+    return table.iloc[variants - variants.min()].set_axis(variants.index)
+
+
+def count_pruned(path: Path) -> dict[str, int]:
+    pruned = load_frame(path, KIND, ["pruned"], [("pruned", "!=", KEPT)])["pruned"]
+    return {reason: int(n) for reason, n in pruned.value_counts().items()}
+
+
+def _reference_group(names: list[str], sizes: np.ndarray, against: str | None) -> int:
+    if against is None:
+        return int(sizes[:-1].argmax())
+    folded = [name.casefold() for name in names]
+    if against.casefold() not in folded:
+        raise InputError(
+            f"pruning.against: no ancestry is named '{against}'. {suggestion(against, names)}"
+        )
+    return folded.index(against.casefold())
+
+
+def _prune(counts: _Counts, against: int, settings: PruningSettings) -> np.ndarray:
+    alt, missing, sizes, called = counts.alt, counts.missing, counts.sizes, counts.called
+    reasons = np.full(len(alt), KEPT, object)
+    for group in np.flatnonzero(sizes[:-1]):
+        size, ones = sizes[group], np.ones(len(alt), np.int64)
+        elsewhere = missing.sum(axis=1) - missing[:, group], (sizes.sum() - size) * ones
+        gappy = missing[:, group] / size > np.maximum(
+            settings.max_missing, elsewhere[0] / np.maximum(elsewhere[1], 1)
+        )
+        reasons[gappy & fisher_below(settings.p, missing[:, group], size * ones, *elsewhere)] = (
+            BY_MISSINGNESS
+        )
+    for group in set(np.flatnonzero(sizes[:-1])) - {against}:
+        table = alt[:, group], called[:, group], alt[:, against], called[:, against]
+        reasons[fisher_below(settings.p, *table)] = BY_FREQUENCY
+    return reasons

@@ -1,0 +1,146 @@
+"""Each person's ancestry probabilities: given in a table, or learnt from labelled PCs."""
+
+import logging
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rvflow.errors import InputError, listing, suggestion
+from rvflow.formats.id_lists import ID_NAMES
+from rvflow.formats.result_tables import write_table
+from rvflow.formats.tables import Table, as_text, words
+from rvflow.phenotypes.coding import numeric
+from rvflow.phenotypes.tables import Sheets
+
+log = logging.getLogger(__name__)
+PREFIX = "ancestry_"
+N_TUNING_FOLDS = 5
+
+
+def ancestry_probabilities(
+    samples: pd.Index,
+    probabilities: Path | None,
+    reference: Path | None,
+    label: str,
+    pcs: Sequence[str] | None,
+    tables: Sequence[Path],
+    id_column: str | None,
+) -> pd.DataFrame:
+    """A column per ancestry, NaN for people about whom nothing is known."""
+    if probabilities:
+        return _given(Path(probabilities), samples, id_column)
+    assert reference is not None
+    return _predicted(Path(reference), label, pcs, Sheets(tables, samples, id_column))
+
+
+def _given(path: Path, samples: pd.Index, id_column: str | None) -> pd.DataFrame:
+    table = Table(path, [id_column or "", *ID_NAMES])
+    ids = table.find(id_column or "", *ID_NAMES) or table.columns[0]
+    names = [name for name in table.columns if name and name not in (ids, table.find("FID"))]
+    columns = Sheets([path], samples, ids).read(names)
+    probabilities = pd.DataFrame({name: numeric(columns[name], ()) for name in names})
+    wrong = (probabilities < 0).any(axis=1) | (probabilities.sum(axis=1) > 1.02)
+    if len(names) < 2 or wrong.any():
+        raise InputError(
+            f"{path}: the columns {listing(names, 10)} are not ancestry probabilities. Besides the "
+            "sample ID, give only one column per ancestry, with values from 0 to 1 that sum to 1."
+        )
+    return probabilities
+
+
+def _predicted(
+    reference: Path, label: str, pcs: Sequence[str] | None, sheets: Sheets
+) -> pd.DataFrame:
+    """A multinomial elastic net, tuned by cross-validation on the reference samples."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegressionCV
+
+    known, labels, own = _read_pcs(reference, label, pcs, sheets)
+    # One scale for all PCs keeps the leading ones, which carry ancestry, in the lead.
+    centre, scale = known.mean(axis=0), known.std(axis=0).max()
+    model = LogisticRegressionCV(
+        Cs=np.logspace(-1, 3, 5),
+        l1_ratios=(0.1, 0.5, 0.9),
+        cv=N_TUNING_FOLDS,
+        solver="saga",
+        scoring="neg_log_loss",
+        max_iter=300,
+        tol=1e-3,
+        random_state=0,
+        use_legacy_attributes=False,
+    )
+    with warnings.catch_warnings():
+        # Well-separated groups make the weakest penalties run long, to no effect on the choice.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        model.fit((known - centre) / scale, labels)
+    agreeing = np.mean(model.predict((known - centre) / scale) == labels)
+    (log.info if agreeing > 0.9 else log.warning)(
+        f"The PCs give {agreeing:.1%} of the reference samples their own label"
+    )
+    complete = ~np.isnan(own).any(axis=1)
+    probabilities = np.full((len(own), len(model.classes_)), np.nan)
+    probabilities[complete] = model.predict_proba((own[complete] - centre) / scale)
+    return pd.DataFrame(probabilities, columns=model.classes_)
+
+
+def _read_pcs(
+    reference: Path, label: str, pcs: Sequence[str] | None, sheets: Sheets
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The reference samples' PCs and labels, and the cohort's PCs."""
+    table = Table(reference, [label])
+    pcs = pcs or [name for name in table.columns if re.fullmatch(r"PC_?\d+", name, re.IGNORECASE)]
+    spellings = []
+    for name in [label, *(pcs or ["PC1"])]:
+        if (spelling := table.find(name)) is None:
+            raise InputError(
+                f"{reference} has no column '{name}'. {suggestion(name, table.columns)}"
+            )
+        spellings.append(spelling)
+    rows = table.read(spellings)
+    known = np.column_stack([table.numbers(rows[name]) for name in spellings[1:]])
+    usable = words(rows[spellings[0]]).notna().to_numpy() & ~np.isnan(known).any(axis=1)
+    known, labels = known[usable], as_text(rows[spellings[0]])[usable].str.upper()
+    sizes = labels.value_counts()
+    if len(sizes) < 2 or sizes.min() < N_TUNING_FOLDS:
+        raise InputError(
+            f"{reference}, column '{label}': at least two groups of {N_TUNING_FOLDS} samples each "
+            f"are needed, and it has {listing(f'{name} {n}' for name, n in sizes[::-1].items())}. "
+            "Remove or merge the small groups."
+        )
+    own = np.column_stack([numeric(column, ()) for column in sheets.read(pcs).values()])
+    _check_one_space(reference, known, labels.to_numpy(), own[~np.isnan(own).any(axis=1)])
+    return known, labels.to_numpy(), own
+
+
+def _check_one_space(
+    reference: Path, known: np.ndarray, labels: np.ndarray, own: np.ndarray
+) -> None:
+    """PCs of another analysis would give confident and meaningless ancestries."""
+    groups = pd.DataFrame(known).groupby(labels)
+    spread = np.sqrt(((known - groups.transform("mean").to_numpy()) ** 2).sum(axis=1).mean())
+    distances = np.min(
+        [np.linalg.norm(own - centre, axis=1) for centre in groups.mean().to_numpy()], axis=0
+    )
+    if len(own) == 0 or np.quantile(distances, 0.1) > 5 * spread:
+        raise InputError(
+            f"Hardly anyone's PCs lie near a group of {reference}, so the two sets of PCs cannot be "
+            "on the same axes. Project the cohort onto the reference samples' PCs."
+        )
+
+
+def save_probabilities(path: Path, samples: pd.Index, probabilities: pd.DataFrame) -> None:
+    """As a phenotype table, so that the probabilities can serve as covariates."""
+    likely = (probabilities > 0.5).sum()
+    log.info("People above 0.5: " + listing((f"{name} {n:,}" for name, n in likely.items()), 30))
+    table = probabilities.add_prefix(PREFIX)
+    table.insert(0, "sample", samples)
+    write_table(path, table, for_reading_back=True)
+
+
+def load_probabilities(path: Path) -> pd.DataFrame:
+    table = pd.read_csv(path, sep="\t", usecols=lambda name: name != "sample")
+    return table.rename(columns=lambda name: name.removeprefix(PREFIX))

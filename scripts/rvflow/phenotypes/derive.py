@@ -1,0 +1,130 @@
+"""Columns by name: those of the tables, and those that the config derives from others."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rvflow.errors import InputError
+from rvflow.phenotypes.codes import has_code
+from rvflow.phenotypes.coding import covariate_values, trait_type, trait_values
+from rvflow.phenotypes.tables import Sheets
+from rvflow.stats.null import UnfittableError, fit_null, independent_columns, orthonormal_basis
+from rvflow.stats.ranks import rank_normalize
+
+MOST_STRATA = 100
+
+
+class Variables:
+    """Numbers for each sample, NaN where missing.
+
+    `derived` maps a name to its rule. Ranks and regressions are taken among `among` alone.
+    """
+
+    def __init__(
+        self,
+        sheets: Sheets,
+        columns: Sequence[str],
+        derived: Mapping[str, Mapping[str, Any]],
+        categorical: Sequence[str],
+        missing_values: Sequence[str] | None,
+        among: np.ndarray,
+        notes: list[str],
+    ) -> None:
+        self._sheets, self._derived, self._categorical = sheets, derived, categorical
+        self._missing_values, self._among, self._notes = missing_values, among, notes
+        self._columns = sheets.read(columns)
+        self._computed: dict[str, np.ndarray] = {}
+        if clashes := [name for name in derived if sheets.has(name)]:
+            raise InputError(
+                f"'{clashes[0]}' is both a column and derived. Give the derived one another name."
+            )
+
+    def trait(self, name: str, declared: str | None) -> tuple[np.ndarray, bool]:
+        """The values, and whether they are binary."""
+        if name not in self._derived:
+            return trait_values(self._columns[name], declared, self._missing_values, self._notes)
+        values = self._numbers(name)
+        return trait_type(values, name, f"Derived column '{name}'", declared, self._notes)
+
+    def covariate(self, name: str) -> dict[str, np.ndarray]:
+        """One column, or the indicators of a categorical one."""
+        if name in self._derived:
+            return {name: self._numbers(name)}
+        return covariate_values(
+            name, self._columns[name], name in self._categorical, self._missing_values
+        )
+
+    def _numbers(self, name: str) -> np.ndarray:
+        if name not in self._derived:
+            [values, *further_levels] = self.covariate(name).values()
+            if further_levels:
+                raise InputError(
+                    f"{self._columns[name].label} names more than two groups, so nothing can be "
+                    "computed from it. Write it as numbers."
+                )
+            return values
+        if name not in self._computed:
+            self._computed[name] = self._compute(name, self._derived[name])
+        return self._computed[name]
+
+    def _compute(self, name: str, rule: Mapping[str, Any]) -> np.ndarray:
+        match rule:
+            case {"square": source}:
+                return self._numbers(source) ** 2
+            case {"product": [one, other]}:
+                return self._numbers(one) * self._numbers(other)
+            case {"ratio": [numerator, denominator]}:
+                divisor = self._numbers(denominator)
+                if n_zero := int((divisor == 0).sum()):
+                    self._notes.append(
+                        f"'{name}' is missing for {n_zero:,} people whose '{denominator}' is 0."
+                    )
+                return self._numbers(numerator) / np.where(divisor == 0, np.nan, divisor)
+            case {"residual": source, "adjust_for": others}:
+                return self._residual(name, source, others)
+            case {"divide": source, "by": factor, "where": codes}:
+                # The value is unknown for someone whose medication is unknown.
+                return self._numbers(source) / (1 + (factor - 1) * has_code(codes, self._sheets))
+            case {"rank_normalize": source, "within": stratum}:
+                return self._ranks_within(source, stratum)
+            case {"cases": codes}:
+                status = has_code(codes, self._sheets)
+                if "exclude_controls" in rule:
+                    excluded = has_code(rule["exclude_controls"], self._sheets, must_occur=False)
+                    status[(status == 0) & (excluded == 1)] = np.nan
+                return status
+        raise ValueError(f"Unknown rule for '{name}': {rule}")
+
+    def _columns_of(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Samples x columns, and the people in question who have them all."""
+        values = np.column_stack([own for name in names for own in self.covariate(name).values()])
+        return values, self._among & ~np.isnan(values).any(axis=1)
+
+    def _residual(self, name: str, source: str, others: Sequence[str]) -> np.ndarray:
+        values, complete = self._columns_of(others)
+        target = np.where(complete, self._numbers(source), np.nan)
+        try:
+            if not complete.any():
+                raise UnfittableError("no one has all its columns")
+            basis = orthonormal_basis(values[:, independent_columns(values[complete])], complete)
+            null = fit_null(basis, target, binary=False)
+        except UnfittableError as error:
+            raise InputError(
+                f"'{name}' cannot be derived from '{source}': {error}. Check its rule."
+            ) from None
+        return np.where(null.analysed, null.residuals, np.nan)
+
+    def _ranks_within(self, source: str, stratum: str) -> np.ndarray:
+        levels, complete = self._columns_of([stratum])
+        distinct, level = np.unique(levels[complete], axis=0, return_inverse=True)
+        if len(distinct) > MOST_STRATA:
+            raise InputError(
+                f"'{stratum}' has {len(distinct):,} different values, and `within` takes "
+                f"{MOST_STRATA} groups at most. Name a column such as sex."
+            )
+        values, scores = self._numbers(source), np.full(len(complete), np.nan)
+        for number in range(len(distinct)):
+            people = np.flatnonzero(complete)[level == number]
+            scores[people] = rank_normalize(values[people])
+        return scores

@@ -1,0 +1,105 @@
+"""From a phenotype set's settings to its cohort."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rvflow.errors import Problems
+from rvflow.phenotypes.ancestry import load_probabilities
+from rvflow.phenotypes.cohort import Cohort, fit_cohort
+from rvflow.phenotypes.derive import Variables
+from rvflow.phenotypes.people import Selection
+from rvflow.phenotypes.relatives import families, most_unrelated, read_related_pairs
+from rvflow.phenotypes.tables import Sheets
+from rvflow.settings import KINSHIP_THRESHOLD
+
+
+def prepare_cohort(
+    samples: pd.Index,
+    tables: Sequence[Path],
+    traits: Sequence[str],
+    covariates: Sequence[str] = (),
+    *,
+    categorical: Sequence[str] = (),
+    trait_types: Mapping[str, str] | None = None,
+    rank_normalized: bool = True,
+    correct_tails: bool = True,
+    id_column: str | None = None,
+    missing_values: Sequence[str] | None = None,
+    derived: Mapping[str, Mapping[str, Any]] | None = None,
+    source_columns: Sequence[str] = (),
+    keep: Sequence[Path] = (),
+    remove: Sequence[Path] = (),
+    ancestry_table: Path | None = None,
+    ancestry: str | None = None,
+    min_probability: float = 0.5,
+    kinship: Path | None = None,
+    kinship_threshold: float = KINSHIP_THRESHOLD,
+    unrelated: bool = True,
+) -> Cohort:
+    """`source_columns` are the tables' columns that `derived` computes from.
+
+    Who is analysed never depends on the traits, so that no trait's result depends on another.
+    """
+    notes: list[str] = []
+    if not correct_tails:
+        notes.append(
+            "`correct_tails` is off, so binary and skewed traits can give false discoveries."
+        )
+    derived, selection = derived or {}, Selection(samples)
+    selection.apply_lists(keep, remove, notes)
+    if ancestry_table:
+        tables = [*tables, ancestry_table]
+        if ancestry:
+            selection.apply_ancestry(load_probabilities(ancestry_table), ancestry, min_probability)
+    columns = [
+        name
+        for name in dict.fromkeys([*traits, *covariates, *source_columns])
+        if name not in derived
+    ]
+    sheets = Sheets(tables, samples, id_column)
+    variables = Variables(
+        sheets, columns, derived, categorical, missing_values, selection.included, notes
+    )
+    problems = Problems()
+    coded_traits = {}
+    coded_covariates: dict[str, np.ndarray] = {}
+    pairs = np.empty((0, 2), int)
+    for name in traits:
+        with problems.collect():
+            coded_traits[name] = variables.trait(name, (trait_types or {}).get(name))
+    for name in covariates:
+        with problems.collect():
+            coded_covariates |= variables.covariate(name)
+    if kinship:
+        with problems.collect():
+            pairs = read_related_pairs(Path(kinship), samples, kinship_threshold)
+    problems.raise_any()
+    table = pd.DataFrame(coded_covariates, index=range(len(samples)))
+    gaps = table[selection.included].isna().sum()
+    if gaps.any():
+        step = f"lacking a covariate (most often '{gaps.idxmax()}')"
+        n_before = selection.included.sum()
+        selection.narrow(step, table.notna().all(axis=1).to_numpy(), "Fill it in, or leave it out.")
+        notes.append(
+            f"{n_before - selection.included.sum():,} of {n_before:,} people are left out for {step}."
+        )
+    if kinship and unrelated:
+        kept = most_unrelated(pairs, selection.included)
+        selection.narrow("related to someone analysed", kept, f"Check {kinship}.")
+    elif n_pairs := int(selection.included[pairs].all(axis=1).sum()):
+        notes.append(
+            f"{n_pairs:,} related pairs are analysed as if unrelated, which can inflate the tests."
+        )
+    return fit_cohort(
+        coded_traits,
+        table,
+        rank_normalized,
+        selection,
+        families(pairs, len(samples)),
+        notes,
+        correct_tails,
+    )

@@ -1,0 +1,54 @@
+"""Exact tests of counts: Hardy-Weinberg equilibrium, and Fisher's."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import gammaln
+
+
+def _tail(log_weights: np.ndarray, observed: int, upper_only: bool = False) -> float:
+    weights = np.exp(log_weights - log_weights.max())
+    as_extreme = log_weights <= log_weights[observed] + 1e-7  # ties survive rounding
+    return float(weights[slice(observed, None) if upper_only else as_extreme].sum() / weights.sum())
+
+
+def _log_factorials(*counts: np.ndarray) -> np.ndarray:
+    return sum((gammaln(count + 1) for count in counts), np.zeros(1))
+
+
+@lru_cache(maxsize=4096)
+def hwe_p(n_hom_ref: int, n_het: int, n_hom_alt: int, excess_only: bool = False) -> float:
+    """Two-sided, or for an excess of heterozygotes, without the mid-p adjustment."""
+    n = n_hom_ref + n_het + n_hom_alt
+    minor = 2 * min(n_hom_ref, n_hom_alt) + n_het
+    hets = np.arange(minor % 2, minor + 1, 2)
+    hom_minor = (minor - hets) // 2
+    log_weights = hets * np.log(2) - _log_factorials(hets, hom_minor, n - hets - hom_minor)
+    return _tail(log_weights, n_het // 2, excess_only)
+
+
+def fisher_p(hits: int, total: int, other_hits: int, other_total: int) -> float:
+    """Two-sided, for hits out of a total in each of two groups."""
+    both = hits + other_hits
+    own = np.arange(max(0, both - other_total), min(both, total) + 1)
+    log_weights = -_log_factorials(own, total - own, both - own, other_total - both + own)
+    return _tail(log_weights, hits - own[0])
+
+
+def fisher_below(
+    threshold: float,
+    hits: np.ndarray,
+    total: np.ndarray,
+    other_hits: np.ndarray,
+    other_total: np.ndarray,
+) -> np.ndarray:
+    """Which of many tables have a p-value below the threshold."""
+    misses, other_misses = total - hits, other_total - other_hits
+    log_table = _log_factorials(total, other_total, hits + other_hits, misses + other_misses)
+    log_table -= _log_factorials(hits, misses, other_hits, other_misses, total + other_total)
+    # A p-value is at least the probability of its own table, which settles most of them.
+    below = log_table < np.log(threshold)
+    tables = np.column_stack([hits, total, other_hits, other_total])[below]
+    distinct, which = np.unique(tables, axis=0, return_inverse=True)
+    below[below] = np.array([fisher_p(*table) < threshold for table in distinct], bool)[which]
+    return below
