@@ -1,6 +1,7 @@
 """CPU time and peak memory, of code in this process and of other programs."""
 
 import os
+import resource
 import subprocess
 import time
 from collections.abc import Callable
@@ -13,13 +14,18 @@ class Cost(NamedTuple):
     peak_gb: float
 
 
+def _cpu_so_far() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def cpu_seconds(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
     """The median over the repeats, and the last result."""
     times = []
     for _ in range(repeats):
-        started = time.process_time()
+        started = _cpu_so_far()
         result = work()
-        times.append(time.process_time() - started)
+        times.append(_cpu_so_far() - started)
     return sorted(times)[repeats // 2], result
 
 

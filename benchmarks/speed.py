@@ -7,12 +7,12 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 import dataclasses
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
 
 import regenie
+from ingest import RVFLOW, ingest_seconds, wide_block_gb
 from measure import cpu_seconds, run_program
 from rvflow.config.load import load_config
 from rvflow.methods.burden_skat import burden_skat_outcomes
@@ -31,7 +31,6 @@ from training import seeded_training_data, train_all
 WORK = Path(__file__).parent.resolve() / "work"
 COHORT = WORK / "cohort"
 RESULTS = COHORT / "results"
-RVFLOW = [sys.executable, "-m", "rvflow"]
 EPOCHS_TIMED = 3
 
 
@@ -75,6 +74,8 @@ def main() -> None:
     print(
         "| Work | rvflow, CPU s | Peer | Peer, CPU s | Ratio | Target |\n|---|--:|---|--:|--:|--:|"
     )
+    library, through_snakemake, bcftools = ingest_seconds(WORK / "pvcf")
+    report("pVCF to store, 20,000 samples x 1,500 sites", library, upstream, 34.4, 7)
     peer = regenie.burden_skat_seconds(COHORT, WORK / "regenie", traits) if has_regenie else 145
     report(
         "Burden + SKAT, 400 genes x 8 traits",
@@ -119,6 +120,10 @@ def main() -> None:
     with Store(store) as opened:
         n_calls = sum(calls.nnz for _, calls in opened.blocks())
     print(f"\nThe workflow found {n_found} seed gene-trait pairs.")
+    print(f"pVCF to store through Snakemake, with start-up: {through_snakemake:.2f} s.")
+    if bcftools:
+        print(f"pVCF to store: {library / bcftools:.2f} times bcftools view -Ou (limit 1.6).")
+    print(f"A block of 500,000 samples: {wide_block_gb(WORK / 'wide'):.2f} GB (limit 2).")
     print(f"Largest job: {max(first.peak_gb, workflow.peak_gb):.2f} GB (limit 4).")
     print(f"Store: {store.stat().st_size / n_calls:.2f} bytes per non-reference call (limit 2).")
 

@@ -3,6 +3,7 @@
 import io
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -98,6 +99,11 @@ RECORDS = {
         ["1 2 AT A . GT 0/1 0/0 ./. ./.", "1 5 TTC TC . GT 0/0 1/1 0/1 0/0"],
         GT_ONLY,
         {"chr1:2 AT>A": "121."},
+    ),
+    "a contig and a field that the header lacks": (
+        ["1 1 G A . GT 0/1", "1 2 A C . GT:XX 1/1:3", "chrX 1 G T . GT 0/1"],
+        GT_ONLY,
+        {"chr1:1 G>A": "1", "chr1:2 A>C": "2", "chrX:1 G>T": "1"},
     ),
     "FILTER": (
         ["1 1 G A PASS GT 0/1", "1 2 A C LowQual GT 0/1", "1 3 T C . GT 0/1"],
@@ -401,3 +407,14 @@ def test_real_gatk_call_sets_equal_a_bcftools_chain(reference, tmp_path, thresho
             assert "passes QC" in done.text
         n_compared += len(expected)
     assert n_compared > 500
+
+
+def test_a_reader_that_stops_early_leaves_no_process_or_open_file(tmp_path, genome):
+    samples = [f"s{n}" for n in range(2000)]
+    records = ["1 1 G A . GT " + "0/1 " * len(samples)] * 300  # far more than a pipe holds
+    reader = open_calls("vcf", [write_vcf(tmp_path / "large.vcf", records, samples)])
+    before = len(list(Path("/dev/fd").iterdir()))
+    stream = reader.records(genome, with_depths=False)
+    assert len(next(stream).calls.samples) == len(samples)
+    stream.close()
+    assert len(list(Path("/dev/fd").iterdir())) == before

@@ -22,6 +22,10 @@ except pysam.SamtoolsError as error:
 """
 
 
+def bcftools_command(*arguments: object) -> list[str]:
+    return [sys.executable, "-c", BCFTOOLS, *map(str, arguments)]
+
+
 def normalize(sites: pd.DataFrame, reference: Reference | None) -> pd.DataFrame:
     """The same rows, trimmed and, with a reference, left-aligned."""
     if reference is None:
@@ -58,9 +62,7 @@ def _run(command: str, sites: pd.DataFrame, *options: str) -> pd.DataFrame:
         ordered = records.sort_values(["chrom", "pos"], kind="stable")
         ordered.to_csv(given, sep="\t", header=False, index=False, mode="a")
         arguments = [command, *options, "--no-version", "-o", str(result), str(given)]
-        done = subprocess.run(
-            [sys.executable, "-c", BCFTOOLS, *arguments], capture_output=True, text=True
-        )
+        done = subprocess.run(bcftools_command(*arguments), capture_output=True, text=True)
         if done.returncode:
             raise InputError(f"bcftools {command} failed: {done.stderr.strip()}")
         with result.open() as file:

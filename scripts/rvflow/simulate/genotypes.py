@@ -35,9 +35,25 @@ def vcf_header(contig: str, length: int, samples: list[str]) -> bytes:
         '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">',
         '##FORMAT=<ID=DP,Number=1,Type=Integer,Description="Read depth">',
         '##FORMAT=<ID=AD,Number=R,Type=Integer,Description="Reads per allele">',
+        '##FORMAT=<ID=GQ,Number=1,Type=Integer,Description="Genotype quality">',
+        '##FORMAT=<ID=PL,Number=G,Type=Integer,Description="Genotype likelihoods">',
         "\t".join(columns),
     ]
     return ("\n".join(lines) + "\n").encode()
+
+
+def _cell(alt_count: int, depth: int, alt_reads: int) -> str:
+    """GT:DP:AD:GQ:PL, as a joint caller writes them."""
+    ref_reads = max(depth - alt_reads, 0)
+    costs = [30 * alt_reads, 3 * depth, 30 * ref_reads]
+    likelihoods = [max(cost - costs[alt_count], 0) for cost in costs]
+    fields = (
+        ["0/0", "0/1", "1/1"][alt_count],
+        depth,
+        f"{ref_reads},{alt_reads}",
+        min(sorted(likelihoods)[1], 99),
+    )
+    return "\t" + ":".join(map(str, fields)) + ":" + ",".join(map(str, likelihoods))
 
 
 def vcf_records(
@@ -45,15 +61,10 @@ def vcf_records(
 ) -> Iterator[bytes]:
     n_samples = calls.shape[1]
     # Cells are padded with zero bytes to one width, so that a line is a single lookup.
+    reads = range(MAX_DEPTH + 1)
     cells = np.array(
-        [
-            [
-                [f"\t{call}:{depth}:{depth - alt},{alt}" for alt in range(MAX_DEPTH + 1)]
-                for depth in range(MAX_DEPTH + 1)
-            ]
-            for call in ("0/0", "0/1", "1/1")
-        ],
-        "S14",
+        [[[_cell(count, depth, alt) for alt in reads] for depth in reads] for count in range(3)],
+        "S",
     )
     pool = np.minimum(rng.poisson(MEAN_DEPTH, 2 * n_samples), MAX_DEPTH)
     for row, site in enumerate(variants.itertuples()):
@@ -64,5 +75,5 @@ def vcf_records(
         carriers, counts = calls.indices[span], calls.data[span]
         line = cells[0, depth, 0]
         line[carriers] = cells[counts, depth[carriers], rng.binomial(depth[carriers], counts / 2)]
-        fixed = f"{site.chrom}\t{site.pos}\t.\t{site.ref}\t{site.alt}\t.\tPASS\t.\tGT:DP:AD"
+        fixed = f"{site.chrom}\t{site.pos}\t.\t{site.ref}\t{site.alt}\t.\tPASS\t.\tGT:DP:AD:GQ:PL"
         yield fixed.encode() + line.tobytes().translate(None, b"\0") + b"\n"

@@ -67,7 +67,7 @@ def _write_column(group: h5py.Group, name: str, values: pd.Series) -> None:
         group.create_dataset(name, data=values.to_numpy(), **COMPRESSED)
     else:
         # HDF5 does not compress variable-length strings, which would outweigh the calls.
-        text = "\n".join([*values, ""]).encode()
+        text = "\n".join([*values.tolist(), ""]).encode()
         group.create_dataset(name, data=np.frombuffer(text, np.uint8), **COMPRESSED)
         group[name].attrs["text"] = True
 

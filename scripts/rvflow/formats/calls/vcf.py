@@ -1,6 +1,9 @@
 """VCF and BCF, parsed by htslib."""
 
+import subprocess
 from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +12,12 @@ from cyvcf2 import VCF
 
 from rvflow.errors import InputError
 from rvflow.files import reading
-from rvflow.formats.calls.base import NO_ALLELE, CallReader, Calls, Record
+from rvflow.formats.bcftools import bcftools_command
+from rvflow.formats.calls.base import NO_ALLELE, NO_CALL, CallReader, Calls, Record
 from rvflow.formats.fasta import Reference
 
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+HOMOZYGOUS_REF = 3 << 32 | 3
 WITHOUT_DEPTHS = (
     "The depth, allele balance and coverage filters need DP and AD. To switch those off, set "
     "`qc: {use_depths: false}` in the config."
@@ -38,17 +43,7 @@ class Reader(CallReader):
     def records(
         self, reference: Reference | None, with_depths: bool, part: tuple[int, int] = (1, 1)
     ) -> Iterator[Record]:
-        place = "the header"
-        while True:
-            try:
-                variant = next(self._vcf, None)
-            except Exception:
-                raise InputError(
-                    f"{self.path} is damaged or truncated: the record after {place} cannot be "
-                    "read. Copy or make the file again."
-                ) from None
-            if variant is None:
-                return
+        for variant in self._variants():
             place = f"{variant.CHROM}:{variant.POS}"
             if not variant.ALT:
                 continue
@@ -66,15 +61,46 @@ class Reader(CallReader):
             failed = [name for name in variant.FILTERS if name != "PASS"]
             yield Record(contig, variant.POS, ref, alts, calls, failed, *depths)
 
+    def _variants(self) -> Iterator[Any]:
+        """bcftools parses the text, at twice the speed of the htslib in cyvcf2's wheel."""
+        n_read, place = 0, "the header"
+        command = bcftools_command("view", "--no-version", "--output-type", "u", self.path)
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parser:
+            assert parser.stdout is not None
+            try:
+                with suppress(Exception), closing(VCF(f"/dev/fd/{parser.stdout.fileno()}")) as bcf:
+                    for variant in bcf:
+                        n_read, place = n_read + 1, f"{variant.CHROM}:{variant.POS}"
+                        yield variant
+                    if parser.wait() == 0:
+                        return
+            finally:
+                parser.kill()  # the caller may stop early, with the pipe full
+        # bcftools stops at a contig or field that the header lacks, which VCF itself allows.
+        try:
+            for variant in islice(self._vcf, n_read, None):
+                place = f"{variant.CHROM}:{variant.POS}"
+                yield variant
+        except Exception:
+            raise InputError(
+                f"{self.path} is damaged or truncated: the record after {place} cannot be read. "
+                "Copy or make the file again."
+            ) from None
+
 
 def _calls(variant: Any) -> Calls:
     if "GT" not in variant.FORMAT:
         raise InputError("the record has no GT field. Export the calls with GT.")
-    alleles = variant.genotype.array()[:, :-1]  # the last column is the phase
-    if alleles.shape[1] > 2:
+    # BCF's own coding, 2 x (allele + 1) + phase, is several times faster to get than the alleles.
+    codes = variant.format("GT", vtype=int)
+    if codes.shape[1] > 2:
         raise InputError("a call has more than two alleles. Give diploid or haploid calls.")
-    second = alleles[:, 1] if alleles.shape[1] == 2 else np.full(len(alleles), NO_ALLELE)
-    calls = Calls.apart_from(0, alleles[:, 0], second)
+    if codes.shape[1] == 1:
+        codes = np.pad(codes, ((0, 0), (0, 1)), constant_values=-1)
+    samples = np.flatnonzero((codes | 1).view(np.uint64) != HOMOZYGOUS_REF)
+    first, second = codes[samples].T
+    second = np.where(second < 0, NO_ALLELE, (second >> 1) - 1)
+    calls = Calls(samples, np.maximum((first >> 1) - 1, NO_CALL), second)
     if np.maximum(calls.first, calls.second).max(initial=0) > len(variant.ALT):
         raise InputError("a call names an allele that ALT lacks. Mend the record.")
     return calls
