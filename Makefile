@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint format bench
+.PHONY: install demo test lint format docs bench
 
 install: $(INSTALLED)
 
@@ -31,6 +31,9 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
+
+docs: $(INSTALLED)
+	$(BIN)/python -m rvflow.config.reference > docs/config.md
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py

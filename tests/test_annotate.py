@@ -71,6 +71,13 @@ def test_overlapping_genes_each_get_their_own_consequence(annotate):
     rows = annotate()
     assert rows.loc[("PLUS", 1013), ["is_plof", "Consequence_stop_gained"]].tolist() == [1, 1]
     assert rows.loc[("MINUS", 1013), ["is_plof", "Consequence_missense_variant"]].tolist() == [0, 1]
+    positions = rows["protein_position"].dropna().to_dict()
+    assert positions == {
+        ("MINUS", 1013): 10,
+        ("MINUS", 1014): 9,
+        ("PLUS", 1013): 5,
+        ("PLUS", 1014): 5,
+    }
 
 
 def test_frequencies_leave_out_missing_calls_and_genes_count_the_minor_allele(annotate, tmp_path):

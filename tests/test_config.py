@@ -1,6 +1,8 @@
 import pytest
 
+from helpers import ROOT
 from rvflow.config.load import load_config
+from rvflow.config.reference import config_reference
 from rvflow.errors import InputError
 
 MINIMAL = """\
@@ -71,3 +73,7 @@ def test_faults_are_named(tmp_path, old, new, message):
 def test_the_cadd_filter_follows_the_inputs(tmp_path, inputs, min_cadd):
     config = load(tmp_path, MINIMAL + f"    deeprvat: {{annotations: {inputs}}}")
     assert config.phenotype_sets["lipids"].variant_filter.min_cadd == min_cadd
+
+
+def test_the_config_reference_is_current():
+    assert (ROOT / "docs/config.md").read_text() == config_reference(), "run: make docs"

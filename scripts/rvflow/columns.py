@@ -32,4 +32,13 @@ MISSENSE = consequence("missense_variant")
 EXTERNAL_MAF = "external_MAF"
 CADD_PHRED = "CADD_PHRED"
 CADD = ["CADD_raw", CADD_PHRED]
-BUILT_IN = ["AF", "MAF", "MAF_MB", PLOF, *map(consequence, TERMS)]
+SIFT, POLYPHEN, SPLICEAI = "sift_score", "polyphen_score", "SpliceAI_delta_score"
+PROTEIN_POSITION = "protein_position"
+DEEPRIPE_TRACKS = [
+    *["QKI_lip_hg2", "QKI_clip_k5", "KHDRBS1_clip_k5", "ELAVL1_parclip"],
+    *["TARDBP_parclip", "HNRNPD_parclip", "MBNL1_parclip", "QKI_parclip"],
+]
+DEEPRIPE_PLUS = [f"DeepRipe_plus_{track}" for track in DEEPRIPE_TRACKS]
+DEEPRIPE = [f"DeepRipe_{track}" for track in DEEPRIPE_TRACKS]  # on the gene's own strand
+BUILT_IN = ["AF", "MAF", "MAF_MB", PLOF, *map(consequence, TERMS), PROTEIN_POSITION]
+NOT_SCORES = ["AF", "MAF", EXTERNAL_MAF, PROTEIN_POSITION]  # no method takes these unasked

@@ -91,7 +91,7 @@ class BurdenSkatSettings:
 @dataclass(frozen=True)
 class DeepRvatSettings:
     annotations: tuple[str, ...] | None = setting(
-        None, "The network's inputs; by default every annotation but AF and MAF", min_length=1
+        None, "The network's inputs; by default every score and consequence", min_length=1
     )
     training_max_maf: float = setting(0.01, "Train on variants below this MAF", gt=0, le=1)
     seed_alpha: float = setting(

@@ -6,10 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import STORE_ROW, TERMS, consequence
+from rvflow.columns import PROTEIN_POSITION, STORE_ROW, TERMS, consequence
 from rvflow.formats.bcftools import call_consequences
 from rvflow.formats.fasta import Reference
 from rvflow.formats.gene_model import GeneModel, write_for_csq
+
+# terms|gene|transcript|biotype|strand|amino-acid change, which starts with its position
+CSQ_FIELDS = r"^\*?(?P<terms>[^|]*)\|(?P<gene>\d+)\|(?:(?:[^|]*\|){3}(?P<position>\d+))?"
 
 
 def genes_and_consequences(
@@ -24,7 +27,7 @@ def genes_and_consequences(
         gff3 = Path(folder, "transcripts.gff3")
         gene_ids = write_for_csq(gff3, chosen)
         effects = call_consequences(sites, reference, gff3).str.split(",").explode().astype("str")
-    effects = effects.str.extract(r"^\*?(?P<terms>[^|]*)\|(?P<gene>\d+)\|").dropna()
+    effects = effects.str.extract(CSQ_FIELDS).dropna(subset="gene")
     terms = "&" + effects["terms"] + "&"
     flags = pd.DataFrame(
         {
@@ -33,9 +36,11 @@ def genes_and_consequences(
         }
     )
     keys = [effects.index.rename(STORE_ROW), pd.Index(gene_ids[effects["gene"].astype(int)])]
+    positions = effects["position"].astype(np.float32).groupby(keys).min()
     flags = flags.astype(np.int8).groupby(keys).max()
     pairs = pd.MultiIndex.from_frame(rows[[STORE_ROW, "gene_id"]])
-    return flags.reindex(pairs, fill_value=0).reset_index()
+    flags = flags.reindex(pairs, fill_value=0)
+    return flags.assign(**{PROTEIN_POSITION: positions.reindex(pairs)}).reset_index()
 
 
 def _near_exons(variants: pd.DataFrame, exons: pd.DataFrame, distance: int) -> pd.DataFrame:

@@ -108,14 +108,21 @@ def _explain(fault: Any, places: dict[Location, str]) -> str:
     return f"{place}: {'.'.join(map(str, location)) or 'the config'}: {message}"
 
 
-def section_keys(section: Any) -> dict[str, Any]:
+def section_type(annotation: Any) -> Any:
+    """The section that a key of this type holds, alone or in a container, or else None."""
+    is_class = isinstance(annotation, type)
+    if is_class and (issubclass(annotation, BaseModel) or dataclasses.is_dataclass(annotation)):
+        return annotation
+    return next(filter(None, map(section_type, typing.get_args(annotation))), None)
+
+
+def section_keys(annotation: Any) -> dict[str, Any]:
     """The keys of a section and their types, or nothing for a type that is no section."""
-    for option in (section, *typing.get_args(section)):
-        if isinstance(option, type) and issubclass(option, BaseModel):
-            return {name: field.annotation for name, field in option.model_fields.items()}
-        if dataclasses.is_dataclass(option):
-            return typing.get_type_hints(option)
-    return {}
+    if (section := section_type(annotation)) is None:
+        return {}
+    if issubclass(section, BaseModel):
+        return {name: field.annotation for name, field in section.model_fields.items()}
+    return typing.get_type_hints(section)
 
 
 def _keys_at(location: Location) -> list[str]:

@@ -14,6 +14,7 @@ from pydantic import (
 
 from rvflow.call_formats import CALL_FORMATS
 from rvflow.columns import CADD
+from rvflow.config.annotations import Annotations
 from rvflow.config.fields import Folder, InputPath, InputPaths, Names, Section, as_list, distinct
 from rvflow.config.phenotypes import Ancestry, Kinship, People, Phenotypes
 from rvflow.settings import (
@@ -82,13 +83,6 @@ class Reference(Section):
     genes: InputPath = Field(description="The gene model, as GTF or GFF3")
 
 
-class Annotations(Section):
-    tables: InputPaths = Field([], description="Tables of further annotations")
-    exon_distance: int = Field(
-        300, ge=0, description="A variant belongs to each gene with an exon this near"
-    )
-
-
 class PhenotypeSet(Section):
     traits: Names = Field(min_length=1, max_length=MAX_TRAITS, description="Columns to test")
     covariates: Names = Field([], description="Columns to adjust for")
@@ -106,11 +100,15 @@ class PhenotypeSet(Section):
     )
     alpha: float = Field(0.05, gt=0, lt=1, description="The error rate for each trait and method")
     export_bgen: bool = Field(True, description="Write the DeepRVAT scores as BGEN")
-    people: People = People()
-    pruning: PruningSettings = PruningSettings()
-    variants: VariantFilter = VariantFilter()
-    burden_skat: BurdenSkatSettings = BurdenSkatSettings()
-    deeprvat: DeepRvatSettings = DeepRvatSettings()
+    people: People = Field(People(), description="Who is analysed")
+    pruning: PruningSettings = Field(
+        PruningSettings(), description="Leaving out variants that mark an ancestry"
+    )
+    variants: VariantFilter = Field(VariantFilter(), description="Which variants are tested")
+    burden_skat: BurdenSkatSettings = Field(
+        BurdenSkatSettings(), description="Burden and kernel tests"
+    )
+    deeprvat: DeepRvatSettings = Field(DeepRvatSettings(), description="Seed genes and training")
 
     @model_validator(mode="after")
     def _roles_agree(self) -> Self:
@@ -137,16 +135,18 @@ class Config(Section):
     output: Folder = Field(
         Path("results"), validate_default=True, description="The folder for all results"
     )
-    genotypes: Genotypes
-    reference: Reference | None = None
+    genotypes: Genotypes = Field(description="The calls, from exactly one kind of source")
+    reference: Reference | None = Field(None, description="The genome and its genes")
     withdrawn: InputPath | None = Field(
         None, description="A list of people to remove from every output"
     )
-    qc: Annotated[QcSettings, BeforeValidator(_with_preset)] = QcSettings()
-    kinship: Kinship | None = None
-    ancestry: Ancestry | None = None
-    annotations: Annotations = Annotations()
-    phenotypes: Phenotypes | None = None
+    qc: Annotated[QcSettings, BeforeValidator(_with_preset)] = Field(
+        QcSettings(), description="Quality control"
+    )
+    kinship: Kinship | None = Field(None, description="Related pairs")
+    ancestry: Ancestry | None = Field(None, description="Each person's ancestry probabilities")
+    annotations: Annotations = Field(Annotations(), description="What is known of each variant")
+    phenotypes: Phenotypes | None = Field(None, description="Traits and covariates")
     phenotype_sets: dict[Annotated[str, AfterValidator(_set_name)], PhenotypeSet] = Field(
         {}, description="Analyses by name, each inline or as the path of a YAML file"
     )

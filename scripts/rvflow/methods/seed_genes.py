@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
 
-from rvflow.columns import EXTERNAL_MAF, MISSENSE, PLOF
+from rvflow.columns import MISSENSE, NOT_SCORES, PLOF
 from rvflow.errors import InputError, listing
 from rvflow.formats.result_tables import write_table
 from rvflow.methods import burden_skat
@@ -62,10 +62,7 @@ def build_training_data(
     settings: DeepRvatSettings,
 ) -> TrainingData:
     """`results` are burden/SKAT's gene results, whose significant rows are the seeds."""
-    names = list(
-        settings.annotations
-        or [n for n in source.available if n not in ("AF", "MAF", EXTERNAL_MAF)]
-    )
+    names = list(settings.annotations or [n for n in source.available if n not in NOT_SCORES])
     source = replace(
         source, variant_filter=replace(source.variant_filter, max_maf=settings.training_max_maf)
     )

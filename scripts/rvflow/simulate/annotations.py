@@ -4,12 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from rvflow.columns import DEEPRIPE_PLUS
 from rvflow.simulate.scenario import Scenario
 
-DEEPRIPE_TRACKS = [
-    *["QKI_lip_hg2", "QKI_clip_k5", "KHDRBS1_clip_k5", "ELAVL1_parclip"],
-    *["TARDBP_parclip", "HNRNPD_parclip", "MBNL1_parclip", "QKI_parclip"],
-]
 SPLICING_SHARE = 0.04  # of the variants that are neither pLoF nor missense
 
 
@@ -49,7 +46,7 @@ def simulate_annotations(
         **{f"DeepSEA_PC_{number}": noise(7 - number) for number in range(1, 7)},
         "PrimateAI_score": of_missense(expit(0.7 * (damage + noise(1.0)))),
         "AbSplice_DNA": expit(-6 + 4 * splicing + noise()),
-        **{f"DeepRipe_plus_{track}": noise(0.03) for track in DEEPRIPE_TRACKS},
+        **{track: noise(0.03) for track in DEEPRIPE_PLUS},
         "SpliceAI_delta_score": expit(-4.5 + 6 * splicing + noise()),
         "alphamissense": of_missense(expit(1.6 * (damage + noise(0.6)) - 0.7)),
     }
