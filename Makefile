@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint format docs bench
+.PHONY: install demo test lint format docs bench calibrate
 
 install: $(INSTALLED)
 
@@ -37,3 +37,6 @@ docs: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
+
+calibrate: $(INSTALLED)
+	$(BIN)/python benchmarks/calibrate.py

@@ -8,9 +8,10 @@ include: "rules/setup.smk"
 include: "rules/genotypes.smk"
 include: "rules/annotate.smk"
 include: "rules/phenotypes.smk"
-include: "rules/burden_skat.smk"
+include: "rules/gene_tests.smk"
 include: "rules/deeprvat.smk"
 include: "rules/results.smk"
+include: "rules/hits.smk"
 
 
 rule qc:
@@ -42,6 +43,7 @@ rule scores:
 rule associate:
     input:
         expand("{set}/{file}", set=plan.sets, file=["genes.tsv", "run.json"]),
+        plan.hit_tables(),
 
 
 rule report:
@@ -54,5 +56,6 @@ rule all:
     input:
         STORE,
         "annotations" if plan.annotates else [],
+        rules.associate.input,
         rules.report.input,
         plan.exports(),

@@ -1,17 +1,14 @@
 """From a pVCF to the store with all QC, beside bcftools, and the memory that a wide block takes."""
 
 import shutil
-import sys
 from pathlib import Path
 
-from measure import cpu_seconds, run_program
+from measure import RVFLOW, cpu_seconds, run_program
 from rvflow.formats.calls import open_calls
 from rvflow.formats.fasta import Reference
 from rvflow.qc.block import filter_block
 from rvflow.qc.join import join_blocks
 from rvflow.settings import QcSettings
-
-RVFLOW = [sys.executable, "-m", "rvflow"]
 
 
 def _run_qc(folder: Path, n_samples: int, n_genes: int):

@@ -3,10 +3,13 @@
 import os
 import resource
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+
+RVFLOW = [sys.executable, "-m", "rvflow"]
 
 
 class Cost(NamedTuple):

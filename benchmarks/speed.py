@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 import regenie
-from ingest import RVFLOW, ingest_seconds, wide_block_gb
-from measure import cpu_seconds, run_program
+from ingest import ingest_seconds, wide_block_gb
+from measure import RVFLOW, cpu_seconds, run_program
 from rvflow.config.load import load_config
 from rvflow.methods.burden_skat import burden_skat_outcomes
 from rvflow.methods.genes import GeneSource, genes_of_block
@@ -28,7 +28,7 @@ from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
 from training import seeded_training_data, train_all
 
-WORK = Path(__file__).parent.resolve() / "work"
+WORK = Path(__file__).parent.resolve() / "work" / "speed"
 COHORT = WORK / "cohort"
 RESULTS = COHORT / "results"
 EPOCHS_TIMED = 3
@@ -43,7 +43,7 @@ def report(work: str, ours: float, peer: str, theirs: float, target: int) -> Non
 
 def main() -> None:
     shutil.rmtree(WORK, ignore_errors=True)
-    WORK.mkdir()
+    WORK.mkdir(parents=True)
     run_program([*RVFLOW, "simulate", COHORT, "--preset", "benchmark"], WORK / "simulate.log")
     # A first run fills numba's cache, as a user's first run does.
     run = [*RVFLOW, "run", COHORT / "config.yaml"]

@@ -5,6 +5,7 @@ rule write_tables:
     output:
         tests="{set}/tests.tsv.gz",
         genes="{set}/genes.tsv",
+        inflation="{set}/inflation.tsv",
         results="{set}/work/genes.parquet",
     log:
         "logs/{set}/write_tables.log",
@@ -14,9 +15,7 @@ rule write_tables:
         mem_mb=growing(8000),
         runtime=growing(30),
     params:
-        traits=lambda wildcards: plan.sets[wildcards.set].traits,
-        methods=lambda wildcards: plan.sets[wildcards.set].methods,
-        alpha=lambda wildcards: plan.sets[wildcards.set].alpha,
+        settings=lambda wildcards: plan.result_settings(wildcards.set),
         code=code_version("methods/results", "formats/result_tables"),
     script:
         "../scripts/steps/write_tables.py"
@@ -40,6 +39,7 @@ rule record_run:
     params:
         settings=lambda wildcards: plan.record(wildcards.set),
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
+        methods=lambda wildcards: plan.all_method_settings(wildcards.set),
         code=code_version("report/record"),
     script:
         "../scripts/steps/record_run.py"

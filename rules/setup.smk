@@ -10,7 +10,8 @@ sys.path.append(str(ROOT / "scripts"))
 import rvflow
 from rvflow.config.load import load_config
 from rvflow.errors import InputError
-from rvflow.plan import ANCESTRY, STORE, Plan, code_version, errors_in_logs, fingerprint
+from rvflow.plan import ANCESTRY, ENGINE, STORE, Plan, code_version, errors_in_logs, fingerprint
+from rvflow.settings import METHOD_SETTINGS
 
 if Path(rvflow.__file__).resolve().parent not in (ROOT / "scripts/rvflow", ROOT.parent):
     raise WorkflowError(f"Another copy of rvflow is installed: {rvflow.__file__}. Uninstall it.")

@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,16 @@ import pandas as pd
 import yaml
 from scipy import sparse
 
+from rvflow.columns import STORE_ROW
+from rvflow.methods.engine import load_method, run_method
 from rvflow.methods.frequencies import write_frequencies
 from rvflow.methods.genes import GeneSource
+from rvflow.methods.outcomes import as_table
+from rvflow.methods.staar import write_quantiles
 from rvflow.settings import VariantFilter
 from rvflow.stats.design import from_columns
 from rvflow.stats.null import fit_null, orthonormal_basis
+from rvflow.store.annotations import save_annotations
 from rvflow.store.genotypes import MISSING, Store, create_store
 
 ROOT = Path(__file__).parents[1]
@@ -81,6 +87,24 @@ def gene_source(store, annotations, folder, **rule):
     with Store(store) as opened:
         write_frequencies(store, np.ones(opened.n_samples, bool), folder / "frequencies.pq")
     return GeneSource(store, annotations, folder / "frequencies.pq", VariantFilter(**rule))
+
+
+def genes_on_disk(folder, genotypes, annotations, max_maf=0.5):
+    """A source and its gene table. `annotations` has a row per variant, with its `gene_id`."""
+    folder.mkdir(exist_ok=True)
+    store = write_store(folder / "store.h5", genotypes)
+    rows = annotations.reset_index(drop=True).assign(MAF=0.0, MAF_MB=0.0)
+    rows = rows.assign(pos=rows.get("pos", rows.index + 1), **{STORE_ROW: rows.index})
+    save_annotations(folder / "annotations", "1", rows)
+    write_quantiles(folder / "quantiles.pq", folder / "annotations", None)
+    source = gene_source(store, folder / "annotations", folder, max_maf=max_maf)
+    genes = rows.groupby("gene_id").size().reset_index(name="n_variants").assign(chrom="1")
+    return replace(source, quantiles=folder / "quantiles.pq"), genes
+
+
+def outcomes_of(name, source, genes, nulls, **settings):
+    method = load_method(name, source, settings)
+    return method.finish(as_table(run_method(method, genes, nulls)))
 
 
 def write_store(path, genotypes, samples=None, variants=None):

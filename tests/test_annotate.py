@@ -87,7 +87,7 @@ def test_frequencies_leave_out_missing_calls_and_genes_count_the_minor_allele(an
     genes = genes_of_block(tmp_path / "genes.parquet").query("gene_id == 'PLUS'")
     missense = ["Consequence_missense_variant"]
     source = gene_source(tmp_path / "store.h5", tmp_path / "annotations", tmp_path, max_maf=0.1)
-    [gene] = source.read(genes, [], missense)
+    [gene] = source.read(genes, missense, lambda rows: rows[missense[0]] > 0)
     assert gene.genotypes.samples.tolist() == [0, 1]
     assert np.array_equal(gene.genotypes.values, [1, np.nan], equal_nan=True)
 

@@ -12,11 +12,11 @@ from scipy import stats
 import dense
 from helpers import dense_of, design_of, null_of
 from rvflow.formats.result_tables import format_p
-from rvflow.methods.burden_skat import mask_outcomes, skat_design
+from rvflow.methods.burden_skat import Description, skat_design
+from rvflow.methods.engine import Carriers, Mask, mask_outcomes
 from rvflow.methods.outcomes import Outcome
 from rvflow.settings import BurdenSkatSettings
 from rvflow.stats.association import column_test, kernel_test
-from rvflow.stats.design import tally
 from rvflow.stats.exact_tests import fisher_below, fisher_p, hwe_p
 from rvflow.stats.null import UnfittableError
 from rvflow.stats.ranks import rank_normalize
@@ -40,14 +40,15 @@ def cohort(seed, binary, n=400, m=12):
 
 def outcomes(covariates, trait, genotypes, binary, **settings):
     null = null_of(covariates, trait, binary)
-    return list(mask_outcomes(LABEL, design_of(genotypes), null, BurdenSkatSettings(**settings)))
+    mask = Mask("plof", design_of(genotypes), np.ones(genotypes.shape[1]))
+    return list(mask_outcomes(LABEL, Description(None, BurdenSkatSettings(**settings)), mask, null))
 
 
 @given(seeds, st.booleans(), st.sampled_from([0, 3, 10, 1000]))
 def test_collapsed_skat_equals_the_dense_version(seed, binary, collapse_mac):
     covariates, trait, genotypes = cohort(seed, binary)
     null, design = null_of(covariates, trait, binary), design_of(genotypes)
-    skat = skat_design(design, tally(design, null.analysed), null, collapse_mac)
+    skat = skat_design(Carriers(design, null), np.ones(design.n_columns), (1, 25), collapse_mac)
     has = ~np.isnan(trait)
     z = dense.skat_columns(genotypes[has], collapse_mac)
     u, v = dense.u_and_v(np.column_stack([has, covariates])[has], trait[has], binary, z)

@@ -1,21 +1,26 @@
 """The engine against exact answers and those of established packages."""
 
 from dataclasses import replace
+from functools import cache
+from itertools import product
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from helpers import design_of, gene_source, null_of, read_tsv, write_store
-from rvflow.columns import MISSENSE, PLOF, STORE_ROW
-from rvflow.methods.burden_skat import burden_design, burden_skat_outcomes, frequencies, skat_design
-from rvflow.settings import BurdenSkatSettings
-from rvflow.stats.association import column_test
-from rvflow.stats.design import tally
+from helpers import design_of, genes_on_disk, null_of, outcomes_of, read_tsv
+from rvflow.columns import DEEPRIPE, MISSENSE, PLOF, POLYPHEN, PROTEIN_POSITION, SIFT, SPLICEAI
+from rvflow.methods.burden_skat import skat_design
+from rvflow.methods.engine import Carriers, load_method
+from rvflow.methods.masks import beta_weights
+from rvflow.methods.monti import kernel_design
+from rvflow.stats import skato
+from rvflow.stats.association import column_test, kernel_test, skato_test
+from rvflow.stats.design import weighted_sum
+from rvflow.stats.rlrt import NullMixture, null_draws, rlrt
 from rvflow.stats.score import score
 from rvflow.stats.tails import log_chi2_tail, log_mixture_tail
-from rvflow.store.annotations import save_annotations
 
+EVERY_VARIANT = {"all": "1"}
 pytestmark = pytest.mark.reference
 
 
@@ -40,20 +45,65 @@ class Problem:
             for trait in self.expected("null_models")["trait"]
         }
 
+    @cache  # noqa: B019 - there is one problem
     def expected(self, name):
         return read_tsv(self.folder / f"expected/{name}.tsv")
 
     def designs(self, row):
         null = self.nulls[row.trait]
         genotypes = design_of(self.genotypes[:, self.variants["gene"] == row.gene])
-        counts = tally(genotypes, null.analysed)
-        burden = burden_design(genotypes, frequencies(counts, null.n))
-        return null, counts, burden, skat_design(genotypes, counts, null, collapse_mac=0)
+        own = Carriers(genotypes, null)
+        burden = weighted_sum(genotypes, beta_weights(own.frequency, (1, 25)), 2 * own.frequency)
+        return null, own, burden, skat_design(own, np.ones(genotypes.n_columns), (1, 25), 0)
+
+    def write(self, folder):
+        names = {"gene": "gene_id", "aa_pos": PROTEIN_POSITION, "sift": SIFT, "polyphen": POLYPHEN}
+        names |= {"spliceai_max": SPLICEAI} | {f"rbp{n}": own for n, own in enumerate(DEEPRIPE, 1)}
+        rows = self.variants.rename(columns=names)
+        kinds = rows.pop("consequence")
+        rows = rows.assign(**{PLOF: 1 * (kinds == "plof"), MISSENSE: 1 * (kinds == "missense")})
+        self.source, self.genes = genes_on_disk(folder, self.genotypes, rows)
+        # The tables hold large-sample p-values.
+        self.plain = {t: replace(null, corrected=not null.binary) for t, null in self.nulls.items()}
+        return self
+
+    def outcomes(self, method, **settings):
+        found = outcomes_of(method, self.source, self.genes, self.plain, **settings)
+        return found.assign(p=np.exp(found["log_p"])).set_index(["gene_id", "trait"]).sort_index()
+
+    def monti_designs(self):
+        """By gene, trait and the tables' name of the test."""
+        by_root = load_method("monti", self.source, {"collapse_by_root": True})
+        by_score, designs = load_method("monti", self.source, {}), {}
+        for gene in self.source.read(self.genes, by_root.columns, by_root.wants):
+            for first, (trait, null) in product(by_root.masks(gene), self.plain.items()):
+                kernel = {"missense": "_local", "splice": "_linear"}.get(first.name, "")
+                second = "rbp_no_plof" if first.name == "rbp" else f"{first.name}_plof"
+                for name, mask in (first.name, first), (second, getattr(first, "follow_up", None)):
+                    if mask:
+                        own = Carriers(mask.genotypes, null)
+                        builds = {"_collapse": by_root.collapsed, "_collapse_w": by_score.collapsed}
+                        for form, build in (
+                            builds | ({} if name == "plof" else {kernel: kernel_design})
+                        ).items():
+                            designs[gene.gene_id, trait, name + form] = own, build(mask, own)
+        return designs
 
 
 @pytest.fixture(scope="module")
-def problem(reference):
-    return Problem(reference("stats"))
+def problem(reference, tmp_path_factory):
+    return Problem(reference("stats")).write(tmp_path_factory.mktemp("problem"))
+
+
+@pytest.fixture(scope="module")
+def monti_designs(problem):
+    return problem.monti_designs()
+
+
+def rbp_tolerance(problem, row, otherwise):
+    """The tables' authors added a jitter to a singular similarity matrix. Ours has none."""
+    jittered = problem.expected("kernel_score").query("jitter == 1")["gene"]
+    return 1e-4 if row.test.startswith("rbp") and row.gene in set(jittered) else otherwise
 
 
 def test_null_models(problem):
@@ -95,18 +145,9 @@ def test_burden_and_skat_statistics(problem):
         assert np.exp(log_mixture_tail(statistic, eigenvalues)) == close(row.skat_p, 1e-6), row
 
 
-def test_burden_and_skat_from_a_store(problem, tmp_path):
-    store = write_store(tmp_path / "store.h5", problem.genotypes)
-    rows = pd.DataFrame(
-        {"gene_id": problem.variants["gene"].to_numpy(), "MAF": 0.001, PLOF: 0, MISSENSE: 1}
-    )
-    save_annotations(tmp_path, "1", rows.assign(**{STORE_ROW: rows.index}))
-    genes = rows.groupby("gene_id").size().reset_index(name="n_variants").assign(chrom="1")
-    nulls = {t: replace(null, corrected=not null.binary) for t, null in problem.nulls.items()}
-    source = gene_source(store, tmp_path, tmp_path, max_maf=0.5)
-    settings = BurdenSkatSettings(collapse_mac=0, min_eaf=0)
-    outcomes = pd.DataFrame(burden_skat_outcomes(source, genes, nulls, settings))
-    outcomes = outcomes.set_index(["gene_id", "trait", "test"]).sort_index()
+def test_burden_and_skat_from_a_store(problem):
+    outcomes = problem.outcomes("burden_skat", masks=EVERY_VARIANT, collapse_mac=0, min_eaf=0)
+    outcomes = outcomes.set_index("test", append=True).sort_index()
     for row in problem.expected("burden_skat_exact").itertuples():
         own = outcomes.loc[row.gene, row.trait]
         if row.n_variants == 0:
@@ -114,7 +155,7 @@ def test_burden_and_skat_from_a_store(problem, tmp_path):
             continue
         assert np.exp(own.loc["burden", "log_p"]) == close(row.burden_p, 1e-8)
         assert np.exp(own.loc["skat", "log_p"]) == close(row.skat_p, 1e-6)
-        if not nulls[row.trait].binary:
+        if not problem.nulls[row.trait].binary:
             assert own.loc["burden", "beta"] == close(row.ols_beta, 1e-8)
             assert own.loc["burden", "se"] == close(row.ols_se, 1e-8)
 
@@ -124,3 +165,105 @@ def test_saddlepoint_burden_agrees_with_spatest(problem):
         null, _, burden, _ = problem.designs(row)
         # SPAtest stops its root search at a tolerance of 1e-4.
         assert np.exp(column_test(null, burden).log_p) == close(row.spa_burden_p, 1e-3), row
+
+
+def test_r_skat_agrees_where_it_is_sound(problem):
+    for row in problem.expected("skat").dropna(subset="burden_q").itertuples():
+        null, own, burden, skat = problem.designs(row)
+        if own.n_variants:
+            null = problem.plain[row.trait]
+            assert np.exp(column_test(null, burden).log_p) == close(row.burden_p, 1e-5), row
+            if row.skat_p > 1e-3 and row.skat_converged:
+                assert np.exp(kernel_test(null, skat).log_p) == close(row.skat_p, 2e-3), row
+
+
+def test_skato(problem):
+    for row in problem.expected("burden_skat_exact").dropna(subset="skato_min_p").itertuples():
+        null, design = problem.plain[row.trait], problem.designs(row)[3]
+        u, v, *_ = score(null, design)
+        least = skato.least_log_p(u, {rho: skato.spectrum(v, rho) for rho in skato.RHOS})
+        assert np.exp(least) == close(row.skato_min_p, 1e-6), row
+        log_p = skato_test(null, design).log_p
+        assert least <= log_p <= least + np.log(7), row
+        if (simulated := row.skato_p_simulated) > 0:
+            error = np.sqrt(simulated * (1 - simulated) / 100_000)
+            assert np.exp(log_p) == pytest.approx(simulated, abs=4 * error + 1e-5), row
+
+
+def test_staar_and_each_of_its_parts(problem):
+    annotations = [name for name in problem.variants if name.startswith("phred")]
+    found = problem.outcomes("staar", masks=EVERY_VARIANT, annotations=annotations, every_part=True)
+    table = problem.expected("staar").dropna()
+    for row in table.to_dict("records"):
+        own = found.loc[row["gene"], row["trait"]].set_index("test")["p"]
+        assert own["staar_o"] == close(row["staar_o_exact"], 1e-6), row
+        assert own["acat_o"] == close(row["acat_o_exact"], 1e-6), row
+        assert set(own.index) == set(list(table)[3:-2])
+        for name, p in own.items():
+            # STAAR's own p-values are approximate, and 1 - 1e-15 is as near to 1 as it can get.
+            assert p == close(row[name], 0.2) or max(p, row[name]) < 1e-14, (name, row)
+
+
+def test_acat_o_of_burden_skat(problem):
+    settings = {"masks": EVERY_VARIANT, "collapse_mac": 0, "min_eaf": 0, "tests": ["acato"]}
+    found = problem.outcomes("burden_skat", **settings)["p"]
+    # STAAR takes a missing call for a reference call, where burden_skat takes the mean.
+    with_gaps = set(problem.variants["gene"][np.isnan(problem.genotypes).any(axis=0)])
+    for row in problem.expected("staar").dropna().itertuples():
+        if row.gene not in with_gaps:
+            assert found[row.gene, row.trait] == close(row.acat_o_exact, 1e-6), row
+
+
+def test_the_score_tests_of_monti_et_al(problem, monti_designs):
+    for row in problem.expected("kernel_score").itertuples():
+        own, design = monti_designs[row.gene, row.trait, row.test]
+        u = score(own.null, design).u
+        assert own.n_variants == row.n_variants, row
+        assert u @ u == close(row.stat, rbp_tolerance(problem, row, 1e-8)), row
+        p = np.exp(kernel_test(own.null, design).log_p)
+        assert p == close(row.p_exact, rbp_tolerance(problem, row, 1e-6)), row
+
+
+def test_the_score_only_form_runs_exactly_the_listed_tests(problem):
+    found = problem.outcomes("monti", rlrt=False, threshold=1, collapse_by_root=True).reset_index()
+    found = found[found["test"].str.endswith("_score") | (found["mask"] == "plof")].dropna(
+        subset="p"
+    )
+    kernels = found["mask"].map({"missense": "_local", "splice": "_linear"}).fillna("")
+    names = found["mask"] + found["test"].str.extract("((?:_no)?_plof)", expand=False).fillna("")
+    names += kernels.where(found["test"].str.startswith("kernel"), "_collapse")
+    ours = found.assign(gene=found["gene_id"], test=names).set_index(["gene", "trait", "test"])["p"]
+    listed = problem.expected("kernel_score").query("test != 'missense_collapse_w'")
+    listed = listed.set_index(["gene", "trait", "test"])["p_exact"]
+    assert set(ours.index) == set(listed.index)
+    assert np.allclose(ours[listed.index], listed, rtol=1e-4, atol=0)
+
+
+def test_the_rlrt_statistic(problem, monti_designs):
+    for row in problem.expected("rlrt").itertuples():
+        own, design = monti_designs[row.gene, row.trait, row.test]
+        relative = rbp_tolerance(problem, row, 0)
+        expected = pytest.approx(row.rlrt_exact, abs=1e-6, rel=relative)
+        assert rlrt(own.null, design).statistic == expected, row
+
+
+def test_the_rlrt_null_draws(problem, monti_designs):
+    table = problem.expected("rlrt_null_quantiles").query("source == 'global_max'")
+    for row in table.itertuples():
+        own, design = monti_designs[row.gene, "q1", row.test]
+        _, dof, spectrum, _ = rlrt(own.null, design)
+        draws = null_draws(spectrum, dof, 200_000, np.random.default_rng(0))
+        assert np.mean(draws == 0) == pytest.approx(row.share_zero, abs=0.006), row
+        quantiles = np.quantile(draws, [0.75, 0.9, 0.95, 0.99, 0.999])
+        assert quantiles[:4] == pytest.approx([row.q75, row.q90, row.q95, row.q99], abs=0.15), row
+        assert quantiles[4] == pytest.approx(row.q999, abs=0.6), row
+
+
+def test_the_null_mixture_fit(problem):
+    fit = NullMixture.fit(
+        read_tsv(problem.folder / "inputs/rlrt_null_draws.tsv")["rlrt"].to_numpy()
+    )
+    for row in problem.expected("rlrt_mixture_fit").itertuples():
+        assert fit == close((row.share_nonzero, row.scale, row.dof), 1e-6)
+        p = np.exp(fit.log_p(np.array([5.0, 30, 100])))
+        assert p == close([row.p_at_5, row.p_at_30, row.p_at_100], 1e-4)

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from rvflow.call_formats import CALL_FORMATS
 from rvflow.config.schema import Config, PhenotypeSet
 from rvflow.errors import InputError
+from rvflow.settings import METHOD_SETTINGS
 
 STORE = "per_person/genotypes.h5"
 ANCESTRY = "per_person/ancestry.tsv"
@@ -19,6 +20,12 @@ DEEPRVAT_FILES = [
     "variants.parquet",
     "annotations.parquet",
     "protein_coding_genes.parquet",
+]
+# The code that decides the results of every method.
+ENGINE = [
+    "stats",
+    "formulas",
+    *(f"methods/{n}" for n in ("engine", "genes", "masks", "burden_skat")),
 ]
 BYTES_PER_GENE_BLOCK = 200_000_000
 MOST_DEFAULT_BLOCKS = 64
@@ -143,6 +150,18 @@ class Plan:
             *filter(None, [kinship, *coded]),
         ]
 
+    def conditional_calls(self, name: str) -> list[list[Path]]:
+        own = self.sets[name].conditional
+        if own is None or own.call_format is None:
+            return []
+        return [_with_companions(path, own.call_format) for path in getattr(own, own.call_format)]
+
+    def conditional_files(self, name: str) -> list[Path]:
+        if (own := self.sets[name].conditional) is None:
+            return []
+        groups = [*own.summary_statistics.values(), *self.conditional_calls(name)]
+        return [*filter(None, [own.variants]), *(path for group in groups for path in group)]
+
     def prunes(self, name: str) -> bool:
         own = self.sets[name]
         return bool(self.config.ancestry) and own.pruning.enabled and own.people.ancestry is None
@@ -156,6 +175,7 @@ class Plan:
             "withdrawn": [config.withdrawn] if config.withdrawn else [],
             "ancestry": self.ancestry_files,
             **{f"phenotype_sets.{name}": self.cohort_files(name) for name in self.sets},
+            **{f"phenotype_sets.{n}.conditional": self.conditional_files(n) for n in self.sets},
             "phenotypes.tables": config.phenotypes.tables if config.phenotypes else [],
         }
         absent = {path: key for key, paths in files.items() for path in paths if not path.is_file()}
@@ -189,14 +209,27 @@ class Plan:
         return {"data": f"{name}/per_person/training_data.h5", "models": self.models(name)}
 
     def scores(self, name: str) -> list[str]:
-        return [f"{name}/per_person/scores/{block}.h5" for block in self.gene_blocks]
+        blocks = self.gene_blocks if "deeprvat" in self.sets[name].methods else []
+        return [f"{name}/per_person/scores/{block}.h5" for block in blocks]
 
-    def outcomes(self, name: str, *methods: str) -> list[str]:
-        return [
-            f"{name}/work/{method}/{block}.parquet"
-            for method in methods or self.sets[name].methods
-            for block in self.gene_blocks
+    def method_files(self, name: str, *methods: str) -> dict[str, str]:
+        """What the methods read besides their genes."""
+        uses_ranks = "staar" in (methods or self.sets[name].methods)
+        return {"quantiles": f"{name}/work/quantiles.parquet"} if uses_ranks else {}
+
+    def block_outcomes(self, name: str, method: str) -> list[str]:
+        return [f"{name}/work/{method}/{block}.parquet" for block in self.gene_blocks]
+
+    def outcomes(self, name: str) -> list[str]:
+        pooled = {"monti": [f"{name}/work/monti.parquet"]}
+        methods = self.sets[name].methods
+        return [path for m in methods for path in pooled.get(m, self.block_outcomes(name, m))]
+
+    def hit_tables(self) -> list[str]:
+        conditional = [
+            f"{name}/conditional.tsv" for name, own in self.sets.items() if own.conditional
         ]
+        return [f"{name}/hit_variants.tsv" for name in self.sets] + conditional
 
     def exports(self) -> list[str]:
         exported = [name for name in self.sets_with("deeprvat") if self.sets[name].export_bgen]
@@ -239,11 +272,36 @@ class Plan:
 
     def pruning_settings(self, name: str) -> dict[str, Any] | None:
         own = self.sets[name]
-        max_maf = max(own.variants.max_maf, own.deeprvat.training_max_maf)
+        max_maf = max(self.widest_filter(name)["max_maf"], own.deeprvat.training_max_maf)
         return {"settings": asdict(own.pruning), "max_maf": max_maf} if self.prunes(name) else None
 
     def variant_filter(self, name: str) -> dict[str, Any]:
         return asdict(self.sets[name].variant_filter)
+
+    def widest_filter(self, name: str) -> dict[str, Any]:
+        own = self.sets[name]
+        max_maf = max([own.variants.max_maf, *own.burden_skat.max_mafs])
+        return asdict(replace(own.variant_filter, max_maf=max_maf))
+
+    def method_settings(self, name: str, method: str) -> dict[str, Any]:
+        own = self.sets[name]
+        settings = asdict(getattr(own, method))
+        if method == "staar" and own.staar.annotations is None:
+            settings["annotations"] = own.deeprvat.annotations
+        return settings
+
+    def all_method_settings(self, name: str) -> dict[str, dict[str, Any]]:
+        methods = [method for method in self.sets[name].methods if method in METHOD_SETTINGS]
+        return {method: self.method_settings(name, method) for method in methods}
+
+    def result_settings(self, name: str) -> dict[str, Any]:
+        return self.sets[name].model_dump(include={"traits", "methods", "alpha", "correction"})
+
+    def conditional_settings(self, name: str) -> dict[str, Any]:
+        own = self.sets[name].conditional
+        assert own is not None
+        files = [[str(path) for path in group] for group in self.conditional_calls(name)]
+        return own.model_dump(mode="json") | {"call_format": own.call_format, "call_files": files}
 
     def deeprvat_settings(self, name: str, *leaving_out: str) -> dict[str, Any]:
         return _without(asdict(self.sets[name].deeprvat), *leaving_out)

@@ -7,11 +7,23 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from rvflow.columns import MISSENSE, PLOF, SIFT
+from rvflow.formulas import names_in
+
 KINSHIP_THRESHOLD = 0.0442
 
 
 def setting(default: Any, description: str, **bounds: float) -> Any:
-    return field(default=default, metadata={"description": description, **bounds})
+    metadata = {"description": description, **bounds}
+    if isinstance(default, dict):
+        return field(default_factory=default.copy, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+def _check_distinct(**lists: tuple[Any, ...]) -> None:
+    for key, values in lists.items():
+        if len(set(values)) < len(values):
+            raise ValueError(f"{key} lists a value twice. Keep one")
 
 
 @dataclass(frozen=True)
@@ -78,14 +90,98 @@ class VariantFilter:
     )
 
 
+BurdenSkatTest = Literal["burden", "burden_max", "skat", "skato", "acatv", "acato"]
+
+
 @dataclass(frozen=True)
 class BurdenSkatSettings:
+    tests: tuple[BurdenSkatTest, ...] = setting(
+        ("burden", "skat"), "Any of burden, burden_max, skat, skato, acatv and acato", min_length=1
+    )
+    masks: dict[str, str] = setting(
+        {"plof": PLOF, "missense": MISSENSE}, "By name, a formula for its variants", min_length=1
+    )
+    weights: dict[str, str] = setting({}, "By mask, a formula that multiplies the Beta weights")
+    beta: tuple[float, float] = setting((1, 25), "The shape of the MAF weights; [1, 1] is flat")
+    max_mafs: tuple[float, ...] = setting(
+        (), "Test each mask below each of these MAFs, in place of `variants.max_maf`"
+    )
     collapse_mac: int = setting(
         10, "SKAT merges variants with at most this minor allele count; 0 merges none", ge=0
     )
     min_eaf: float = setting(
         50.0, "Test a mask whose summed frequency times samples (or cases) is at least this", ge=0
     )
+
+    def __post_init__(self) -> None:
+        names_in(*self.masks.values(), *self.weights.values())
+        _check_distinct(tests=self.tests, max_mafs=self.max_mafs)
+        if strays := [name for name in self.weights if name not in self.masks]:
+            raise ValueError(f"'{strays[0]}' is under weights, but not under masks. Add it there")
+        if not all(0 < maf <= 0.5 for maf in self.max_mafs):
+            raise ValueError("each of max_mafs must be above 0 and at most 0.5. Write 1% as 0.01")
+        if not all(0 < shape <= 100 for shape in self.beta):
+            raise ValueError("both numbers of beta must be above 0 and at most 100")
+
+
+@dataclass(frozen=True)
+class StaarSettings:
+    annotations: tuple[str, ...] | None = setting(
+        None, "Those that weight variants; by default the inputs of DeepRVAT"
+    )
+    low_is_damaging: tuple[str, ...] = setting((SIFT,), "Annotations that are ranked in reverse")
+    masks: dict[str, str] = setting({}, "Formulas by name, in place of the paper's five groups")
+    every_part: bool = setting(False, "Also list each annotation's own six tests")
+
+    def __post_init__(self) -> None:
+        names_in(*self.masks.values())
+        _check_distinct(annotations=self.annotations or ())
+
+
+@dataclass(frozen=True)
+class MontiSettings:
+    masks: tuple[Literal["plof", "missense", "splice", "rbp"], ...] = setting(
+        (), "Any of plof, missense, splice and rbp; by default all that have their annotations"
+    )
+    threshold: float = setting(0.1, "Follow up a mask with a score test this small", gt=0, le=1)
+    rlrt: bool = setting(True, "Follow up by the RLRT; false uses score tests, as Clarke et al. do")
+    min_impact: float = setting(0.8, "An amino acid needs a variant of this impact", gt=0, le=1)
+    min_splice_score: float = setting(0.1, "A splice variant has this SpliceAI score", gt=0, le=1)
+    min_rbp_effect: float = setting(0.25, "An RBP variant changes binding by this", gt=0, le=1)
+    rbp_annotations: tuple[str, ...] = setting(
+        (), "Signed changes in binding; by default DeepRiPe's eight, on the gene's strand"
+    )
+    collapse_by_root: bool = setting(
+        False, "Collapse the square roots of the weights, as the authors' code does"
+    )
+    null_draws: int = setting(
+        250_000, "Draws behind each null distribution of the RLRT, at least", ge=20_000, le=10**8
+    )
+    own_null_below: float = setting(1e-5, "A gene this significant gets its own null", ge=0, le=1)
+    random_seed: int = setting(0, "Decides the draws", ge=0, lt=2**31)
+
+
+# The methods that the test engine runs. Each has a module in `methods`, and a key in a set.
+METHOD_SETTINGS = {
+    "burden_skat": BurdenSkatSettings,
+    "staar": StaarSettings,
+    "monti": MontiSettings,
+}
+
+
+@dataclass(frozen=True)
+class ConditioningSettings:
+    choose: Literal["clumped", "best"] = setting(
+        "clumped", "Each clump's lead, as Clarke et al. do, or the best alone, as Monti et al. do"
+    )
+    window: int | None = setting(500_000, "Bases around the gene; null is the whole genome", ge=0)
+    max_p: float = setting(1e-7, "A variant's p-value must be below this", gt=0, le=1)
+    min_maf: float = setting(
+        0.01, "Its MAF among the people analysed must be above this", ge=0, lt=0.5
+    )
+    p_column: str | None = setting(None, "The column of p-values; with `log` in its name, -log10 p")
+    clump_r2: float = setting(0.5, "PLINK's --clump-r2", gt=0, lt=1)
+    clump_kb: int = setting(250, "PLINK's --clump-kb", ge=1)
 
 
 @dataclass(frozen=True)

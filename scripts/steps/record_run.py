@@ -10,6 +10,7 @@ with running(globals()) as job:
         job.params.settings,
         Path(job.input.cohort),
         GeneSource.of(job.input, job.params.variant_filter),
+        job.params.methods,
         optional_path(job.input.data),
         [Path(path) for path in job.input.models],
     )

@@ -1,16 +1,12 @@
 from pathlib import Path
 
 from rvflow.job import running
-from rvflow.methods.results import write_results
+from rvflow.methods.results import combine_files, gene_results, write_gene_results, write_tests
+from rvflow.store.frames import load_frame
 
 with running(globals()) as job:
-    write_results(
-        [Path(path) for path in job.input.outcomes],
-        Path(job.input.genes),
-        job.params.traits,
-        job.params.methods,
-        job.params.alpha,
-        Path(job.output.tests),
-        Path(job.output.genes),
-        Path(job.output.results),
-    )
+    outcomes, gene_table = [Path(path) for path in job.input.outcomes], Path(job.input.genes)
+    genes = load_frame(gene_table, "gene table")
+    results = gene_results(combine_files(outcomes), genes, **job.params.settings)
+    write_tests(outcomes, gene_table, Path(job.output.tests), Path(job.output.inflation))
+    write_gene_results(results, Path(job.output.genes), Path(job.output.results))

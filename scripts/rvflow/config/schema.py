@@ -15,14 +15,17 @@ from pydantic import (
 from rvflow.call_formats import CALL_FORMATS
 from rvflow.columns import CADD
 from rvflow.config.annotations import Annotations
+from rvflow.config.conditional import Conditional
 from rvflow.config.fields import Folder, InputPath, InputPaths, Names, Section, as_list, distinct
 from rvflow.config.phenotypes import Ancestry, Kinship, People, Phenotypes
 from rvflow.settings import (
     QC_PRESETS,
     BurdenSkatSettings,
     DeepRvatSettings,
+    MontiSettings,
     PruningSettings,
     QcSettings,
+    StaarSettings,
     VariantFilter,
 )
 
@@ -38,7 +41,7 @@ def _set_name(name: str) -> str:
     return name
 
 
-Method = Literal["deeprvat", "burden_skat"]
+Method = Literal["deeprvat", "burden_skat", "staar", "monti"]
 
 
 class _Sources(Section):
@@ -96,9 +99,14 @@ class PhenotypeSet(Section):
         description="Correct p-values of binary and skewed traits; false is for comparisons only",
     )
     methods: Annotated[list[Method], BeforeValidator(as_list), AfterValidator(distinct)] = Field(
-        ["deeprvat", "burden_skat"], min_length=1, description="Any of deeprvat and burden_skat"
+        ["deeprvat", "burden_skat"],
+        min_length=1,
+        description="Any of deeprvat, burden_skat, staar and monti",
     )
     alpha: float = Field(0.05, gt=0, lt=1, description="The error rate for each trait and method")
+    correction: Literal["bonferroni", "fdr"] = Field(
+        "bonferroni", description="Across genes: bonferroni, or fdr for Benjamini and Hochberg's"
+    )
     export_bgen: bool = Field(True, description="Write the DeepRVAT scores as BGEN")
     people: People = Field(People(), description="Who is analysed")
     pruning: PruningSettings = Field(
@@ -109,15 +117,22 @@ class PhenotypeSet(Section):
         BurdenSkatSettings(), description="Burden and kernel tests"
     )
     deeprvat: DeepRvatSettings = Field(DeepRvatSettings(), description="Seed genes and training")
+    staar: StaarSettings = Field(StaarSettings(), description="STAAR-O")
+    monti: MontiSettings = Field(MontiSettings(), description="The tests of Monti et al.")
+    conditional: Conditional | None = Field(
+        None, description="Test hits again, given other variants"
+    )
 
     @model_validator(mode="after")
     def _roles_agree(self) -> Self:
         for name in self.traits:
             if name.casefold() in map(str.casefold, self.covariates):
                 raise ValueError(f"'{name}' is both a trait and a covariate. Keep it as one")
+        studied = self.conditional.summary_statistics if self.conditional else {}
         for key, names, among, of in [
             ("categorical", self.categorical, self.covariates, "covariates"),
             ("trait_types", self.trait_types, self.traits, "traits"),
+            ("summary_statistics", studied, self.traits, "traits"),
         ]:
             if strays := [name for name in names if name not in among]:
                 raise ValueError(f"'{strays[0]}' is under {key}, but not under {of}. Add it there")

@@ -1,6 +1,8 @@
 """Result tables as tab-separated text."""
 
+import gzip
 import math
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -22,16 +24,22 @@ def format_p(log_p: float, digits: int = 10) -> str:
 
 
 def write_table(path: Path, table: pd.DataFrame, for_reading_back: bool = False) -> None:
-    # A leading apostrophe keeps a spreadsheet from running a name as a formula.
-    guarded = {
-        name: text.mask(text.str.startswith(FORMULA_START), "'" + text)
-        for name, text in table.select_dtypes("str").items()
-        if not for_reading_back
-    }
-    compression = (
-        {"method": "gzip", "compresslevel": 3, "mtime": 0} if path.suffix == ".gz" else None
-    )
+    write_in_pieces(path, [table], for_reading_back)
+
+
+def write_in_pieces(
+    path: Path, pieces: Iterable[pd.DataFrame], for_reading_back: bool = False
+) -> None:
     with atomic(path) as draft:
-        table.assign(**guarded).to_csv(
-            draft, sep="\t", index=False, na_rep="NA", float_format="%.10g", compression=compression
-        )
+        is_packed = path.suffix == ".gz"
+        with gzip.GzipFile(draft, "wb", 3, mtime=0) if is_packed else draft.open("wb") as file:
+            for number, table in enumerate(pieces):
+                table = table if for_reading_back else _guarded(table)
+                options = {"sep": "\t", "index": False, "na_rep": "NA", "float_format": "%.10g"}
+                file.write(table.to_csv(header=number == 0, **options).encode())
+
+
+def _guarded(table: pd.DataFrame) -> pd.DataFrame:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    texts = table.select_dtypes("str").items()
+    return table.assign(**{n: t.mask(t.str.startswith(FORMULA_START), "'" + t) for n, t in texts})

@@ -1,87 +1,113 @@
-"""Burden and SKAT tests of pLoF and of missense variants."""
+"""Burden tests, SKAT and their combinations, for the masks and weights of the config."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from rvflow.columns import MISSENSE, PLOF
-from rvflow.methods.genes import GeneSource
-from rvflow.methods.outcomes import EXPLAINED, NO_CARRIER, Outcome
+from rvflow.formulas import names_in
+from rvflow.methods.engine import Carriers, Mask, Method, Test, UntestableError
+from rvflow.methods.genes import Gene, GeneSource
+from rvflow.methods.masks import beta_weights, evaluate, holds, with_unknown_as_mean
 from rvflow.settings import BurdenSkatSettings
-from rvflow.stats.association import column_test, kernel_test
-from rvflow.stats.design import Design, Tally, regroup, select, tally, weighted_sum
-from rvflow.stats.null import NullModel
+from rvflow.stats.association import (
+    Association,
+    SetTests,
+    column_test,
+    found,
+    kernel_test,
+    skato_test,
+)
+from rvflow.stats.cauchy import cauchy_log_p
+from rvflow.stats.design import (
+    Design,
+    regroup,
+    select,
+    weighted_columns,
+    weighted_max,
+    weighted_sum,
+)
 
-METHOD = "burden_skat"
-MASKS = {"plof": PLOF, "missense": MISSENSE}
+Shape = tuple[float, float]
+FLAT: Shape = 1, 1
+ACATV_BURDEN_MAC = 10
 
 
-def beta_weights(frequency: np.ndarray) -> np.ndarray:
-    """The Beta(1, 25) density at the minor allele frequency."""
-    return 25 * np.maximum(frequency, 1 - frequency) ** 24
+class Description(Method):
+    name = "burden_skat"
+    settings: BurdenSkatSettings
+
+    def __init__(self, source: GeneSource, settings: BurdenSkatSettings) -> None:
+        if settings.max_mafs:
+            widest = replace(source.variant_filter, max_maf=max(settings.max_mafs))
+            source = replace(source, variant_filter=widest)
+        super().__init__(source, settings)
+        self.rules = settings.masks
+
+    def further_columns(self) -> list[str]:
+        return names_in(*self.settings.weights.values())
+
+    def masks(self, gene: Gene) -> Iterator[Mask]:
+        cuts = {f"_maf{maf:g}": maf for maf in self.settings.max_mafs} or {"": np.inf}
+        for name, rule in self.rules.items():
+            weights = evaluate(self.settings.weights.get(name, "1"), gene.columns)
+            qualifies = holds(rule, gene.columns) & (weights != 0)
+            for suffix, max_maf in cuts.items():
+                if (chosen := qualifies & (gene.columns["MAF"] < max_maf)).any():
+                    own = with_unknown_as_mean(weights[chosen])
+                    yield Mask(name + suffix, select(gene.genotypes, chosen), own)
+
+    def tests(self, mask: Mask, carriers: Carriers) -> Iterator[Test]:
+        null, min_eaf = carriers.null, self.settings.min_eaf
+        # Rounding must not lose a gene at the limit.
+        if carriers.frequency.sum() * (null.n_cases or null.n) < min_eaf * (1 - 1e-9):
+            raise UntestableError(f"EAF below {min_eaf:g}")
+        for name in self.settings.tests:
+            yield Test(name, self._test(name, mask, carriers, self.settings.beta))
+
+    def _test(self, name: str, mask: Mask, carriers: Carriers, shape: Shape) -> Association | None:
+        null, genotypes, frequency = carriers.null, carriers.genotypes, carriers.frequency
+        if name in ("skat", "skato"):
+            design = skat_design(carriers, mask.weights, shape, self.settings.collapse_mac)
+            return (kernel_test if name == "skat" else skato_test)(null, design)
+        if name == "acato":
+            parts = [
+                self._test(part, mask, carriers, own)
+                for part in ("burden", "skat", "acatv")
+                for own in (shape, FLAT)
+            ]
+            return found(cauchy_log_p(np.array([part.log_p for part in parts if part])))
+        weights = mask.weights * beta_weights(frequency, shape)
+        if name == "acatv":
+            imputed = weighted_columns(genotypes, np.ones(len(weights)), 2 * frequency)
+            return found(acatv(SetTests(null, imputed), carriers, weights[None], weights[None])[0])
+        if name == "burden_max":
+            return column_test(null, weighted_max(genotypes, weights))
+        return column_test(null, weighted_sum(genotypes, weights, 2 * frequency))
 
 
-def frequencies(counts: Tally, n: int) -> np.ndarray:
-    return counts.allele_count / (2 * np.maximum(n - counts.n_missing, 1))
+def acatv(
+    tests: SetTests, carriers: Carriers, burden_weights: np.ndarray, kernel_weights: np.ndarray
+) -> np.ndarray:
+    """Each variant has the share of the combination that it has of SKAT's statistic."""
+    frequency = carriers.frequency
+    is_rare = np.rint(2 * carriers.null.n * frequency) <= ACATV_BURDEN_MAC
+    shares = kernel_weights**2 * frequency * (1 - frequency)
+    return tests.acatv(burden_weights, shares, is_rare & (frequency > 0))
 
 
-def burden_design(genotypes: Design, frequency: np.ndarray) -> Design:
-    return weighted_sum(genotypes, beta_weights(frequency) * (frequency > 0), 2 * frequency)
-
-
-def skat_design(genotypes: Design, counts: Tally, null: NullModel, collapse_mac: int) -> Design:
+def skat_design(carriers: Carriers, weights: np.ndarray, shape: Shape, collapse_mac: int) -> Design:
     """A weighted column per variant, but one for all the rarest: a person's largest count.
 
     That column is weighted by its own frequency, and a missing call adds nothing to it.
     """
-    frequency = frequencies(counts, null.n)
-    alone = counts.allele_count > collapse_mac
-    merged = ~alone & (counts.allele_count > 0)
-    weights = beta_weights(frequency)
+    genotypes, frequency = carriers.genotypes, carriers.frequency
+    alone = carriers.allele_count > collapse_mac
+    merged = ~alone & (frequency > 0)
+    own_frequency = frequency.copy()
     if merged.any():
-        ones, zeros = np.ones(len(merged)), np.zeros(len(merged))
-        column = regroup(genotypes, np.where(merged, 0, -1), ones, zeros, use_max=True)
-        weights[merged] = beta_weights(frequencies(tally(column, null.analysed), null.n))
+        column = weighted_max(genotypes, 1.0 * merged)
+        own_frequency[merged] = Carriers(column, carriers.null).frequency
     targets = np.where(alone, np.cumsum(alone) - 1, np.where(merged, alone.sum(), -1))
+    weights = weights * beta_weights(own_frequency, shape)
     return regroup(genotypes, targets, weights, 2 * frequency * alone, use_max=True)
-
-
-def mask_outcomes(
-    label: Outcome, genotypes: Design, null: NullModel, settings: BurdenSkatSettings
-) -> Iterator[Outcome]:
-    counts = tally(genotypes, null.analysed)
-    frequency = frequencies(counts, null.n)
-    expected = frequency.sum() * (null.n_cases or null.n)
-    if counts.n_carriers == 0:
-        yield label._replace(note=NO_CARRIER)
-    elif expected < settings.min_eaf * (1 - 1e-9):  # rounding must not lose a gene at the limit
-        yield label._replace(note=f"EAF below {settings.min_eaf:g}")
-    else:
-        sizes = null.n, int(np.count_nonzero(frequency)), counts.n_carriers
-        results = {
-            "burden": column_test(null, burden_design(genotypes, frequency)),
-            "skat": kernel_test(null, skat_design(genotypes, counts, null, settings.collapse_mac)),
-        }
-        for test, result in results.items():
-            yield (
-                Outcome(*label[:4], test, *sizes, *result)
-                if result
-                else label._replace(note=EXPLAINED)
-            )
-
-
-def burden_skat_outcomes(
-    source: GeneSource,
-    genes: pd.DataFrame,
-    nulls: dict[str, NullModel],
-    settings: BurdenSkatSettings,
-) -> Iterator[Outcome]:
-    columns = list(MASKS.values())
-    for gene in source.read(genes, columns, any_of=columns):
-        for mask, chosen in zip(MASKS, gene.annotations.T > 0, strict=True):
-            if chosen.any():
-                genotypes = select(gene.genotypes, chosen)
-                for trait, null in nulls.items():
-                    label = Outcome(trait, gene.gene_id, METHOD, mask, "")
-                    yield from mask_outcomes(label, genotypes, null, settings)

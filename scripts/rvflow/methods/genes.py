@@ -1,7 +1,7 @@
 """The one loop over genes: each gene's qualifying variants and their carriers, read once."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,14 +23,21 @@ from rvflow.store.genotypes import MISSING, Store, split_by_size
 
 log = logging.getLogger(__name__)
 ANNOTATION_ROWS_PER_READ = 200_000
+Choice = Callable[[pd.DataFrame], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Gene:
     gene_id: str
-    annotations: np.ndarray  # variants x the requested columns
+    variants: np.ndarray  # rows of the store
+    names: Sequence[str]
+    annotations: np.ndarray  # variants x names
     genotypes: Design  # minor allele counts, a column per variant
     n_variants: int  # that someone analysed carries
+
+    @cached_property
+    def columns(self) -> dict[str, np.ndarray]:
+        return dict(zip(self.names, self.annotations.T, strict=True))
 
 
 def genes_of_block(gene_table: Path, block: str = "1-of-1") -> pd.DataFrame:
@@ -60,12 +67,14 @@ class GeneSource:
     annotations: Path
     frequencies: Path
     variant_filter: VariantFilter
+    quantiles: Path | None = None  # of each annotation across the genome, for methods that rank
 
     @classmethod
     def of(cls, files: Any, variant_filter: Mapping[str, Any]) -> Self:
         """From a job's named inputs and its plain settings."""
         paths = Path(files.store), Path(files.annotations), Path(files.frequencies)
-        return cls(*paths, VariantFilter(**variant_filter))
+        quantiles = Path(files.quantiles) if hasattr(files, "quantiles") else None
+        return cls(*paths, VariantFilter(**variant_filter), quantiles)
 
     @cached_property
     def available(self) -> list[str]:
@@ -83,15 +92,15 @@ class GeneSource:
         self,
         genes: pd.DataFrame,
         columns: Sequence[str],
-        any_of: Sequence[str] = (),
+        wanted: Choice | None = None,
         with_missing: bool = True,
         with_absent: bool = False,
     ) -> Iterator[Gene]:
-        """Genes with a qualifying variant: one that passes the filter and has one of `any_of` set.
+        """Genes with a qualifying variant: one that passes the filter and is `wanted`.
 
         `with_absent` adds the variants that only people outside the analysis carry.
         """
-        check_annotations_exist([*columns, *any_of], self.available)
+        check_annotations_exist(columns, [*self.available, "pos"])
         log.info(f"Variants: {self.describe_filter()}")
 
         def gene_rows() -> Iterator[tuple[str, list[np.ndarray]]]:
@@ -99,7 +108,7 @@ class GeneSource:
                 for run in split_by_size(
                     of_contig["n_variants"].to_numpy(), ANNOTATION_ROWS_PER_READ
                 ):
-                    rows = self._qualifying(of_contig.iloc[run], columns, any_of, with_absent)
+                    rows = self._qualifying(of_contig.iloc[run], columns, wanted, with_absent)
                     arrays = [
                         rows[name].to_numpy() for name in (STORE_ROW, "ref_is_minor", "present")
                     ]
@@ -113,13 +122,20 @@ class GeneSource:
             ):
                 calls = store.read_minor(variants, flipped, with_missing)
                 counts = np.where(calls.data == MISSING, np.nan, calls.data)
-                yield Gene(gene_id, values, from_columns(calls, counts), int(present.sum()))
+                yield Gene(
+                    gene_id,
+                    variants,
+                    columns,
+                    values,
+                    from_columns(calls, counts),
+                    int(present.sum()),
+                )
 
     def _qualifying(
-        self, genes: pd.DataFrame, columns: Sequence[str], any_of: Sequence[str], with_absent: bool
+        self, genes: pd.DataFrame, columns: Sequence[str], wanted: Choice | None, with_absent: bool
     ) -> pd.DataFrame:
         optional = [name for name in (CADD_PHRED, EXTERNAL_MAF) if name in self.available]
-        rows = load_annotations(self.annotations, genes, [STORE_ROW, *columns, *any_of, *optional])
+        rows = load_annotations(self.annotations, genes, [STORE_ROW, *columns, *optional])
         own = load_frequencies(self.frequencies, rows[STORE_ROW])
         maf = np.fmax(own["MAF"], rows.get(EXTERNAL_MAF, 0.0))
         rows = rows.assign(
@@ -133,6 +149,6 @@ class GeneSource:
             qualifies &= rows["present"]
         if self.variant_filter.min_cadd is not None and CADD_PHRED in rows:
             qualifies &= ~(rows[CADD_PHRED] <= self.variant_filter.min_cadd)
-        if any_of:
-            qualifies &= (rows[list(any_of)] > 0).any(axis=1)
+        if wanted:
+            qualifies &= wanted(rows)
         return rows[qualifies]

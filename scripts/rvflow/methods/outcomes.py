@@ -1,16 +1,20 @@
 """What a method reports for one gene and trait: a test's result, or why it was not run."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, get_type_hints
 
 import pandas as pd
 
-from rvflow.store.frames import save_frame
+from rvflow.store.frames import load_frame, save_frame
 
 NO_CARRIER = "no carrier has the trait"
 EXPLAINED = "the covariates explain who carries"
+# A test counts towards its gene's p-value, is a part of one that does, or is a part that is run
+# only for promising genes.
+COUNTS, PART, FOLLOW_UP = "counts", "part", "follow_up"
+KIND = "test table"
 
 
 class Outcome(NamedTuple):
@@ -26,8 +30,20 @@ class Outcome(NamedTuple):
     beta: float = math.nan
     se: float = math.nan
     note: str = ""
+    role: str = COUNTS
+    # Of an RLRT, whose p-value may have to wait for those of the other genes.
+    statistic: float = math.nan
+    dof: int = 0
+    spectrum: object = None
 
 
-def save_outcomes(path: Path, outcomes: Iterable[Outcome]) -> None:
-    table = pd.DataFrame(outcomes, columns=Outcome._fields).astype(get_type_hints(Outcome))
-    save_frame(path, "test table", table)
+def as_table(outcomes: Iterable[Outcome]) -> pd.DataFrame:
+    return pd.DataFrame(outcomes, columns=Outcome._fields).astype(get_type_hints(Outcome))
+
+
+def save_outcomes(path: Path, outcomes: pd.DataFrame) -> None:
+    save_frame(path, KIND, outcomes)
+
+
+def load_outcomes(paths: Sequence[Path]) -> pd.DataFrame:
+    return pd.concat([load_frame(path, KIND) for path in paths], ignore_index=True)

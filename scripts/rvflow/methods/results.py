@@ -1,21 +1,26 @@
-"""From the outcomes of all jobs to one p-value per gene, and the two result tables."""
+"""From the outcomes of all jobs to one p-value per gene, and the result tables."""
 
 import logging
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from rvflow.formats.result_tables import format_p, write_table
+from rvflow.formats.result_tables import format_p, write_in_pieces, write_table
+from rvflow.methods.outcomes import COUNTS, FOLLOW_UP, load_outcomes
+from rvflow.progress import progress
+from rvflow.stats.tails import chi2_of_log_tail
 from rvflow.store.frames import load_frame, save_frame
 
 log = logging.getLogger(__name__)
 KEY = ["trait", "gene_id", "method"]
+KIND_OF_TEST = ["trait", "method", "mask", "test"]
 TEST_COLUMNS = [
     *["trait", "gene_id", "gene_name", "chrom", "pos", "method", "mask", "test"],
-    *["n", "n_variants", "n_carriers", "beta", "se", "p", "neg_log10_p"],
+    *["n", "n_variants", "n_carriers", "beta", "se", "p", "neg_log10_p", "role"],
 ]
 GENE_COLUMNS = [
     *["trait", "gene_id", "gene_name", "method"],
@@ -23,29 +28,41 @@ GENE_COLUMNS = [
 ]
 
 
-def load_outcomes(paths: Sequence[Path]) -> pd.DataFrame:
-    return pd.concat([load_frame(path, "test table") for path in paths], ignore_index=True)
-
-
-def gene_results(
-    outcomes: pd.DataFrame,
-    genes: pd.DataFrame,
-    traits: Sequence[str],
-    methods: Sequence[str],
-    alpha: float,
-) -> pd.DataFrame:
-    """Bonferroni over a gene's tests, and then over the genes tested for that trait and method."""
+def combine_tests(outcomes: pd.DataFrame) -> pd.DataFrame:
+    """By trait, gene and method: Bonferroni over the tests that count, and why any was not run."""
+    outcomes = outcomes[outcomes["role"] == COUNTS]
     by_gene = outcomes.groupby(KEY)["log_p"]
     log_p = (by_gene.min() + np.log(by_gene.count().clip(lower=1))).clip(upper=0)
     untested = outcomes[outcomes["note"] != ""].drop_duplicates([*KEY, "mask"])
     reasons = untested["mask"] + ": " + untested["note"] + "; "
     notes = reasons.groupby([untested[name] for name in KEY]).sum().str.removesuffix("; ")
+    return pd.DataFrame({"log_p": log_p, "note": notes.reindex(log_p.index).astype("str")})
+
+
+def gene_results(
+    combined: pd.DataFrame,
+    genes: pd.DataFrame,
+    traits: Sequence[str],
+    methods: Sequence[str],
+    alpha: float,
+    correction: str = "bonferroni",
+) -> pd.DataFrame:
+    """A row for every gene, corrected over the genes tested for that trait and method."""
     rows = pd.MultiIndex.from_product([traits, genes["gene_id"], methods], names=KEY)
-    results = pd.DataFrame({"log_p": log_p.reindex(rows), "note": notes.reindex(rows)})
-    results = results.reset_index().merge(genes, on="gene_id", how="left")
-    n_tested = results.groupby(["trait", "method"])["log_p"].transform("count")
-    results["log_p_adjusted"] = (results["log_p"] + np.log(n_tested.clip(lower=1))).clip(upper=0)
+    results = combined.reindex(rows).reset_index().merge(genes, on="gene_id", how="left")
+    family = [results["trait"], results["method"]]
+    log_n = np.log(results["log_p"].groupby(family).transform("count").clip(lower=1))
+    adjusted = results["log_p"] + log_n
+    if correction == "fdr":
+        adjusted -= np.log(results["log_p"].groupby(family).rank(method="max"))
+        worst_first = results["log_p"].sort_values(ascending=False).index
+        adjusted = adjusted[worst_first].groupby(family).cummin()
+    results["log_p_adjusted"] = adjusted.clip(upper=0)
     results["significant"] = results["log_p_adjusted"] < math.log(alpha)
+    results["log_threshold"] = math.log(alpha) - log_n
+    if correction == "fdr":
+        n_found = results["significant"].groupby(family).transform("sum")
+        results["log_threshold"] += np.log(n_found.clip(lower=1))
     unreached = np.where(
         results["n_variants"] > 0, "no qualifying variant", "no variant in the gene"
     )
@@ -53,33 +70,45 @@ def gene_results(
     return results.assign(note=results["note"].astype("str").fillna(fallback))
 
 
+def combine_files(outcome_paths: Sequence[Path]) -> pd.DataFrame:
+    return pd.concat(combine_tests(load_outcomes([path])) for path in outcome_paths)
+
+
+def lambda_gc(log_p: np.ndarray | pd.Series) -> float:
+    return chi2_of_log_tail(float(np.median(log_p))) / chi2_of_log_tail(math.log(0.5))
+
+
 def with_printed_p(table: pd.DataFrame) -> pd.DataFrame:
     printed = {
-        name: table[f"log_{name}"].map(format_p)
-        for name in ("p", "p_adjusted")
-        if f"log_{name}" in table
+        name.removeprefix("log_"): table[name].map(format_p)
+        for name in table
+        if name.startswith("log_p")
     }
     return table.assign(**printed, neg_log10_p=table["log_p"].abs() / math.log(10))
 
 
-def write_results(
-    outcome_paths: Sequence[Path],
-    gene_table: Path,
-    traits: Sequence[str],
-    methods: Sequence[str],
-    alpha: float,
-    tests_tsv: Path,
-    genes_tsv: Path,
-    exact_copy: Path,
+def write_tests(
+    outcome_paths: Sequence[Path], gene_table: Path, tests_tsv: Path, inflation_tsv: Path
 ) -> None:
-    """`exact_copy` holds the gene results for later stages, untouched by printing."""
-    outcomes = load_outcomes(outcome_paths)
-    genes = load_frame(gene_table, "gene table")
-    results = gene_results(outcomes, genes, traits, methods, alpha)
-    # Joining onto the gene results gives the tests one order, however the work was split.
-    places = results[[*KEY, "gene_name", "chrom", "pos"]]
-    tests = places.merge(outcomes.dropna(subset="log_p"), on=KEY)
-    write_table(tests_tsv, with_printed_p(tests)[TEST_COLUMNS])
+    """Each file holds neighbouring genes, so the order is the same however the work was split."""
+    places = load_frame(gene_table, "gene table")[["gene_id", "gene_name", "chrom", "pos"]]
+    log_p = defaultdict(list)
+
+    def pieces() -> Iterator[pd.DataFrame]:
+        for path in progress(outcome_paths, "files"):
+            tests = places.merge(load_outcomes([path]).dropna(subset="log_p"), on="gene_id")
+            for kind, own in tests[tests["role"] != FOLLOW_UP].groupby(KIND_OF_TEST)["log_p"]:
+                log_p[kind].append(own.to_numpy())
+            yield with_printed_p(tests)[TEST_COLUMNS]
+
+    write_in_pieces(tests_tsv, pieces())
+    whole = {kind: np.concatenate(parts) for kind, parts in sorted(log_p.items())}
+    rows = [(*kind, len(values), lambda_gc(values)) for kind, values in whole.items()]
+    write_table(inflation_tsv, pd.DataFrame(rows, columns=[*KIND_OF_TEST, "n_genes", "lambda_gc"]))
+
+
+def write_gene_results(results: pd.DataFrame, genes_tsv: Path, exact_copy: Path) -> None:
+    """`exact_copy` is for later stages, untouched by printing."""
     write_table(genes_tsv, with_printed_p(results)[GENE_COLUMNS])
     save_frame(exact_copy, "gene results", results)
     for method, own in results.groupby("method", sort=False):
@@ -87,3 +116,7 @@ def write_results(
         (log.info if tested else log.warning)(
             f"{method}: {found:,} discoveries among {tested:,} tested gene-trait pairs"
         )
+
+
+def load_hits(exact_copy: Path) -> pd.DataFrame:
+    return load_frame(exact_copy, "gene results", filters=[("significant", "==", True)])

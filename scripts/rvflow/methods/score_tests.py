@@ -1,6 +1,6 @@
 """The DeepRVAT test: a score test of each gene's impairment score."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from rvflow.store.scores import GeneScores
 METHOD = "deeprvat"
 
 
-def score_outcomes(scores: Iterable[GeneScores], nulls: dict[str, NullModel]) -> Iterator[Outcome]:
+def score_outcomes(
+    scores: Iterable[GeneScores], nulls: Mapping[str, NullModel]
+) -> Iterator[Outcome]:
     for gene in progress(scores, "genes"):
         column = single_column(gene.samples, gene.values)
         for trait, null in nulls.items():

@@ -13,9 +13,8 @@ from scipy.special import pdtrc
 from rvflow.columns import MISSENSE, NOT_SCORES, PLOF
 from rvflow.errors import InputError, listing
 from rvflow.formats.result_tables import write_table
-from rvflow.methods import burden_skat
 from rvflow.methods.genes import GeneSource
-from rvflow.methods.results import gene_results, load_outcomes, with_printed_p
+from rvflow.methods.results import combine_files, gene_results, with_printed_p
 from rvflow.model.inputs import InputScaling
 from rvflow.model.problem import RECIPES, SeedGenes
 from rvflow.model.sets import variant_sets
@@ -46,7 +45,7 @@ def choose_seed_genes(
     exact_copy: Path,
 ) -> None:
     genes = load_frame(gene_table, "gene table")
-    results = gene_results(load_outcomes(outcome_paths), genes, traits, [burden_skat.METHOD], alpha)
+    results = gene_results(combine_files(outcome_paths), genes, traits, ["burden_skat"], alpha)
     seeds = results[results["significant"]]
     columns = ["trait", "gene_id", "gene_name", "p", "neg_log10_p", "p_adjusted"]
     write_table(seeds_tsv, with_printed_p(seeds)[columns])

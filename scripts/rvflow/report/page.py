@@ -11,10 +11,10 @@ import pandas as pd
 
 from rvflow.files import atomic, read_json
 from rvflow.formats.result_tables import format_p
+from rvflow.methods.results import lambda_gc
 from rvflow.progress import progress
 from rvflow.report.plots import LABELS, trait_figure
 from rvflow.report.qc_plots import qc_figure
-from rvflow.stats.tails import chi2_of_log_tail
 from rvflow.store.frames import load_frame
 
 MOST_HITS_LISTED = 5000
@@ -34,7 +34,7 @@ def write_report(
         by_method = {
             method: _summary(tested[tested["method"] == method]) for method in own["methods"]
         }
-        figure = trait_figure(tested, genes, own["alpha"]) if len(tested) else None
+        figure = trait_figure(tested, genes) if len(tested) else None
         traits.append(
             {"name": trait, "methods": by_method, "figure": figure, **record["traits"][trait]}
         )
@@ -73,11 +73,10 @@ def _qc(summary: Path, distributions: Path) -> dict[str, Any]:
 
 
 def _summary(tested: pd.DataFrame) -> dict[str, Any]:
-    median = tested["log_p"].median()
     return {
         "tested": len(tested),
         "found": int(tested["significant"].sum()),
-        "inflation": chi2_of_log_tail(median) / chi2_of_log_tail(math.log(0.5)),
+        "inflation": lambda_gc(tested["log_p"]) if len(tested) else math.nan,
     }
 
 

@@ -14,8 +14,13 @@ from matplotlib.figure import Figure
 
 from rvflow.formats.contigs import natural_order
 
-COLOURS = {"deeprvat": "#0072B2", "burden_skat": "#D55E00"}
-LABELS = {"deeprvat": "DeepRVAT", "burden_skat": "Burden/SKAT"}
+COLOURS = {"deeprvat": "#0072B2", "burden_skat": "#D55E00", "staar": "#009E73", "monti": "#CC79A7"}
+LABELS = {
+    "deeprvat": "DeepRVAT",
+    "burden_skat": "Burden/SKAT",
+    "staar": "STAAR",
+    "monti": "Monti et al.",
+}
 NAMED_GENES = 8
 STYLE: Any = {
     "text.parse_math": False,
@@ -37,13 +42,13 @@ def figure_url(figure: Figure) -> str:
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
 
 
-def trait_figure(tested: pd.DataFrame, genes: pd.DataFrame, alpha: float) -> str:
+def trait_figure(tested: pd.DataFrame, genes: pd.DataFrame) -> str:
     """One trait's plots, as a data URL. `genes` lays out the genome, alike for every trait."""
     with styled_figure(3.4) as figure:
         figure.subplots_adjust(left=0.06, right=0.99, bottom=0.14, top=0.95, wspace=0.14)
         qq, manhattan = figure.subplots(1, 2, width_ratios=[1, 2.4])
         _qq(qq, tested)
-        _manhattan(manhattan, tested, genes, alpha)
+        _manhattan(manhattan, tested, genes)
         return figure_url(figure)
 
 
@@ -59,7 +64,7 @@ def _qq(axes: Axes, tested: pd.DataFrame) -> None:
     axes.legend(frameon=False, loc="upper left")
 
 
-def _manhattan(axes: Axes, tested: pd.DataFrame, genes: pd.DataFrame, alpha: float) -> None:
+def _manhattan(axes: Axes, tested: pd.DataFrame, genes: pd.DataFrame) -> None:
     spans = genes.groupby("chrom")["pos"].agg(["min", "max"]).astype(float)
     spans = spans.loc[natural_order(spans.index)]
     widths = spans["max"] - spans["min"] + 1
@@ -75,7 +80,10 @@ def _manhattan(axes: Axes, tested: pd.DataFrame, genes: pd.DataFrame, alpha: flo
     for method, own in tested.groupby("method", sort=False):
         axes.plot(own["x"], own["neg_log10_p"], ".", color=COLOURS[method], markersize=4)
         axes.axhline(
-            np.log10(len(own) / alpha), color=COLOURS[method], linewidth=0.7, linestyle="--"
+            -own["log_threshold"].iloc[0] / np.log(10),
+            color=COLOURS[method],
+            linewidth=0.7,
+            linestyle="--",
         )
     top = tested[tested["significant"]].sort_values("log_p").drop_duplicates("gene_id")
     for gene in top.head(NAMED_GENES).itertuples():

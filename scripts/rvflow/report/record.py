@@ -1,11 +1,12 @@
 """What made a set's results, and what to know when reading them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from rvflow import __version__
 from rvflow.files import write_json
+from rvflow.methods.engine import load_method
 from rvflow.methods.frequencies import count_pruned
 from rvflow.methods.genes import GeneSource
 from rvflow.methods.seed_genes import TrainingData
@@ -19,6 +20,7 @@ def write_run_record(
     settings: dict[str, Any],
     cohort_path: Path,
     source: GeneSource,
+    methods: Mapping[str, Mapping[str, Any]],
     training_data: Path | None,
     models: Sequence[Path],
 ) -> None:
@@ -35,6 +37,8 @@ def write_run_record(
         },
         "warnings": list(cohort.notes),
     }
+    for name, own in methods.items():
+        record["warnings"] += load_method(name, source, own).notes
     if training_data:
         data = load_record(training_data, "training data", TrainingData)
         folds = [load_record(model, "model", TrainedFold) for model in models]

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from rvflow.columns import DEEPRIPE_PLUS
+from rvflow.columns import DEEPRIPE, DEEPRIPE_PLUS
 from rvflow.simulate.scenario import Scenario
 
 SPLICING_SHARE = 0.04  # of the variants that are neither pLoF nor missense
+RBP_SHARE = 0.006  # of the variants change a given protein's binding
 
 
 def simulate_annotations(
@@ -50,4 +51,9 @@ def simulate_annotations(
         "SpliceAI_delta_score": expit(-4.5 + 6 * splicing + noise()),
         "alphamissense": of_missense(expit(1.6 * (damage + noise(0.6)) - 0.7)),
     }
+    # A stream of its own, so that these columns change no other draw.
+    [own] = rng.spawn(1)
+    binds = own.random((len(DEEPRIPE), n)) < RBP_SHARE * (1 + 20 * splicing)
+    effects = own.normal(0, 0.03, binds.shape) + binds * own.uniform(-0.7, 0.7, binds.shape)
+    columns |= dict(zip(DEEPRIPE, effects, strict=True))
     return impairment, pd.DataFrame(columns).round(4).astype(np.float32)

@@ -16,6 +16,7 @@ import yaml
 from rvflow import __version__
 from rvflow.columns import (
     CADD_PHRED,
+    DEEPRIPE,
     MISSENSE,
     MODEL_TERMS,
     PLOF,
@@ -195,7 +196,9 @@ def _finish(
         "traits": traits.names,
         "covariates": list(covariates)[1:],
         "methods": ["deeprvat", "burden_skat"],
-        "deeprvat": {"annotations": [name for name in inputs if name != CADD_PHRED]},
+        "deeprvat": {
+            "annotations": [name for name in inputs if name not in (CADD_PHRED, *DEEPRIPE)]
+        },
     }
     if n < PAPER_SIZED:
         max_maf = 0.01 if n >= 5000 else MAX_FREQUENCY

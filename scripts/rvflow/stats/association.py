@@ -1,18 +1,26 @@
-"""From a design and a null model to a p-value: one test for a column, one for a kernel."""
+"""From a design and a null model to a p-value: tests of one column, and of a set of columns."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_ndtr
 
+from rvflow.stats import skato
 from rvflow.stats.binary import BinaryScore
 from rvflow.stats.binary_kernel import binary_kernel_log_p
+from rvflow.stats.cauchy import cauchy_by_row
 from rvflow.stats.design import Design, weighted_sum
+from rvflow.stats.large_kernel import LargeCovariance
 from rvflow.stats.null import NullModel
 from rvflow.stats.saddlepoint import NORMAL_UP_TO
-from rvflow.stats.score import Score, score
+from rvflow.stats.score import EXPLAINED, score
 from rvflow.stats.skewed import skewed_log_p
-from rvflow.stats.tails import chi2_of_log_tail, log_chi2_tail, log_mixture_tail
+from rvflow.stats.tails import LOG_2, chi2_of_log_tail, log_chi2_tail, log_kernel_tails, log_t_tail
+
+DENSE_UP_TO = 800  # columns
+LOG_NORMAL_DOWN_TO = log_chi2_tail(NORMAL_UP_TO**2)
 
 
 class Association(NamedTuple):
@@ -24,9 +32,9 @@ class Association(NamedTuple):
 def column_test(null: NullModel, column: Design) -> Association | None:
     """The score test of one column, or None if the covariates explain the column."""
     scored = score(null, column)
-    u, v = float(scored.u[0]), float(scored.v[0, 0])
-    if v == 0:
+    if not scored.variances.any():
         return None
+    u, v = float(scored.u[0]), float(scored.variances[0])
     if null.binary:
         exact = BinaryScore(null, column, scored)
         return Association(
@@ -39,33 +47,103 @@ def column_test(null: NullModel, column: Design) -> Association | None:
 
 def kernel_test(null: NullModel, design: Design) -> Association | None:
     """The variance-component score test, U'U, or None if the covariates explain every column."""
-    scored = score(null, design)
-    if not scored.v.any():
-        return None
-    eigenvalues = np.linalg.eigvalsh(scored.v)
-    if not null.binary:
-        u = scored.u if null.skewed_residuals is None else _as_if_normal(null, design, scored)
-        return Association(log_mixture_tail(float(u @ u), eigenvalues))
-    log_p = log_mixture_tail(float(scored.u @ scored.u), eigenvalues)
-    if not null.corrected or log_p >= log_chi2_tail(NORMAL_UP_TO**2):
-        return Association(log_p)
-    if eigenvalues[-1] > (1 - 1e-9) * eigenvalues.sum():  # the columns are all one
-        column = _column(design, int(scored.v.diagonal().argmax()))
-        return Association(BinaryScore(null, column, score(null, column)).log_p())
-    return Association(binary_kernel_log_p(null, design, scored, log_p))
+    return found(SetTests(null, design).kernel(np.ones((1, design.n_columns)))[0])
 
 
-def _column(design: Design, column: int) -> Design:
-    return weighted_sum(design, (np.arange(design.n_columns) == column).astype(np.float64))
+def skato_test(null: NullModel, design: Design) -> Association | None:
+    scored, ones = score(null, design), np.ones(design.n_columns)
+    if scored.v.sum() <= EXPLAINED * scored.variances.sum():
+        return kernel_test(null, design)
+    # Only the two pure tests have corrected tails, so only they serve a trait that needs those.
+    rhos = skato.RHOS if null.is_normal else (0.0, 1.0)
+    spectra = {rho: skato.spectrum(scored.v, rho) for rho in rhos}
+    if null.is_normal:
+        least = skato.least_log_p(scored.u, spectra)
+    else:
+        tests = SetTests(null, design)
+        least = np.fmin(tests.kernel(ones[None]), tests.burden(ones[None]))[0]
+    return Association(skato.log_p_of_least(least, scored.v, spectra))
 
 
-def _as_if_normal(null: NullModel, design: Design, scored: Score) -> np.ndarray:
-    """U, with each extreme score moved to where a normal one would have its p-value."""
-    u = scored.u.copy()
-    for index in np.flatnonzero(u**2 > NORMAL_UP_TO**2 * scored.v.diagonal()):
-        column = _column(design, int(index))
-        log_p = skewed_log_p(null, column, score(null, column))
-        u[index] = math.copysign(
-            math.sqrt(chi2_of_log_tail(log_p) * scored.v[index, index]), u[index]
-        )
-    return u
+def found(log_p: float) -> Association | None:
+    return None if math.isnan(log_p) else Association(float(log_p))
+
+
+class SetTests:
+    """Tests that weight the columns of one design, which is scored once for them all.
+
+    Each takes a row of weights per test, and gives a log p-value per row: NaN where the covariates
+    explain all that has a weight.
+    """
+
+    def __init__(self, null: NullModel, design: Design) -> None:
+        self._null, self._design = null, design
+        is_dense = design.n_columns <= DENSE_UP_TO
+        self._score = score(null, design, with_covariance=is_dense)
+        self._large = None if is_dense else LargeCovariance(null, design, self._score)
+
+    def burden(self, weights: np.ndarray) -> np.ndarray:
+        null, scored = self._null, self._score
+        weights = weights * (scored.variances > 0)
+        if self._large:
+            variances = self._large.of_sums(weights)
+        else:
+            variances = (weights @ scored.v * weights).sum(axis=1)
+        explained = ((weights @ scored.whitened) ** 2).sum(axis=1) / null.dispersion
+        variances[variances <= EXPLAINED * explained] = np.nan
+        z = np.abs(weights @ scored.u) / np.sqrt(variances)
+        log_p = np.minimum(LOG_2 + log_ndtr(-z), 0)
+        if not null.is_normal:
+            for row in np.flatnonzero(z > NORMAL_UP_TO):
+                log_p[row] = self._corrected(weights[row])
+        return log_p
+
+    def kernel(self, weights: np.ndarray) -> np.ndarray:
+        null, scored = self._null, self._score
+        u = scored.u if null.skewed_residuals is None else self._as_if_normal
+        statistics = weights**2 @ u**2
+        if self._large:
+            log_p = np.full(len(weights), np.nan)
+            for row in np.flatnonzero(weights**2 @ scored.variances):
+                log_p[row] = self._large.log_tail(statistics[row], weights[row])
+        else:
+            log_p = log_kernel_tails(statistics, weights, scored.v)
+        if null.binary and null.corrected:
+            for row in np.flatnonzero(log_p < LOG_NORMAL_DOWN_TO):
+                log_p[row] = binary_kernel_log_p(
+                    null, self._design, scored, weights[row], log_p[row]
+                )
+        return log_p
+
+    def acatv(self, weights: np.ndarray, shares: np.ndarray, is_rare: np.ndarray) -> np.ndarray:
+        """The Cauchy combination, by `shares`, of each common column and the rare ones' burden."""
+        alone = np.flatnonzero(~is_rare).tolist()
+        log_p = np.empty((len(weights), len(alone) + 1))
+        log_p[:, :-1] = [self._single(column) for column in alone]
+        log_p[:, -1] = self.burden(weights * is_rare)
+        mean_share = shares @ is_rare / max(is_rare.sum(), 1)
+        return cauchy_by_row(log_p, np.column_stack([shares[:, alone], mean_share]))
+
+    def _single(self, column: int) -> float:
+        null, u, variance = self._null, self._score.u[column], self._score.variances[column]
+        if variance == 0:
+            return math.nan
+        chi2 = u * u / variance
+        if not null.is_normal and chi2 > NORMAL_UP_TO**2:
+            return self._corrected(1.0 * (np.arange(self._design.n_columns) == column))
+        return log_chi2_tail(chi2) if null.binary else log_t_tail(chi2, null.dof)
+
+    def _corrected(self, weights: np.ndarray) -> float:
+        column = weighted_sum(self._design, weights)
+        scored = score(self._null, column)
+        if self._null.binary:
+            return BinaryScore(self._null, column, scored).log_p()
+        return skewed_log_p(self._null, column, scored)
+
+    @cached_property
+    def _as_if_normal(self) -> np.ndarray:
+        """|U|, with each extreme score moved to where a normal one would have its p-value."""
+        u, variances = np.abs(self._score.u), self._score.variances
+        for column in np.flatnonzero(u**2 > NORMAL_UP_TO**2 * variances).tolist():
+            u[column] = math.sqrt(chi2_of_log_tail(self._single(column)) * variances[column])
+        return u

@@ -27,7 +27,7 @@ class BinaryScore:
     def __init__(self, null: NullModel, column: Design, score: Score) -> None:
         self._null = null
         self._slopes = null.whitener @ score.whitened[0]
-        self.sd = math.sqrt(score.v[0, 0])
+        self.sd = math.sqrt(score.variances[0])
         self.z = float(score.u[0]) / self.sd
         self._single_out(column.samples, column.values)
         if abs(self.z) > NORMAL_UP_TO:

@@ -2,9 +2,10 @@
 
 With few cases, a rare variant's score counts a handful of them and is nothing like normal. The
 sum of many such squares has a far heavier tail than the chi-square mixture, even when no single
-score is extreme. So each column's distribution is worked out from its carriers' risks, and the
-squares are convolved. Correlation between columns, which is slight among rare variants, enters by
-moving the statistic to where it would be as extreme for independent normal scores.
+score is extreme. So people are put in groups by the column that they add most to. The groups are
+independent: each one's distribution follows from its members' risks, and the squares are convolved.
+What the groups still share, which is slight among rare variants, enters by moving the statistic to
+where it would be as extreme for independent normal scores.
 """
 
 import math
@@ -13,9 +14,10 @@ import numpy as np
 from numba import njit
 from scipy.optimize import brentq
 
-from rvflow.stats.design import Design
+from rvflow.stats.binary import BinaryScore
+from rvflow.stats.design import Design, weighted_sum
 from rvflow.stats.null import NullModel
-from rvflow.stats.score import Score
+from rvflow.stats.score import Score, score
 from rvflow.stats.tails import log_mixture_tail
 
 LEVELS = 8  # steps to a column's largest value; counts of 1 and 2 fall on them exactly
@@ -25,19 +27,50 @@ SMALLEST_P = 1e-300
 
 
 def binary_kernel_log_p(
-    null: NullModel, design: Design, score: Score, normal_log_p: float
+    null: NullModel, design: Design, scored: Score, weights: np.ndarray, normal_log_p: float
 ) -> float:
-    variances = score.v.diagonal()
-    statistic = _if_independent(float(score.u @ score.u), variances[variances > 0], normal_log_p)
-    people = np.repeat(design.samples, np.diff(design.offsets))
-    order = np.argsort(design.columns, kind="stable")
-    offsets = np.searchsorted(design.columns[order], np.arange(design.n_columns + 1))
-    tie_width = max(TIE_WIDTH * float((score.u**2).max()), statistic / BINS)
-    risks = null.risks(people[order])
-    p = _tail(offsets, design.values[order], risks, variances.copy(), statistic, tie_width)
+    """For the statistic sum((weights x U)^2)."""
+    statistic = float(weights**2 @ scored.u**2)
+    entries = _one_entry_each(*design[1:4], weights * (scored.variances > 0), scored.variances)
+    groups = Design(design.samples, np.arange(len(design.samples) + 1), *entries, design.n_columns)
+    u, _, variances, _ = score(null, groups, with_covariance=False)
+    if np.count_nonzero(variances) == 1 and math.isclose(u @ u, statistic, rel_tol=1e-7):
+        column = weighted_sum(groups, 1.0 * (variances > 0))  # the columns are all one
+        return BinaryScore(null, column, score(null, column)).log_p()
+    if not variances.any():  # everyone carries, and the intercept explains that
+        return normal_log_p
+    statistic = _if_independent(statistic, variances[variances > 0], normal_log_p)
+    order = np.argsort(groups.columns, kind="stable")
+    offsets = np.searchsorted(groups.columns[order], np.arange(groups.n_columns + 1))
+    tie_width = max(TIE_WIDTH * min(float((u**2).max()), statistic), statistic / BINS)
+    risks = null.risks(groups.samples[order])
+    p = _tail(offsets, groups.values[order], risks, variances, statistic, tie_width)
     # No p-value is less than the chance of the very outcome seen among the carriers.
     log_seen = np.log1p(-np.abs(null.residuals[design.samples])).sum()
     return min(0.0, max(math.log(max(p, SMALLEST_P)), log_seen - math.log(2)))
+
+
+@njit(cache=True)
+def _one_entry_each(
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    variances: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's leading column, and the row's length with the sign that it has there."""
+    leaders, lengths = np.zeros(len(offsets) - 1, np.int64), np.zeros(len(offsets) - 1)
+    for row in range(len(leaders)):
+        greatest_pull = sign = 0.0
+        for entry in range(offsets[row], offsets[row + 1]):
+            column = columns[entry]
+            value = values[entry] * weights[column]
+            lengths[row] += value * value
+            pull = (value * weights[column]) ** 2 * variances[column]
+            if pull > greatest_pull * (1 + 1e-9):
+                leaders[row], greatest_pull, sign = column, pull, np.sign(value)
+        lengths[row] = sign * math.sqrt(lengths[row])
+    return leaders, lengths
 
 
 def _if_independent(statistic: float, variances: np.ndarray, log_p: float) -> float:

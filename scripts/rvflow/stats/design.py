@@ -1,5 +1,6 @@
 """Sparse design matrices, with a row only for the people who have an entry."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -53,9 +54,33 @@ def select(design: Design, chosen: np.ndarray) -> Design:
     return regroup(design, targets, np.ones(len(chosen)), np.full(len(chosen), np.nan))
 
 
+def split_by_group(design: Design, groups: np.ndarray) -> Iterator[tuple[np.ndarray, Design]]:
+    """For group 0, 1 and so on: its columns' numbers, and those columns."""
+    by_column = sparse.csr_array(as_matrix(design).T)
+    for group in range(groups.max(initial=-1) + 1):
+        own = by_column[members := np.flatnonzero(groups == group)]
+        part = from_columns(own, own.data)
+        yield members, part._replace(samples=design.samples[part.samples])
+
+
 def weighted_sum(design: Design, weights: np.ndarray, fill: np.ndarray | None = None) -> Design:
     targets = np.where(weights != 0, 0, -1)
     return regroup(design, targets, weights, np.zeros(len(weights)) if fill is None else fill)
+
+
+def weighted_columns(design: Design, weights: np.ndarray, fill: np.ndarray) -> Design:
+    return regroup(design, np.arange(len(weights)), weights, fill)
+
+
+def weighted_max(design: Design, weights: np.ndarray) -> Design:
+    """Each person's largest weighted entry. A missing call counts for nothing."""
+    targets = np.where(weights != 0, 0, -1)
+    return regroup(design, targets, weights, np.zeros(len(weights)), use_max=True)
+
+
+def as_carriers(genotypes: Design) -> Design:
+    """A homozygote counts once."""
+    return genotypes._replace(values=np.minimum(genotypes.values, 1))
 
 
 def regroup(
@@ -71,6 +96,17 @@ def regroup(
     """
     n_columns = int(targets.max(initial=-1)) + 1
     return Design(*_regroup(*design[:4], n_columns, targets, weights, fill, use_max), n_columns)
+
+
+def as_matrix(design: Design) -> sparse.csr_array:
+    """A row for each of `design.samples`."""
+    shape = len(design.samples), design.n_columns
+    return sparse.csr_array((design.values, design.columns, design.offsets), shape)
+
+
+def from_rows(samples: np.ndarray, rows: sparse.csr_array) -> Design:
+    offsets, columns = rows.indptr.astype(np.int64), rows.indices.astype(np.int64)
+    return Design(samples, offsets, columns, rows.data, rows.shape[1])
 
 
 def tally(genotypes: Design, analysed: np.ndarray) -> Tally:

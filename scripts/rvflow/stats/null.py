@@ -4,7 +4,7 @@ Arrays cover every person, with weight and residual 0 for those not analysed. Al
 share one covariate matrix and one numbering of people.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +39,11 @@ class NullModel:
         return self.n_cases is not None
 
     @property
+    def is_normal(self) -> bool:
+        """Whether scores are taken as normal, so that no tail is corrected."""
+        return not self.corrected if self.binary else self.skewed_residuals is None
+
+    @cached_property
     def dof(self) -> int:
         return self.n - int(self.whitener.any(axis=0).sum())
 
@@ -99,6 +104,17 @@ def fit_null(basis: np.ndarray, trait: np.ndarray, binary: bool) -> NullModel:
         raise UnfittableError("no one has both it and the covariates")
     fit = _fit_logistic if binary else _fit_linear
     return fit(basis, np.where(analysed, trait, 0.0), analysed)
+
+
+def with_covariates(null: NullModel, trait: np.ndarray, further: np.ndarray) -> NullModel:
+    """Fit the trait again with `further` covariates, which have a row for each person with it."""
+    analysed = ~np.isnan(trait)
+    own = np.hstack([null.covariates[analysed], further])
+    kept = independent_columns(own) if analysed.any() else []
+    covariates = np.zeros((len(trait), len(kept)))
+    covariates[analysed] = own[:, kept]
+    refitted = fit_null(orthonormal_basis(covariates, analysed), trait, null.binary)
+    return replace(refitted, corrected=null.corrected)
 
 
 def _whitener(basis: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ CARRIER_BINS = 48
 
 
 def skewed_log_p(null: NullModel, column: Design, score: Score) -> float:
-    sd = math.sqrt(score.v[0, 0])
+    sd = math.sqrt(score.variances[0])
     z = float(score.u[0]) / sd
     if abs(z) <= NORMAL_UP_TO or null.skewed_residuals is None:
         return log_chi2_tail(z * z)

@@ -1,8 +1,9 @@
-"""Tail probabilities of weighted chi-square sums, as logarithms and exact at any depth.
+"""Tail probabilities, as logarithms and exact at any depth.
 
-With K(s) = -sum(log(1 - 2 lambda s)) / 2, the tail beyond q is the imaginary part of the integral
-of exp(K(s) - sq) / (pi s) along a ray from the real axis. The ray starts at the integrand's saddle
-point c, whose height is factored out, so that nothing cancels or underflows.
+For a weighted chi-square sum with K(s) = -sum(log(1 - 2 lambda s)) / 2, the tail beyond q is the
+imaginary part of the integral of exp(K(s) - sq) / (pi s) along a ray from the real axis. The ray
+starts at the integrand's saddle point c, whose height is factored out, so that nothing cancels or
+underflows.
 """
 
 import cmath
@@ -10,13 +11,16 @@ import math
 
 import numpy as np
 from numba import njit
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import betaln, gammaincc, gammaln, hyperu, log_ndtr, ndtri_exp, stdtr
 
 NEGLIGIBLE_EIGENVALUE = 1e-12
 RAY = cmath.exp(1j * math.radians(75))
 NODES, NODE_WEIGHTS = np.polynomial.legendre.leggauss(20)
 PANEL_GROWTH = 1.4
 LOG_2 = math.log(2)
+NEAR_UNDERFLOW = 1e-280
+LOG_OF_NOTHING = -37.0  # a lower tail this small leaves the upper one at 1
+NO_TERMS = np.empty((0, 3))
 
 
 def log_chi2_tail(statistic: float) -> float:
@@ -28,17 +32,87 @@ def chi2_of_log_tail(log_p: float) -> float:
     return float(ndtri_exp(log_p - LOG_2)) ** 2
 
 
-def log_mixture_tail(statistic: float, eigenvalues: np.ndarray) -> float:
-    """log P(sum of eigenvalue x chi-square(1) > statistic)."""
-    largest = eigenvalues.max()
-    kept = eigenvalues[eigenvalues > NEGLIGIBLE_EIGENVALUE * largest] / largest
-    if len(kept) == 1:
-        return log_chi2_tail(statistic / largest)
-    return _contour(statistic / largest, kept)
+def log_gamma_tail(values: np.ndarray, shape: float) -> np.ndarray:
+    tails = gammaincc(shape, values)
+    logs, deep = np.log(np.maximum(tails, NEAR_UNDERFLOW)), tails < NEAR_UNDERFLOW
+    logs[deep] = np.log(hyperu(1 - shape, 1 - shape, values[deep])) - values[deep] - gammaln(shape)
+    return logs
+
+
+def log_t_tail(chi2: float, dof: int) -> float:
+    """The two-sided t test of a column with this score statistic. `dof` is the null model's."""
+    nu, share = dof - 1, min(chi2 / dof, 1 - 1e-15)
+    tail = 2 * stdtr(nu, -math.sqrt(nu * share / (1 - share)))
+    if tail > NEAR_UNDERFLOW:
+        return min(0.0, math.log(tail))
+    orders = np.arange(8)  # of the incomplete beta function's series in 1 / t^2
+    series = np.cumprod((orders + 0.5) / (nu / 2 + 1 + orders) * (1 - 1 / share)).sum()
+    front = nu / 2 * math.log1p(-share) - math.log(share) / 2
+    return front - math.log(nu / 2) - betaln(nu / 2, 0.5) + math.log1p(series)
+
+
+def log_mixture_tail(
+    statistic: float, eigenvalues: np.ndarray, terms: np.ndarray = NO_TERMS
+) -> float:
+    """log P(sum of eigenvalue x chi-square(1) > statistic).
+
+    A row (lambda, d, m) of `terms` adds d degrees of freedom at lambda, and a squared mean m.
+    """
+    return _mixture_tail(float(statistic), np.ascontiguousarray(eigenvalues), terms)
 
 
 @njit(cache=True)
-def _saddle_point(q: float, eigenvalues: np.ndarray) -> float:
+def log_kernel_tails(statistics: np.ndarray, weights: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """The tail of each sum((weights x U)^2), for U with covariance v; NaN if it cannot vary."""
+    log_p = np.full(len(weights), np.nan)
+    for row in range(len(weights)):
+        used = np.flatnonzero(weights[row] * np.diag(v))
+        weighted = np.empty((len(used), len(used)))
+        for i, first in enumerate(used):
+            for j, second in enumerate(used):
+                weighted[i, j] = weights[row, first] * weights[row, second] * v[first, second]
+        if len(used):
+            eigenvalues = np.linalg.eigvalsh(weighted)
+            log_p[row] = _mixture_tail(statistics[row], eigenvalues, np.empty((0, 3)))
+    return log_p
+
+
+@njit(cache=True)
+def _mixture_tail(statistic: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float:
+    largest = max(eigenvalues.max(), terms[:, 0].max() if len(terms) else 0.0)
+    kept = eigenvalues[eigenvalues > NEGLIGIBLE_EIGENVALUE * largest] / largest
+    q = statistic / largest
+    if len(kept) == 1 and len(terms) == 0 and 0 <= q < 1000:
+        return math.log(math.erfc(math.sqrt(q / 2)))
+    scaled = terms / np.array([largest, 1.0, largest])
+    return 0.0 if _always_exceeds(q, kept, scaled) else _contour(q, kept, scaled)
+
+
+@njit(cache=True)
+def _log_height(s: float, q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float:
+    """K(s) - sq, for a real s."""
+    total = -0.5 * np.log1p(-2 * eigenvalues * s).sum() - s * q
+    for scale, dof, mean in terms:
+        total += s * mean / (1 - 2 * scale * s) - dof / 2 * math.log1p(-2 * scale * s)
+    return total
+
+
+@njit(cache=True)
+def _always_exceeds(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> bool:
+    if len(terms) == 0:  # Laurent and Massart's bound
+        spread = 2 * math.sqrt(-LOG_OF_NOTHING * (eigenvalues**2).sum())
+        return q <= 1e-32 or q < eigenvalues.sum() - spread
+    s, least = -1e-3, 0.0
+    for _ in range(200):  # Chernoff's
+        bound = _log_height(s, q, eigenvalues, terms)
+        if not LOG_OF_NOTHING <= bound < least:
+            break
+        s, least = 1.5 * s, bound
+    return bound < LOG_OF_NOTHING
+
+
+@njit(cache=True, fastmath=True)
+def _saddle_point(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float:
     """The c in (0, 1/2) with K'(c) = q + 1/c. The integral is exact for any c near to it."""
     low, high = 0.0, 0.5
     for _ in range(60):
@@ -46,6 +120,8 @@ def _saddle_point(q: float, eigenvalues: np.ndarray) -> float:
         slope = 0.0
         for eigenvalue in eigenvalues:
             slope += eigenvalue / (1 - 2 * eigenvalue * c)
+        for scale, dof, mean in terms:
+            slope += (dof * scale + mean / (1 - 2 * scale * c)) / (1 - 2 * scale * c)
         if slope > q + 1 / c:
             high = c
         else:
@@ -55,43 +131,55 @@ def _saddle_point(q: float, eigenvalues: np.ndarray) -> float:
     return c
 
 
-@njit(cache=True)
-def _log_product(rates: np.ndarray, step: complex) -> complex:
-    """sum(log(1 - rate x step)) from a single logarithm, for a step in the upper half plane."""
-    product, total = 1 + 0j, 0j
-    for rate in rates:
-        was_below = product.imag < 0
-        product *= 1 - rate * step
-        # Each factor turns the product clockwise by less than pi, so this counts full turns.
-        if was_below and product.imag >= 0:
-            total -= 2j * math.pi
-        size = abs(product.real) + abs(product.imag)
-        if not 1e-100 < size < 1e100:
-            product /= size
-            total += math.log(size)
-    return total + cmath.log(product)
+@njit(cache=True, fastmath={"contract"})
+def _log_products(rates: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """sum(log(1 - rate x step)) at steps along the ray, each from a single logarithm."""
+    n = len(distances)
+    real, imaginary, turns, log_sizes = np.ones(n), np.zeros(n), np.zeros(n), np.zeros(n)
+    across, up = RAY.real * distances, RAY.imag * distances
+    # A factor's size lies between 0.96 and this, so the product needs rescaling only so often.
+    stride = max(1, int(500 / math.log(8 + rates.max() * distances[-1])))
+    for index, rate in enumerate(rates):
+        for node in range(n):
+            a, b, x, y = real[node], imaginary[node], 1 - rate * across[node], -rate * up[node]
+            real[node], imaginary[node] = a * x - b * y, a * y + b * x
+            # Each factor turns the product clockwise by less than pi, so this counts full turns.
+            turns[node] += (b < 0) & (imaginary[node] >= 0)
+        if (index + 1) % stride == 0:
+            sizes = np.abs(real) + np.abs(imaginary)
+            real /= sizes
+            imaginary /= sizes
+            log_sizes += np.log(sizes)
+    return np.log(real + 1j * imaginary) + log_sizes - 2j * math.pi * turns
 
 
 @njit(cache=True)
-def _contour(q: float, eigenvalues: np.ndarray) -> float:
-    # Below these bounds the lower tail is under 1e-16 (the second is Laurent and Massart's).
-    if q <= 1e-32 or q < eigenvalues.sum() - 2 * math.sqrt(37 * (eigenvalues**2).sum()):
-        return 0.0
-    c = _saddle_point(q, eigenvalues)
+def _contour(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float:
+    c = _saddle_point(q, eigenvalues, terms)
     rates = 2 * eigenvalues / (1 - 2 * eigenvalues * c)
-    log_height = -0.5 * np.log1p(-2 * eigenvalues * c).sum() - c * q
-    start, width = 0.0, 1.5 / math.sqrt((rates**2).sum() / 2 + 1 / c**2)
+    tilts = 1 / (1 - 2 * terms[:, 0] * c)
+    term_rates, dofs, means = 2 * terms[:, 0] * tilts, terms[:, 1], terms[:, 2] * tilts**2
+    curvature = (rates**2).sum() / 2 + (dofs * term_rates**2 / 2 + 2 * means * term_rates).sum()
+    start, width = 0.0, 1.5 / math.sqrt(curvature + 1 / c**2)
     integral = 0.0
     for _ in range(400):
+        distances = start + width * (NODES + 1) / 2
+        log_products = _log_products(rates, distances)
         panel, magnitude = 0j, 0.0
-        for index in range(len(NODES)):
-            step = RAY * (start + width * (NODES[index] + 1) / 2)
-            term = cmath.exp(-0.5 * _log_product(rates, step) - q * step) / (c + step)
-            panel += NODE_WEIGHTS[index] * term
-            magnitude += NODE_WEIGHTS[index] * (abs(term.real) + abs(term.imag))
+        for node in range(len(NODES)):
+            step = RAY * distances[node]
+            exponent = -0.5 * log_products[node] - q * step
+            for term in range(len(terms)):
+                factor = 1 - term_rates[term] * step
+                exponent += means[term] * step / factor
+                if dofs[term]:
+                    exponent -= dofs[term] / 2 * cmath.log(factor)
+            value = NODE_WEIGHTS[node] * cmath.exp(exponent) / (c + step)
+            panel += value
+            magnitude += abs(value.real) + abs(value.imag)
         integral += (RAY * panel).imag * width / 2
         if magnitude * width < 1e-13 * abs(integral):
             break
         start += width
         width *= PANEL_GROWTH
-    return min(0.0, log_height + math.log(integral / math.pi))
+    return min(0.0, _log_height(c, q, eigenvalues, terms) + math.log(integral / math.pi))

@@ -19,6 +19,8 @@ FORMAT_VERSIONS = {
     "cohort": 1,
     "frequency table": 1,
     "test table": 1,
+    "quantile table": 1,
+    "condition table": 1,
     "gene results": 1,
     "training data": 1,
     "model": 1,

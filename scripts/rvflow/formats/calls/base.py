@@ -22,6 +22,10 @@ PLINK_CONTIGS = {"23": "X", "24": "Y", "25": "X", "26": "MT", "XY": "X", "PAR1":
 SITES_THAT_SHOW_THE_ALLELE_ORDER = 2000
 
 
+def plink_contig_key(name: str) -> str:
+    return PLINK_CONTIGS.get(contig_key(name), contig_key(name))
+
+
 class Calls(NamedTuple):
     """The allele numbers of everyone who is not a diploid homozygote for one allele."""
 

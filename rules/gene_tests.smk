@@ -1,0 +1,83 @@
+rule rank_annotations:
+    input:
+        annotations="annotations",
+    output:
+        quantiles="{set}/work/quantiles.parquet",
+    log:
+        "logs/{set}/rank_annotations.log",
+    conda:
+        "../envs/stats.yaml"
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    params:
+        annotations=lambda wildcards: plan.method_settings(wildcards.set, "staar")["annotations"],
+        code=code_version("methods/staar"),
+    script:
+        "../scripts/steps/rank_annotations.py"
+
+
+rule test_genes:
+    input:
+        unpack(gene_files),
+        unpack(lambda wildcards: plan.method_files(wildcards.set, wildcards.method)),
+        genes="genes.parquet",
+        cohort="{set}/per_person/cohort.h5",
+    output:
+        outcomes="{set}/work/{method}/{block}.parquet",
+    log:
+        "logs/{set}/test_genes/{method}/{block}.log",
+    wildcard_constraints:
+        method="|".join(METHOD_SETTINGS),
+    conda:
+        "../envs/stats.yaml"
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(120),
+    params:
+        variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
+        settings=lambda wildcards: plan.method_settings(wildcards.set, wildcards.method),
+        code=lambda wildcards: code_version(f"methods/{wildcards.method}", *ENGINE),
+    script:
+        "../scripts/steps/test_genes.py"
+
+
+rule pool_nulls:
+    input:
+        outcomes=lambda wildcards: plan.block_outcomes(wildcards.set, "monti"),
+    output:
+        outcomes="{set}/work/monti.parquet",
+    log:
+        "logs/{set}/pool_nulls.log",
+    conda:
+        "../envs/stats.yaml"
+    resources:
+        mem_mb=growing(8000),
+        runtime=growing(120),
+    params:
+        settings=lambda wildcards: plan.method_settings(wildcards.set, "monti"),
+        code=code_version("methods/slrt", "stats"),
+    script:
+        "../scripts/steps/pool_nulls.py"
+
+
+rule choose_seed_genes:
+    input:
+        outcomes=lambda wildcards: plan.block_outcomes(wildcards.set, "burden_skat"),
+        genes="genes.parquet",
+    output:
+        table="{set}/seed_genes.tsv",
+        results="{set}/work/seed_genes.parquet",
+    log:
+        "logs/{set}/choose_seed_genes.log",
+    conda:
+        "../envs/stats.yaml"
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(15),
+    params:
+        traits=lambda wildcards: plan.sets[wildcards.set].traits,
+        alpha=lambda wildcards: plan.sets[wildcards.set].deeprvat.seed_alpha,
+        code=code_version("methods/seed_genes", "methods/results"),
+    script:
+        "../scripts/steps/choose_seed_genes.py"

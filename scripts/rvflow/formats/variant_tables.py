@@ -1,0 +1,77 @@
+"""Users' tables of variants: GWAS summary statistics, and plain lists."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rvflow.errors import InputError
+from rvflow.formats.calls.base import plink_contig_key
+from rvflow.formats.tables import Table, as_text
+
+CHROM = ["chrom", "chr", "chromosome"]
+POS = ["pos", "position", "bp", "base_pair_location", "genpos"]
+ALLELES = [
+    *[("ref", "alt"), ("other_allele", "effect_allele"), ("allele0", "allele1")],
+    *[("a2", "a1"), ("allele2", "allele1"), ("nea", "ea")],
+]
+P = ["p", "pval", "p_value", "pvalue", "p.value", "p-value"]
+NEG_LOG10_P = ["neg_log10_p", "neg_log_10_p_value", "neglog10_pval", "log10p", "log10_p", "mlogp"]
+NARROWING = {"trait": ["trait"], "gene": ["gene", "gene_id", "gene_name"]}
+
+
+class VariantTable:
+    """Either allele may come first. Contigs come as keys, which other files' keys match."""
+
+    def __init__(self, path: Path) -> None:
+        self._table = table = Table(path, POS)
+        alleles = next((pair for pair in ALLELES if all(map(table.find, pair))), ALLELES[0])
+        keys = {"chrom": CHROM, "pos": POS, "ref": alleles[:1], "alt": alleles[1:]}
+        self._keys = {key: self._needed(key, *names) for key, names in keys.items()}
+
+    def _needed(self, what: str, *names: str) -> str:
+        if (column := self._table.find(*names)) is None:
+            raise InputError(
+                f"{self._table.path} has no column for {what}. Name it one of: {', '.join(names)}."
+            )
+        return column
+
+    def p_column(self, name: str | None) -> str:
+        return self._needed(
+            "the p-value (or set `p_column`)", *([name] if name else NEG_LOG10_P + P)
+        )
+
+    def listed(self) -> pd.DataFrame:
+        """With `trait` and `gene`, which are empty where a row holds for all."""
+        found = {key: self._table.find(*names) for key, names in NARROWING.items()}
+        raw = self._table.read([*self._keys.values(), *filter(None, found.values())])
+        narrowing = {key: as_text(raw[c]).fillna("") if c else "" for key, c in found.items()}
+        return self._sites(raw).assign(**narrowing)
+
+    def significant(self, max_p: float, p_column: str | None) -> pd.DataFrame:
+        """With `log_p`. A column with `log` in its name holds -log10 p."""
+        table, column = self._table, self.p_column(p_column)
+        raw = table.read([*self._keys.values(), column])
+        values = pd.Series(table.numbers(raw[column]), raw.index)
+        if "log" in column.casefold():
+            table.reject(raw[column], values < 0, "is negative. Give -log10 p, or p itself.")
+            log_p = -math.log(10) * values
+        else:
+            table.reject(raw[column], (values < 0) | (values > 1), "is no p-value. Set `p_column`.")
+            log_p = np.log(values.clip(lower=np.finfo(float).tiny))
+        kept = log_p < math.log(max_p)
+        return self._sites(raw[kept]).assign(log_p=log_p[kept])
+
+    def _sites(self, raw: pd.DataFrame) -> pd.DataFrame:
+        chrom, pos, ref, alt = (raw[column] for column in self._keys.values())
+        positions = pd.Series(self._table.numbers(pos), raw.index)
+        self._table.reject(pos, ~(positions % 1 == 0), "is not a position. Give a whole number.")
+        return pd.DataFrame(
+            {
+                "key": as_text(chrom).map(plink_contig_key).astype("str"),
+                "pos": positions.astype("int64"),
+                "ref": as_text(ref).str.upper(),
+                "alt": as_text(alt).str.upper(),
+            }
+        )

@@ -1,0 +1,99 @@
+"""Each hit tested again, with other variants among the covariates."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rvflow.formats.result_tables import write_table
+from rvflow.methods.conditions import PAIR
+from rvflow.methods.engine import Method, run_method
+from rvflow.methods.outcomes import as_table
+from rvflow.methods.results import KEY, combine_tests, with_printed_p
+from rvflow.methods.score_tests import score_outcomes
+from rvflow.phenotypes.cohort import Cohort
+from rvflow.progress import progress
+from rvflow.stats.null import NullModel, UnfittableError, with_covariates
+from rvflow.store.frames import load_frame
+from rvflow.store.genotypes import MISSING, Store
+from rvflow.store.scores import load_scores
+
+# From some rows of the gene table, and null models, to outcomes.
+Retest = Callable[[pd.DataFrame, Mapping[str, NullModel]], pd.DataFrame]
+COLUMNS = [
+    *["trait", "gene_id", "gene_name", "method", "n", "p", "neg_log10_p", "p_conditional"],
+    *["neg_log10_p_conditional", "significant_conditional", "variants", "note"],
+]
+
+
+def retest_by(method: Method) -> Retest:
+    return lambda genes, nulls: method.finish(as_table(run_method(method, genes, nulls)))
+
+
+def retest_scores(score_files: list[Path], hits: pd.DataFrame) -> Retest:
+    wanted = set(hits["gene_id"])
+    kept = {s.gene_id: s for path in score_files for s in load_scores(path) if s.gene_id in wanted}
+    return lambda genes, nulls: as_table(
+        score_outcomes(map(kept.__getitem__, genes["gene_id"]), nulls)
+    )
+
+
+def write_conditional(
+    path: Path,
+    hits: pd.DataFrame,
+    condition_table: Path,
+    condition_store: Path,
+    samples: pd.Index,
+    cohort: Cohort,
+    retests: Mapping[str, Retest],
+) -> None:
+    conditions = load_frame(condition_table, "condition table")
+    notes = conditions.query("note != ''").groupby(PAIR)["note"].first()
+    used = conditions.query("row >= 0").sort_values("row").groupby(PAIR)
+    hits = hits.join(used["name"].agg(",".join).rename("variants"), on=PAIR)
+    hits = hits.drop(columns="note").join(notes, on=PAIR)
+    with Store(condition_store) as store:
+        tests = _conditional_tests(hits, store, samples, cohort, retests)
+        after = pd.DataFrame(tests, columns=[*KEY, "n", "log_p_conditional", "why"])
+    results = hits.merge(after.astype(dict.fromkeys([*KEY, "why"], "str")), how="left", on=KEY)
+    is_unchanged = results["variants"].isna()
+    log_p = results["log_p_conditional"].astype(float).mask(is_unchanged, results["log_p"])
+    sizes = {trait: null.n for trait, null in cohort.null_models().items()}
+    why = results["why"].where(log_p.isna()).mask(is_unchanged, "no variant to condition on")
+    results = results.assign(
+        n=results["n"].mask(is_unchanged, results["trait"].map(sizes)).astype("Int64"),
+        log_p_conditional=log_p,
+        neg_log10_p_conditional=log_p.abs() / math.log(10),
+        significant_conditional=log_p < results["log_threshold"],
+        note=results["note"].astype("str").fillna(why).fillna(""),
+    )
+    write_table(path, with_printed_p(results)[COLUMNS])
+
+
+def _conditional_tests(
+    hits: pd.DataFrame,
+    store: Store,
+    samples: pd.Index,
+    cohort: Cohort,
+    retests: Mapping[str, Retest],
+) -> Iterator[tuple[Any, ...]]:
+    """Hits of a trait that share their variants share one null model."""
+    names, people = pd.Index(store.variants()["name"]), store.samples.get_indexer(samples)
+    nulls = cohort.null_models()
+    for (trait, variants), own in progress(hits.groupby(["trait", "variants"]), "null models"):
+        values = np.where(people >= 0, cohort.values[cohort.traits.index(trait)], np.nan)
+        analysed = ~np.isnan(values)
+        counts = store.read(names.get_indexer(variants.split(","))).toarray()[:, people[analysed]]
+        called = counts != MISSING
+        means = (counts * called).sum(axis=1) / np.maximum(called.sum(axis=1), 1)
+        try:
+            null = with_covariates(nulls[trait], values, np.where(called.T, counts.T, means))
+        except UnfittableError as error:
+            yield from ((*key, None, math.nan, str(error)) for key in own[KEY].to_numpy())
+            continue
+        for hit in (own[n : n + 1] for n in range(len(own))):
+            combined = combine_tests(retests[hit["method"].iloc[0]](hit, {trait: null}))
+            yield *hit[KEY].iloc[0], null.n, *combined.iloc[0]

@@ -1,0 +1,174 @@
+"""Choosing the variants that each hit is conditioned on."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from rvflow.errors import InputError, listing, suggestion
+from rvflow.formats.calls.base import plink_contig_key
+from rvflow.formats.plink_clump import MISSING_COUNT, index_variants
+from rvflow.formats.variant_tables import VariantTable
+from rvflow.methods.site_genotypes import PLACE, SITE, SiteGenotypes
+from rvflow.progress import progress
+from rvflow.settings import ConditioningSettings
+from rvflow.store.frames import save_frame
+from rvflow.store.genotypes import MISSING, create_store
+
+log = logging.getLogger(__name__)
+PAIR = ["trait", "gene_id"]
+LD_PEOPLE = 10_000
+MOST_CONDITIONS = 5000  # for one hit
+NO_MATCH_BY_CHANCE = 20
+
+
+def listed_conditions(
+    path: Path,
+    hits: pd.DataFrame,
+    traits: Sequence[str],
+    genes: pd.DataFrame,
+    genotypes: SiteGenotypes,
+) -> pd.DataFrame:
+    listed = VariantTable(path).listed().rename_axis("line").reset_index()
+    for column, known in (("trait", traits), ("gene", [*genes["gene_id"], *genes["gene_name"]])):
+        is_known = listed[column].str.casefold().isin(["", *map(str.casefold, known)])
+        for row in listed[~is_known].head(1).to_dict("records"):
+            raise InputError(
+                f"{path}, line {row['line']}: no {column} is named '{row[column]}'. "
+                + suggestion(row[column], known)
+            )
+    found = genotypes.find(listed)
+    for row in listed[~listed["line"].isin(found["line"])].head(1).to_dict("records"):
+        raise InputError(
+            f"{path}, line {row['line']}: {':'.join(str(row[key]) for key in SITE)} is not in "
+            f"{genotypes.name}. Check the genome build, or give other genotypes under `conditional`."
+        )
+    pairs = hits[[*PAIR, "gene_name"]].merge(found, how="cross", suffixes=("", "_listed"))
+    trait, gene = pairs["trait_listed"].str.casefold(), pairs["gene"].str.casefold()
+    is_gene = (gene == pairs["gene_id"].str.casefold()) | (
+        gene == pairs["gene_name"].str.casefold()
+    )
+    applies = ((trait == "") | (trait == pairs["trait"].str.casefold())) & ((gene == "") | is_gene)
+    return pairs[applies].assign(note="")
+
+
+def gwas_conditions(
+    files: Mapping[str, Sequence[Path]],
+    hits: pd.DataFrame,
+    genotypes: SiteGenotypes,
+    included: np.ndarray,
+    settings: ConditioningSettings,
+) -> pd.DataFrame:
+    """A row per hit and variant, and a row with a note for a hit that lacks some."""
+    hits = hits.assign(key=hits["chrom"].map(plink_contig_key).astype("str"))
+    without = hits.loc[~hits["trait"].isin(files), PAIR].assign(note="no summary statistics")
+    hits = hits[hits["trait"].isin(files)]
+    if hits.empty:
+        return without
+    studies = [
+        VariantTable(Path(path)).significant(settings.max_p, settings.p_column).assign(trait=trait)
+        for trait in progress(hits["trait"].unique(), "traits' summary statistics")
+        for path in files[trait]
+    ]
+    signals = pd.concat(studies).sort_values(["log_p", *SITE]).drop_duplicates(["trait", *SITE])
+    if settings.window is not None:
+        signals = signals.merge(hits[["trait", "key"]].drop_duplicates())
+    found = genotypes.find(signals)
+    if len(signals) >= NO_MATCH_BY_CHANCE and found.empty:
+        raise InputError(
+            f"None of {len(signals):,} associated variants of {listing(files[hits['trait'].iloc[0]])} is in "
+            f"{genotypes.name}. Check the genome build, or give other genotypes under `conditional`."
+        )
+    log.info(f"{len(found):,} of {len(signals):,} associated variants are genotyped")
+    leads = [_leads(own, genotypes, included, settings) for _, own in found.groupby("key")]
+    chosen = _nearby(hits, pd.concat(leads or [found]), settings)
+    absent = signals.merge(found[["trait", *SITE]], how="left_anti")
+    # Only an absent variant that outranks every chosen one says that a signal was missed.
+    best = chosen.groupby(PAIR, as_index=False)["log_p"].min()
+    missed = _nearby(hits, absent, settings).merge(best, "left", PAIR, suffixes=("", "_chosen"))
+    missed = missed[~(missed["log_p"] >= missed["log_p_chosen"])].drop_duplicates(PAIR)
+    notes = "the strongest variant, at " + missed["key"] + ":" + missed["pos"].astype("str")
+    missed = missed[PAIR].assign(note=notes + ", is not genotyped")
+    return pd.concat([chosen.assign(note=""), missed, without])
+
+
+def _leads(
+    signals: pd.DataFrame,
+    genotypes: SiteGenotypes,
+    included: np.ndarray,
+    settings: ConditioningSettings,
+) -> pd.DataFrame:
+    """Of one contig's signals, best first, those common enough and, if clumped, independent."""
+    people = np.flatnonzero(included & genotypes.has_person)
+    for_ld = slice(None, None, -(-len(people) // LD_PEOPLE))
+    sites = signals.drop_duplicates("name").sort_values(PLACE)
+    counts, frequency = (
+        np.empty((len(people[for_ld]), len(sites)), np.int8, "F"),
+        np.empty(len(sites)),
+    )
+    for column, place in enumerate(progress(sites[PLACE].to_numpy(), "variants")):
+        own = genotypes.counts(*place)[people]
+        counts[:, column] = np.where(own == MISSING, MISSING_COUNT, own)[for_ld]
+        frequency[column] = own[own != MISSING].sum() / max(2 * (own != MISSING).sum(), 1)
+    signals = signals.assign(column=pd.Index(sites["name"]).get_indexer(signals["name"]))
+    is_common = np.minimum(frequency, 1 - frequency) > settings.min_maf
+    signals = signals[is_common[signals["column"]]].drop_duplicates(["trait", "name"])
+    if settings.choose == "best" or signals.empty:
+        return signals
+    by_trait = [own for _, own in signals.groupby("trait")]
+    rankings = [own["column"].to_numpy() for own in by_trait]
+    leads = index_variants(
+        counts, sites["pos"].to_numpy(), rankings, settings.clump_r2, settings.clump_kb
+    )
+    return pd.concat(
+        own[own["column"].isin(kept)] for own, kept in zip(by_trait, leads, strict=True)
+    )
+
+
+def _nearby(
+    hits: pd.DataFrame, signals: pd.DataFrame, settings: ConditioningSettings
+) -> pd.DataFrame:
+    """Clarke et al. measure from the gene's ends, and Monti et al. from its start."""
+    by_trait, pieces = dict(iter(signals.groupby("trait"))), [signals[:0].assign(gene_id="")]
+    for hit in hits[hits["trait"].isin(by_trait)].itertuples():
+        own = by_trait[hit.trait]
+        end = hit.pos if settings.choose == "best" else hit.end
+        distance = np.maximum(hit.pos - own["pos"], own["pos"] - end).where(own["key"] == hit.key)
+        own = own.assign(gene_id=hit.gene_id, distance=distance).sort_values(["log_p", "distance"])
+        own = own if settings.window is None else own[own["distance"] <= settings.window]
+        pieces.append(own[:1] if settings.choose == "best" else own)
+    return pd.concat(pieces)
+
+
+def check_people(genotypes: SiteGenotypes, included: np.ndarray) -> None:
+    n_present, n = (included & genotypes.has_person).sum(), included.sum()
+    if 2 * n_present < n:
+        raise InputError(
+            f"{genotypes.name} has only {n_present:,} of the {n:,} people analysed. Give genotypes "
+            "of the same people, with the same sample IDs."
+        )
+
+
+def save_conditions(
+    table: Path, store: Path, conditions: pd.DataFrame, genotypes: SiteGenotypes, samples: pd.Index
+) -> None:
+    """The table names rows of a small store, which holds only the people with genotypes."""
+    conditions = conditions.reindex(columns=[*PAIR, *PLACE, "name", "note"])
+    conditions = conditions.drop_duplicates([*PAIR, "name", "note"])
+    if len(conditions) and (most := conditions.groupby(PAIR).size().max()) > MOST_CONDITIONS:
+        raise InputError(
+            f"A hit would be conditioned on {most:,} variants, and the limit is {MOST_CONDITIONS:,}. "
+            "Set a `window` or a lower `max_p` under `conditional.select`."
+        )
+    sites = conditions.dropna(subset="name").drop_duplicates("name").sort_values(PLACE)
+    with create_store(store, samples[genotypes.has_person].tolist()) as writer:
+        for place in sites[PLACE].to_numpy(int):
+            writer.append(sparse.csr_array(genotypes.counts(*place)[None, genotypes.has_person]))
+        writer.describe(sites[["name"]].astype("str"))
+    rows = pd.Index(sites["name"]).get_indexer(conditions["name"])
+    save_frame(
+        table, "condition table", conditions[[*PAIR, "name", "note"]].astype("str").assign(row=rows)
+    )

@@ -1,0 +1,131 @@
+"""What a method describes, and the one loop that runs any method over genes and traits."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rvflow.errors import listing
+from rvflow.formulas import names_in
+from rvflow.methods.genes import Gene, GeneSource
+from rvflow.methods.masks import holds
+from rvflow.methods.outcomes import COUNTS, EXPLAINED, NO_CARRIER, Outcome
+from rvflow.settings import METHOD_SETTINGS
+from rvflow.stats.association import Association
+from rvflow.stats.design import Design, tally
+from rvflow.stats.null import NullModel
+from rvflow.stats.rlrt import Rlrt
+
+
+class UntestableError(Exception):
+    """Why a method does not test this mask for this trait."""
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Some variants of a gene, with all that a method can work out before it sees a trait."""
+
+    name: str
+    genotypes: Design
+    weights: np.ndarray
+
+
+class Carriers:
+    """Some variants among the people who have one trait."""
+
+    def __init__(self, genotypes: Design, null: NullModel) -> None:
+        self.genotypes, self.null = genotypes, null
+        self.allele_count, n_missing, self.n_carriers = tally(genotypes, null.analysed)
+        self.frequency = self.allele_count / (2 * np.maximum(null.n - n_missing, 1))
+        self.n_variants = int(np.count_nonzero(self.allele_count))
+
+
+class Test(NamedTuple):
+    name: str
+    result: Association | Rlrt | None  # None if the covariates explain who carries
+    role: str = COUNTS
+    carriers: Carriers | None = None  # if they are not the mask's
+
+
+class Method(ABC):
+    """The class `Description` of the module in `methods` that has the method's name."""
+
+    name: ClassVar[str]
+    rules: dict[str, str]  # by mask: a formula that holds for every variant that it may take
+
+    def __init__(self, source: GeneSource, settings: Any) -> None:
+        self.source, self.settings = source, settings
+        self.notes: list[str] = []
+
+    def supported(self, rules: Mapping[str, str]) -> dict[str, str]:
+        """Those of a paper's masks whose annotations exist, with a note on each other one."""
+        lacking = {
+            mask: [name for name in names_in(rule) if name not in self.source.available]
+            for mask, rule in rules.items()
+        }
+        self.notes += [
+            f"{self.name} leaves out its mask {mask}, as no annotation is named {listing(names, 2)}."
+            for mask, names in lacking.items()
+            if names
+        ]
+        return {mask: rule for mask, rule in rules.items() if not lacking[mask]}
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The annotations that `masks` reads."""
+        return list(
+            dict.fromkeys(["MAF", *names_in(*self.rules.values()), *self.further_columns()])
+        )
+
+    def further_columns(self) -> list[str]:
+        return []
+
+    def wants(self, rows: pd.DataFrame) -> np.ndarray:
+        return np.any([np.zeros(len(rows)), *(holds(r, rows) for r in self.rules.values())], axis=0)
+
+    @abstractmethod
+    def masks(self, gene: Gene) -> Iterator[Mask]: ...
+
+    @abstractmethod
+    def tests(self, mask: Any, carriers: Carriers) -> Iterator[Test]: ...
+
+    def finish(self, outcomes: pd.DataFrame) -> pd.DataFrame:
+        """Whatever needs the outcomes of all genes."""
+        return outcomes
+
+
+def load_method(name: str, source: GeneSource, settings: Mapping[str, Any]) -> Method:
+    description = importlib.import_module(f"rvflow.methods.{name}").Description
+    return description(source, METHOD_SETTINGS[name](**settings))
+
+
+def run_method(
+    method: Method, genes: pd.DataFrame, nulls: Mapping[str, NullModel]
+) -> Iterator[Outcome]:
+    for gene in method.source.read(genes, method.columns, method.wants):
+        for mask in method.masks(gene):
+            for trait, null in nulls.items():
+                label = Outcome(trait, gene.gene_id, method.name, mask.name, "")
+                yield from mask_outcomes(label, method, mask, null)
+
+
+def mask_outcomes(label: Outcome, method: Method, mask: Mask, null: NullModel) -> Iterator[Outcome]:
+    carriers = Carriers(mask.genotypes, null)
+    if carriers.n_carriers == 0:
+        yield label._replace(note=NO_CARRIER)
+        return
+    try:
+        for name, result, role, own in method.tests(mask, carriers):
+            own = own or carriers
+            if result is None:
+                yield label._replace(test=name, note=EXPLAINED, role=role)
+            else:
+                sizes = null.n, own.n_variants, own.n_carriers
+                yield Outcome(*label[:4], name, *sizes, role=role, **result._asdict())
+    except UntestableError as reason:
+        yield label._replace(note=str(reason))

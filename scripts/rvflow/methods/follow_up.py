@@ -1,0 +1,91 @@
+"""Within each hit: tests of single variants, and of the missense variants of each amino acid."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rvflow.columns import MISSENSE, PLOF, POLYPHEN, PROTEIN_POSITION, SIFT, STORE_ROW, VARIANT_KEY
+from rvflow.formats.result_tables import write_table
+from rvflow.methods.engine import Carriers
+from rvflow.methods.genes import Gene, GeneSource
+from rvflow.methods.masks import evaluate, with_unknown_as_mean
+from rvflow.methods.monti import IMPACT
+from rvflow.methods.results import with_printed_p
+from rvflow.stats.association import column_test
+from rvflow.stats.design import split_by_group, weighted_sum
+from rvflow.stats.null import NullModel
+from rvflow.store.annotations import load_annotations
+
+FEWEST_SHARED = 5  # the effect of a variant with fewer carriers comes close to their own values
+HIT = ["trait", "gene_id", "gene_name"]
+RESULT = ["n", "n_carriers", "beta", "se", "p", "neg_log10_p"]
+COLUMNS = {
+    "variants": [*HIT, *VARIANT_KEY, "consequence", PROTEIN_POSITION, "MAF", *RESULT],
+    "positions": [*HIT, PROTEIN_POSITION, "n_variants", *RESULT],
+}
+MEASURED = ["trait", "gene_id", "n", "n_variants", "n_carriers", "log_p", "beta", "se"]
+
+
+def follow_up_tables(
+    source: GeneSource, hits: pd.DataFrame, nulls: Mapping[str, NullModel]
+) -> dict[str, pd.DataFrame]:
+    """`hits` are rows of the gene results."""
+    genes, traits = hits.drop_duplicates("gene_id"), hits.groupby("gene_id")["trait"].unique()
+    optional = [n for n in (PROTEIN_POSITION, SIFT, POLYPHEN) if n in source.available]
+    variants: list[Any] = []
+    positions: list[Any] = []
+    for gene in source.read(genes, ["MAF", PLOF, MISSENSE, *optional]):
+        own = {trait: nulls[trait] for trait in traits[gene.gene_id]}
+        unknown = np.full(len(gene.variants), np.nan)
+        columns = dict.fromkeys([PROTEIN_POSITION, SIFT, POLYPHEN], unknown) | gene.columns
+        places = columns[PROTEIN_POSITION]
+        kinds = np.select([columns[PLOF] > 0, columns[MISSENSE] > 0], ["plof", "missense"], "other")
+        described = zip(gene.variants, kinds, places, columns["MAF"], strict=True)
+        variants += _group_tests(
+            gene, own, np.arange(len(places)), np.ones(len(places)), [*described]
+        )
+        is_placed = (kinds == "missense") & ~np.isnan(places)
+        groups, weights = np.full(len(places), -1), np.zeros(len(places))
+        labels, groups[is_placed] = np.unique(places[is_placed], return_inverse=True)
+        weights[is_placed] = np.sqrt(with_unknown_as_mean(evaluate(IMPACT, columns)[is_placed]))
+        positions += _group_tests(gene, own, groups, weights, [(label,) for label in labels])
+    sites = [
+        load_annotations(source.annotations, own, [STORE_ROW, *VARIANT_KEY])
+        for _, own in genes.groupby("chrom")
+    ]
+    described_by = [STORE_ROW, "consequence", PROTEIN_POSITION, "MAF"]
+    tables = {
+        "variants": pd.DataFrame(variants, columns=[*MEASURED, *described_by]).merge(
+            pd.concat(sites or [pd.DataFrame(columns=["gene_id", STORE_ROW, *VARIANT_KEY])])
+        ),
+        "positions": pd.DataFrame(positions, columns=[*MEASURED, PROTEIN_POSITION]),
+    }
+    pairs = hits[HIT].drop_duplicates()
+    return {name: with_printed_p(pairs.merge(t))[COLUMNS[name]] for name, t in tables.items()}
+
+
+def _group_tests(
+    gene: Gene,
+    nulls: Mapping[str, NullModel],
+    groups: np.ndarray,
+    weights: np.ndarray,
+    labels: list[Any],
+) -> Iterator[tuple[Any, ...]]:
+    """The weighted sum of each group's variants, for each trait."""
+    for label, (members, genotypes) in zip(
+        labels, split_by_group(gene.genotypes, groups), strict=True
+    ):
+        for trait, null in nulls.items():
+            carriers = Carriers(genotypes, null)
+            column = weighted_sum(genotypes, weights[members], 2 * carriers.frequency)
+            if result := column_test(null, column):
+                sizes = null.n, carriers.n_variants, carriers.n_carriers
+                yield trait, gene.gene_id, *sizes, *result, *label
+
+
+def write_follow_up(table: pd.DataFrame, shared: Path, per_person: Path) -> None:
+    write_table(shared, table[table["n_carriers"] >= FEWEST_SHARED])
+    write_table(per_person, table)

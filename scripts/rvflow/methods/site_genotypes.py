@@ -1,0 +1,65 @@
+"""Genotypes at named sites, from the store or from other call files, for the store's people."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rvflow.formats.calls import open_calls
+from rvflow.formats.calls.base import NO_ALLELE, NO_CALL, plink_contig_key
+from rvflow.store.genotypes import MISSING, Store
+
+SITE = ["key", "pos", "ref", "alt"]
+PLACE = ["file", "row", "allele"]
+
+
+class SiteGenotypes:
+    def __init__(
+        self, store: Store, call_format: str | None = None, files: Sequence[Sequence[Path]] = ()
+    ) -> None:
+        self._store = store
+        self._readers: list[Any] = [open_calls(str(call_format), own) for own in files]
+        self._columns = [pd.Index(r.samples).get_indexer(store.samples) for r in self._readers]
+        self.has_person = np.all(
+            [np.ones(store.n_samples), *(c >= 0 for c in self._columns)], axis=0
+        )
+        self.name = str(files[0][0]) if files else "the genotypes after QC"
+
+    def find(self, wanted: pd.DataFrame) -> pd.DataFrame:
+        """The rows of `wanted` that are genotyped, with their PLACE and the file's own name."""
+        sites = self._sites_at(wanted[SITE[:2]].drop_duplicates())
+        sites["name"] = sites["chrom"].str.cat(sites[SITE[1:]].astype("str"), sep=":")
+        swapped = sites.rename(columns={"ref": "alt", "alt": "ref"})
+        # An insertion and a deletion can be each other's swap, so the given order comes first.
+        return wanted.merge(pd.concat([sites, swapped]).drop_duplicates(SITE), on=SITE)
+
+    def counts(self, file: int, row: int, allele: int) -> np.ndarray:
+        """Copies of an allele, or MISSING."""
+        if not self._readers:
+            return self._store.read(np.array([row])).toarray()[0]
+        reader = self._readers[file]
+        samples, first, second = reader.calls(row, 0)
+        second = np.where(second == NO_ALLELE, first, second)
+        counts = np.zeros(len(reader.samples), np.int8)
+        copies = (first == allele).astype(np.int8) + (second == allele)
+        counts[samples] = np.where((first == NO_CALL) | (second == NO_CALL), MISSING, copies)
+        return np.where(self.has_person, counts[self._columns[file]], MISSING).astype(np.int8)
+
+    def _sites_at(self, positions: pd.DataFrame) -> pd.DataFrame:
+        if not self._readers:
+            sites = self._store.variants()[["chrom", *SITE[1:]]]
+            keys = {name: plink_contig_key(name) for name in sites["chrom"].unique()}
+            sites = sites.assign(key=sites["chrom"].map(keys), file=0, row=sites.index, allele=1)
+            return sites.merge(positions)
+        table = pd.DataFrame(self._scan(positions), columns=["chrom", *SITE, *PLACE])
+        return table.astype(dict.fromkeys(table, "str") | dict.fromkeys(["pos", *PLACE], "int64"))
+
+    def _scan(self, positions: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
+        wanted = set(positions["pos"].tolist())
+        for file, reader in enumerate(self._readers):
+            for row, (chrom, pos, alleles) in enumerate(reader.sites(range(reader.n_sites))):
+                for allele in range(1, len(alleles)) if pos in wanted else []:
+                    pair = alleles[0].upper(), alleles[allele].upper()
+                    yield chrom, plink_contig_key(chrom), pos, *pair, file, row, allele

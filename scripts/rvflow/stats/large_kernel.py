@@ -1,0 +1,84 @@
+"""Kernel tests with thousands of columns, whose V is kept as sparse minus low rank.
+
+The columns with the most variance give their eigenvalues. Two scaled chi-squares stand for the
+rest, such that the statistic's first four cumulants are exact. That serves p-values of no interest;
+a small one is worked out again from every eigenvalue.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from rvflow.stats.design import Design, as_matrix
+from rvflow.stats.null import NullModel
+from rvflow.stats.score import Score
+from rvflow.stats.tails import log_mixture_tail
+
+LEADING_COLUMNS = 300
+LOG_EXACT_BELOW = math.log(1e-3)
+
+
+class SparseMinusLowRank(NamedTuple):
+    """The symmetric matrix S - LR'."""
+
+    s: sparse.csr_array
+    left: np.ndarray
+    right: np.ndarray
+
+    def inner(self, other: "SparseMinusLowRank") -> float:
+        low_rank = np.vdot(self.left.T @ other.left, self.right.T @ other.right)
+        mixed = sum(np.vdot(b.left, a.s @ b.right) for a, b in [(self, other), (other, self)])
+        both = self.s.data @ self.s.data if other is self else self.s.multiply(other.s).sum()
+        return float(both - mixed + low_rank)
+
+    def dense(self) -> np.ndarray:
+        whole = self.s.toarray(order="F")
+        return linalg.blas.dgemm(-1, self.left, self.right, 1, whole, trans_b=1, overwrite_c=1)
+
+
+class LargeCovariance:
+    def __init__(self, null: NullModel, design: Design, score: Score) -> None:
+        z = as_matrix(design)
+        self._gram = sparse.csr_array(z.T * (null.weights[design.samples] / null.dispersion) @ z)
+        self._explained = score.whitened / math.sqrt(null.dispersion)
+        self._variances = score.variances
+
+    def of_sums(self, weights: np.ndarray) -> np.ndarray:
+        """w'Vw for each row w."""
+        weights = weights * (self._variances > 0)
+        explained = weights @ self._explained
+        return (weights @ self._gram * weights).sum(axis=1) - (explained**2).sum(axis=1)
+
+    def log_tail(self, statistic: float, weights: np.ndarray) -> float:
+        variances = weights**2 * self._variances
+        order = np.argsort(-variances, kind="stable")[: np.count_nonzero(variances)]
+        scale = sparse.diags_array(weights[order] / math.sqrt(variances.max()))
+        statistic /= variances.max()
+        s, h = scale @ self._gram[order][:, order] @ scale, scale @ self._explained[order]
+        v, head = SparseMinusLowRank(s, h, h), slice(LEADING_COLUMNS)
+        eigenvalues = np.linalg.eigvalsh(s[head, head].toarray() - h[head] @ h[head].T)
+        sh = s @ h
+        v2 = SparseMinusLowRank(s @ s, np.hstack([sh, h]), np.hstack([h, sh - h @ (h.T @ h)]))
+        sums = np.array([variances.sum() / variances.max(), v.inner(v), v2.inner(v), v2.inner(v2)])
+        rest = _two_chi_squares(sums - [(eigenvalues**k).sum() for k in (1, 2, 3, 4)])
+        if rest is not None:
+            log_p = log_mixture_tail(statistic, eigenvalues, rest)
+            if log_p > LOG_EXACT_BELOW:
+                return log_p
+        exact = linalg.eigvalsh(v.dense(), overwrite_a=True, check_finite=False)
+        return log_mixture_tail(statistic, exact)
+
+
+def _two_chi_squares(power_sums: np.ndarray) -> np.ndarray | None:
+    """Terms with these sums of the first four powers of their eigenvalues: Gauss's quadrature."""
+    if power_sums.min() < 1e-9:
+        return None
+    mean, second, third = power_sums[1:] / power_sums[0]
+    variance = max(second - mean**2, 1e-6 * mean**2)
+    beyond = mean + (third - 3 * mean * second + 2 * mean**3) / variance
+    scales, vectors = np.linalg.eigh([[mean, math.sqrt(variance)], [math.sqrt(variance), beyond]])
+    if scales[0] <= 0:
+        return None
+    return np.column_stack([scales, power_sums[0] * vectors[0] ** 2 / scales, np.zeros(2)])

@@ -1,0 +1,34 @@
+from pathlib import Path
+
+from rvflow.job import running
+from rvflow.methods.conditions import (
+    PAIR,
+    check_people,
+    gwas_conditions,
+    listed_conditions,
+    save_conditions,
+)
+from rvflow.methods.results import load_hits
+from rvflow.methods.site_genotypes import SiteGenotypes
+from rvflow.phenotypes.cohort import load_cohort
+from rvflow.settings import ConditioningSettings
+from rvflow.store.frames import load_frame
+from rvflow.store.genotypes import Store
+
+with running(globals()) as job, Store(Path(job.input.store)) as store:
+    own, cohort = job.params.settings, load_cohort(Path(job.input.cohort))
+    files = [[Path(path) for path in group] for group in own["call_files"]]
+    genotypes = SiteGenotypes(store, own["call_format"], files)
+    check_people(genotypes, cohort.included)
+    hits = load_hits(Path(job.input.results)).drop_duplicates(PAIR)
+    if own["variants"]:
+        genes = load_frame(Path(job.input.genes), "gene table")
+        chosen = listed_conditions(Path(own["variants"]), hits, cohort.traits, genes, genotypes)
+    else:
+        select = ConditioningSettings(**own["select"])
+        chosen = gwas_conditions(
+            own["summary_statistics"], hits, genotypes, cohort.included, select
+        )
+    save_conditions(
+        Path(job.output.table), Path(job.output.calls), chosen, genotypes, store.samples
+    )

@@ -1,0 +1,16 @@
+from pathlib import Path
+
+from rvflow.job import running
+from rvflow.methods.follow_up import follow_up_tables, write_follow_up
+from rvflow.methods.genes import GeneSource
+from rvflow.methods.results import load_hits
+from rvflow.phenotypes.cohort import load_cohort
+
+with running(globals()) as job:
+    tables = follow_up_tables(
+        GeneSource.of(job.input, job.params.variant_filter),
+        load_hits(Path(job.input.results)),
+        load_cohort(Path(job.input.cohort)).null_models(),
+    )
+    for name, table in tables.items():
+        write_follow_up(table, *map(Path, job.output[name]))

@@ -1,0 +1,25 @@
+from pathlib import Path
+
+from rvflow.job import running
+from rvflow.methods.conditional import retest_by, retest_scores, write_conditional
+from rvflow.methods.engine import load_method
+from rvflow.methods.genes import GeneSource
+from rvflow.methods.results import load_hits
+from rvflow.phenotypes.cohort import load_cohort
+from rvflow.store.genotypes import Store
+
+with running(globals()) as job, Store(Path(job.input.store)) as store:
+    source = GeneSource.of(job.input, job.params.variant_filter)
+    hits = load_hits(Path(job.input.results))
+    retests = {
+        name: retest_by(load_method(name, source, own)) for name, own in job.params.methods.items()
+    }
+    write_conditional(
+        Path(job.output.table),
+        hits,
+        Path(job.input.conditions),
+        Path(job.input.calls),
+        store.samples,
+        load_cohort(Path(job.input.cohort)),
+        retests | {"deeprvat": retest_scores([Path(path) for path in job.input.scores], hits)},
+    )
