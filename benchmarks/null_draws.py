@@ -19,8 +19,10 @@ from rvflow.stats.ranks import rank_normalize
 
 KINDS = ["quantitative", "log-normal", "90% zeros", "10% cases", "1% cases"]
 N_TRAITS = 32
-# The share of the draws down to which each stratum reaches, and the share of it that is run.
-STRATA = [(4e-4, 1.0), (1e-2, 1e-2), (0.1, 1e-3), (1.0, 1e-4)]
+# Every draw is run that any one statistic puts among this share of the highest, or this many.
+TOP_SHARE, TOP_COUNT = 6e-5, 4
+# The share of the draws down to which each further stratum reaches, and the share of it that is run.
+STRATA = [(1e-2, 1e-2), (0.1, 1e-3), (1.0, 1e-4)]
 COUNT_CLASSES = [0, 1, 10, 30, np.inf]
 
 
@@ -70,8 +72,9 @@ class Rotations:
             order = np.argsort(-statistic.ravel())
             ranks[order] = np.minimum(ranks[order], np.arange(total))
         order, start = np.argsort(ranks, kind="stable"), 0
-        for reach, rate in STRATA:
-            stratum = order[start : (start := int(np.ceil(reach * total)))]
+        top = np.mean(ranks < max(TOP_COUNT, TOP_SHARE * total))
+        for reach, rate in [(top, 1.0), *STRATA]:
+            stratum = order[start : (start := max(start, round(reach * total)))]
             chosen = self._rng.choice(stratum, int(np.ceil(rate * len(stratum))), replace=False)
             for draw in chosen:
                 yield (

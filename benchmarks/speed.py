@@ -15,7 +15,7 @@ import regenie
 from ingest import ingest_seconds, wide_block_gb
 from measure import RVFLOW, cpu_seconds, run_program
 from rvflow.config.load import load_config
-from rvflow.methods.burden_skat import burden_skat_outcomes
+from rvflow.methods.engine import load_method, run_method
 from rvflow.methods.genes import GeneSource, genes_of_block
 from rvflow.methods.score_tests import score_outcomes
 from rvflow.methods.scoring import score_genes
@@ -26,6 +26,7 @@ from rvflow.phenotypes.cohort import load_cohort
 from rvflow.stats.null import fit_null
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
+from set_tests import rlrt_seconds, staar_seconds
 from training import seeded_training_data, train_all
 
 WORK = Path(__file__).parent.resolve() / "work" / "speed"
@@ -68,8 +69,8 @@ def main() -> None:
         return {name: fit_null(cohort.covariates, values[name], False) for name in traits}
 
     def burden_skat() -> list:
-        every_gene = dataclasses.replace(settings.burden_skat, min_eaf=0)
-        return list(burden_skat_outcomes(source, genes, fit_nulls(), every_gene))
+        method = load_method("burden_skat", source, {"min_eaf": 0})
+        return list(run_method(method, genes, fit_nulls()))
 
     print(
         "| Work | rvflow, CPU s | Peer | Peer, CPU s | Ratio | Target |\n|---|--:|---|--:|--:|--:|"
@@ -84,6 +85,15 @@ def main() -> None:
         peer,
         50,
     )
+
+    for work, measure, name, recorded, target in [
+        ("STAAR-O with 3 annotations, per gene and trait", staar_seconds, "STAAR", 0.77, 50),
+        ("RLRT with 100 null draws, per gene and trait", rlrt_seconds, "seak", 2.2, 300),
+    ]:
+        ours, peer = measure(source, genes, fit_nulls(), WORK / name)
+        report(
+            work, ours, f"{name}, {'measured' if peer else 'recorded'}", peer or recorded, target
+        )
 
     seeds = load_frame(RESULTS / "simulated/work/seed_genes.parquet", "gene results")
     n_found = seeds["significant"].sum()

@@ -7,16 +7,16 @@ import tempfile
 import time
 from pathlib import Path
 
-import pandas as pd
 import torch
 
 from rvflow.annotate.build import annotate_from_gene_model
 from rvflow.config.load import load_config
 from rvflow.formats.fasta import index_fasta
-from rvflow.methods.burden_skat import burden_skat_outcomes
+from rvflow.methods.engine import load_method, run_method
 from rvflow.methods.frequencies import write_frequencies
 from rvflow.methods.genes import GeneSource, genes_of_block
-from rvflow.methods.results import gene_results
+from rvflow.methods.outcomes import as_table
+from rvflow.methods.results import combine_tests, gene_results
 from rvflow.methods.seed_genes import build_training_data
 from rvflow.methods.train import train
 from rvflow.model.problem import RECIPES
@@ -55,7 +55,9 @@ def main(folder):
     write_frequencies(store, cohort.included, folder / "frequencies.parquet")
     source = GeneSource(store, annotations, folder / "frequencies.parquet", settings.variant_filter)
     genes, nulls = genes_of_block(gene_table), cohort.null_models()
-    outcomes = pd.DataFrame(burden_skat_outcomes(source, genes, nulls, settings.burden_skat))
+    outcomes = combine_tests(
+        as_table(run_method(load_method("burden_skat", source, {}), genes, nulls))
+    )
     results = gene_results(outcomes, genes, settings.traits, ["burden_skat"], settings.alpha)
     data = seeded_training_data(source, results, cohort, settings)
     started = time.perf_counter()

@@ -1,7 +1,7 @@
 """Plain dense versions of the statistics, written from their definitions."""
 
 import numpy as np
-from scipy import integrate, optimize, special, stats
+from scipy import integrate, linalg, optimize, special, stats
 
 
 def null_fit(x, y, binary):
@@ -82,3 +82,20 @@ def deep_set_score(layers, rows):
         if index == 1:
             hidden = hidden.max(axis=0)
     return special.expit(hidden[0])
+
+
+def solve(falling):
+    """The positive root of a falling function."""
+    return np.exp(optimize.brentq(lambda x: falling(np.exp(x)), -30, 30, xtol=1e-12))
+
+
+def rlrt(x, z, traits):
+    """For each column of `traits`, from the likelihood of its error contrasts, on a fine grid."""
+    contrasts = linalg.null_space(x.T)
+    eigenvalues, vectors = np.linalg.eigh(contrasts.T @ z @ z.T @ contrasts)
+    squares = ((contrasts @ vectors).T @ traits) ** 2
+    variances = 1 + np.outer([0, *np.geomspace(1e-4, 1e3, 500)], eigenvalues)
+    deviances = (
+        len(squares) * np.log(1 / variances @ squares) + np.log(variances).sum(axis=1)[:, None]
+    )
+    return deviances[0] - deviances.min(axis=0)

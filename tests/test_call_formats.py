@@ -418,3 +418,18 @@ def test_a_reader_that_stops_early_leaves_no_process_or_open_file(tmp_path, geno
     assert len(next(stream).calls.samples) == len(samples)
     stream.close()
     assert len(list(Path("/dev/fd").iterdir())) == before
+
+
+def test_a_pvar_keeps_its_filter_values(tmp_path, genome):
+    vcf = write_vcf(tmp_path / "in.vcf", ["1 1 G A PASS GT 0/1 0/0", "1 2 A C LowQual GT 0/1 0/0"])
+    command = [program("plink2"), "--vcf", vcf, "--make-pgen", "vzs", "--out", tmp_path / "out"]
+    subprocess.run(command, check=True, capture_output=True)
+    files = [tmp_path / f"out.{suffix}" for suffix in ("pgen", "pvar.zst", "psam")]
+    assert genotypes_of(ingest(tmp_path, genome, [files], "pgen", **GT_ONLY)) == {
+        "chr1:1 G>A": "10"
+    }
+
+
+def test_two_spellings_of_a_contig_meet_without_a_reference(tmp_path):
+    files = [[write_vcf(tmp_path / f"{c}.vcf", [f"{c} 1 G A . GT 0/1"])] for c in ("1", "chr1")]
+    assert genotypes_of(ingest(tmp_path, None, files, **GT_ONLY)) == {"chr1:1 G>A": "1"}

@@ -27,7 +27,10 @@ SAMPLES = pd.Index(["007", "1", "2", "3", "a b"])
     [
         "007\n2\n",
         "\ufeff007\r\n\r\n2\r\n99\r\n",
-        "1 007\n3 2\n",
+        "f 007\n2 2\n",
+        "007 # by letter\n2,2021-02-01\n",
+        "007\n\ufeff2\n",
+        "Participant ID,reason\n007,1\n2,3\n",
         "#FID\tIID\n1\t007\n3\t2\n",
         'Withdrawn in 2024\neid,wave\n"007",1\n"2",3\n',
         "007;2024-01-01\n2;2024-02-01\n",
@@ -36,6 +39,20 @@ SAMPLES = pd.Index(["007", "1", "2", "3", "a b"])
 def test_lists_as_people_save_them(tmp_path, text):
     (tmp_path / "list.txt").write_text(text)
     assert SAMPLES[read_id_list(tmp_path / "list.txt", SAMPLES)].tolist() == ["007", "2"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,2,3\n", "line 1 names several people"),
+        ("007\n2 1\n", "line 2 names several people"),
+        ("1\n2e+06\n", r"line 2: '2e\+06' differs"),
+    ],
+)
+def test_an_ambiguous_list_is_refused(tmp_path, text, message):
+    (tmp_path / "list.txt").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_id_list(tmp_path / "list.txt", SAMPLES)
 
 
 def test_a_list_that_lost_its_zeros_is_refused(tmp_path):
@@ -49,7 +66,7 @@ def test_a_list_that_lost_its_zeros_is_refused(tmp_path):
     [
         "ID1 ID2 HetHet IBS0 Kinship\n1 2 0.1 0 0.25\n007 3 0.1 0 0.04\n-1 3 0.1 0 0.5\n",
         "FID1\tID1\tFID2\tID2\tKinship\nf\t2\tf\t1\t0.25\nf\t3\tg\t007\t-0.2\n",
-        "#FID1\tIID1\tFID2\tIID2\tNSNP\tKINSHIP\n0\t1\t0\t2\t9\t0.0442\n",
+        "#FID1\tIID1\tFID2\tIID2\tNSNP\tKINSHIP\n0\t1\t0\t2\t9\t0.0442\n0\t1\t0\t3\t9\t-inf\n",
     ],
 )
 def test_kinship_tables(tmp_path, text):
@@ -104,6 +121,9 @@ def test_ancestry_is_learnt_from_labelled_pcs_on_the_same_axes(tmp_path):
     assert found.iloc[-1].isna().all()
     with pytest.raises(InputError, match="cannot be on the same axes"):
         probabilities(pcs_of(rng, hidden) * 100 + 1)
+    european = pcs_of(rng, ["EUR"] * 200)
+    with pytest.raises(InputError, match="cannot be on the same axes"):
+        probabilities(european - european.mean())
 
 
 def test_pruning_and_frequencies_follow_the_people_analysed(tmp_path):
@@ -125,6 +145,20 @@ def test_pruning_and_frequencies_follow_the_people_analysed(tmp_path):
     frequency = np.nanmean(genotypes[included], axis=0) / 2
     assert np.allclose(table["MAF"], np.minimum(frequency, 1 - frequency))
     assert table["ref_is_minor"].tolist() == [False] * 5 + [True]
+    with pytest.raises(InputError, match="only 200 of the 4,900 people analysed are afr"):
+        write_frequencies(
+            store, included, tmp_path / "x", probabilities, PruningSettings(against="afr")
+        )
+
+
+@pytest.mark.parametrize(("contig", "verdict"), [("1", "frequency"), ("chrX", "")])
+def test_pruning_counts_a_hemizygous_carrier_once(tmp_path, contig, verdict):
+    is_minority, genotypes = np.arange(20_000) < 40, 2.0 * (np.arange(20_000) == 0)[:, None]
+    variants = pd.DataFrame({"chrom": [contig], "pos": 1, "ref": "A", "alt": "C"})
+    store = write_store(tmp_path / "store.h5", genotypes, variants=variants)
+    probabilities = pd.DataFrame({"AFR": 1.0 * is_minority, "EUR": 1.0 - is_minority})
+    write_frequencies(store, np.ones(20_000, bool), tmp_path / "out.parquet", probabilities)
+    assert pd.read_parquet(tmp_path / "out.parquet")["pruned"].tolist() == [verdict]
 
 
 def test_choosing_people_through_the_workflow(tmp_path):

@@ -90,6 +90,8 @@ def test_derivations(tmp_path, rule):
         ("{x: {squar: age}}", "Did you mean 'square'"),
         ("{x: {square: bmi}, bmi: {square: age}}", "'bmi' is both a column and derived"),
         ("{x: {square: icd10}}", "names more than two groups"),
+        ("{x: {cases: {columns: icd10, codes: [E10, E1]}}}", r"Write E1\* for all that start"),
+        ("{x: {cases: {columns: icd10, codes: [E10, I60-I64]}}}", "I60-I64 .* is a range"),
         ("{x: {cases: {columns: icd10, codes: Z99}}}", "No one has any of the codes Z99"),
         ("{x: {residual: age, adjust_for: age}}", "explain it completely"),
     ],

@@ -54,6 +54,7 @@ SAVED_AS = {
     "padded title": "Lipids,,,,\n" + TABLE.to_csv(index=False),
     "upper case": CLEAN.upper(),
     "mixed case in a level": CLEAN.replace("west", "West ", 3),
+    "stray marks in a level": CLEAN.replace("west", "west.", 3).replace("north", "north\xa0", 2),
     "plink": TABLE.rename(columns={"sample": "IID"}).assign(**{"#FID": 0}).iloc[:, ::-1],
     "shuffled, with strangers": pd.concat([TABLE.iloc[::-1], TABLE.assign(sample="x" + SAMPLES)]),
     "an unknown ID column first": TABLE.rename(columns={"sample": "patient"}),
@@ -80,6 +81,27 @@ def test_declared_codes_and_categories(tmp_path):
     assert_clean(cohort_of(tmp_path, coded, categorical=["site"], missing_values=["-9"]))
 
 
+def test_declaring_one_code_leaves_the_others_checked(tmp_path):
+    coded = TABLE.assign(age=[-1, -3, -9, *TABLE["age"][3:]])
+    with pytest.raises(InputError, match="add -9, -3 to `missing_values`"):
+        cohort_of(tmp_path, coded, missing_values=["-1"])
+    assert cohort_of(tmp_path, coded, real_negatives=["AGE"]).included.all()
+
+
+@pytest.mark.parametrize("levels", [["1", "1.0", "2"], ["a", "A", "b"]])
+def test_a_missing_code_is_no_level(tmp_path, levels):
+    coded = TABLE.assign(site=["-9.0", *levels * 13])
+    with pytest.raises(InputError, match="looks like a code"):
+        cohort_of(tmp_path, coded, categorical=["site"])
+    cohort = cohort_of(tmp_path, coded, categorical=["site"], missing_values=["-9"])
+    assert (cohort.included.sum(), cohort.covariate_names) == (N - 1, ["age", f"site={levels[2]}"])
+
+
+def test_a_misspelt_id_column_is_refused(tmp_path):
+    with pytest.raises(InputError, match="No column 'patient'"):
+        cohort_of(tmp_path, TABLE, id_column="patient")
+
+
 def test_people_without_a_covariate_are_left_out_and_counted(tmp_path):
     cohort = cohort_of(tmp_path, TABLE.assign(age=TABLE["age"].mask(TABLE.index < 2)).iloc[:-1])
     assert [null.n for null in cohort.null_models().values()] == [N - 4, N - 3]
@@ -101,6 +123,11 @@ FAULTS = {
     r"column 'ill' has the values 0, 1, 2": TABLE.assign(ill=np.arange(N) % 3),
     r"column 'ill' has the values 0, 1, 9": TABLE.assign(ill=[9, *TABLE["ill"][1:]]),
     r"line 2, column 'age': '-3' looks like a code": TABLE.assign(age=[-3, *TABLE["age"][1:]]),
+    r"line 2, column 'ill': '-1' looks like a code": TABLE.assign(ill=[-1, *TABLE["ill"][1:]]),
+    r"'site' has 20 different values": TABLE.assign(site=[f"{n // 2}%" for n in range(N)]),
+    r"'2.063' may hold a thousands point": TABLE.assign(age=["2.063", "987"] * 20).to_csv(
+        sep=";", decimal=",", index=False
+    ),
     r"column 'ill' does not vary": TABLE.assign(ill=0),
     r"line 2, column 'age': 'forty' is not a number": CLEAN.replace("\t40\t", "\tforty\t", 1),
     r"'age' has 23 different values": TABLE.assign(age=TABLE["age"].astype(str) + " y"),

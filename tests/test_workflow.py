@@ -74,7 +74,7 @@ def test_result_tables_keep_the_contract(demo):
     tests = read_tsv(demo / "results/simulated/tests.tsv.gz")
     genes = read_tsv(demo / "results/simulated/genes.tsv")
     assert " ".join(tests) == (
-        "trait gene_id gene_name chrom pos method mask test n n_variants n_carriers beta se p neg_log10_p"
+        "trait gene_id gene_name chrom pos method mask test n n_variants n_carriers beta se p neg_log10_p role"
     )
     assert (
         " ".join(genes)
@@ -172,7 +172,7 @@ def test_plain_snakemake_finds_the_profile_and_draws_the_rule_graph(demo):
 
 
 def test_a_changed_setting_reruns_only_what_depends_on_it(demo):
-    results = {"write_tables", "record_run", "write_report"}
+    results = {"write_tables", "record_run", "write_report", "follow_up_hits"}
     training = {"train_fold", "score_genes", "export_bgen", "test_scores", *results}
     stricter = edited(demo, "alpha.yaml", lambda _, own: own.update(alpha=0.01))
     assert planned_jobs(stricter) == results
@@ -212,7 +212,8 @@ def test_a_new_set_reruns_no_qc_and_a_trait_does_not_depend_on_others_or_on_jobs
     expected = {
         "fit_null_models",
         "count_alleles",
-        "test_burden_skat",
+        "test_genes",
+        "follow_up_hits",
         "write_tables",
         "record_run",
         "write_report",

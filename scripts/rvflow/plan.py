@@ -268,6 +268,7 @@ class Plan:
         return ancestry.model_dump(mode="json") | {
             "tables": tables,
             "id_column": phenotypes and phenotypes.id_column,
+            "missing_values": phenotypes.missing_values if phenotypes else [],
         }
 
     def pruning_settings(self, name: str) -> dict[str, Any] | None:

@@ -97,9 +97,10 @@ class Phenotypes(Section):
     id_column: str | None = Field(
         None, description="By default IID, sample, eid or the like, or else the first column"
     )
-    missing_values: Names | None = Field(
-        None, description="Codes such as -9 that mean missing, besides NA and an empty cell"
+    missing_values: Names = Field(
+        [], description="Codes such as -9 that mean missing, besides NA and an empty cell"
     )
+    real_negatives: Names = Field([], description="Columns in which -9, -1 and the like are values")
     derived: Annotated[dict[str, Derivation], AfterValidator(_without_cycles)] = Field(
         {}, description="New columns by name, which sets use like any other"
     )

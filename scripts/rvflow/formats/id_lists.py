@@ -2,6 +2,7 @@
 
 import logging
 import re
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,8 @@ from rvflow.files import open_text, reading
 log = logging.getLogger(__name__)
 ID_NAMES = ["IID", "sample", "sample_id", "sampleid", "eid", "f.eid", "participant_id", "id", "s"]
 RESPELT = (
-    "differs from a genotyped sample only in leading zeros, letter case or a decimal point. Spell "
-    "IDs exactly as the genotypes do, and keep them as text in a spreadsheet."
+    "differs from a genotyped sample only in leading zeros, letter case or the form of a "
+    "number. Spell IDs exactly as the genotypes do, and keep them as text in a spreadsheet."
 )
 
 
@@ -29,32 +30,41 @@ def match_ids(ids: pd.Series, samples: pd.Index) -> tuple[np.ndarray, pd.Series]
 
     people = samples.get_indexer(ids)
     left_over = loosely(samples.delete(people[people >= 0]).to_series())
-    return people, loosely(ids).isin(left_over) & (people < 0)
+    has_exponent = ids.str.fullmatch(r"\d(\.\d+)?[eE]\+\d+")
+    return people, (loosely(ids).isin(left_over) | has_exponent) & (people < 0)
 
 
 def read_id_list(path: Path, samples: pd.Index) -> np.ndarray:
-    """Which samples a list names. It has an ID or `FID IID` on each line, or a header."""
+    """Which samples a list names: in the column that its header says, or one on each line."""
     with reading(path), open_text(path) as file:
-        lines = {number: line.strip() for number, line in enumerate(file, start=1) if line.strip()}
-    fields = {
-        n: [f.strip("\"' ") for f in re.split(r" *[\t,;|] *| +", line)] for n, line in lines.items()
-    }
-    headers = ([name.lstrip("#").lower() for name in row] for row in list(fields.values())[:20])
-    named = [row.index(name) for row in headers for name in map(str.lower, ID_NAMES) if name in row]
-    whole = {number: line.strip("\"',;") for number, line in lines.items()}
-    columns = [
-        {n: row[place] for n, row in fields.items() if len(row) > place}
-        for place in [*named[:1], 1, 0]
-    ]
-    listed = np.zeros(len(samples), bool)
-    for column in [whole, *columns]:
-        ids = pd.Series(column, dtype="str")
-        people, respelt = match_ids(ids, samples)
-        if respelt.any():
-            raise InputError(
-                f"{path}, line {respelt.idxmax()}: '{ids[respelt.idxmax()]}' {RESPELT}"
-            )
-        listed[people[people >= 0]] = True
-        if listed.any() and column is not whole:
-            break
-    return listed
+        lines = (re.sub(r"\s#.*|\ufeff", "", line).strip() for line in file)
+        rows = {n: _fields(line, samples) for n, line in enumerate(lines, start=1) if line}
+    headers = (
+        [re.sub("^#", "", n).replace(" ", "_").lower() for n in row] for row in rows.values()
+    )
+    wanted = [name.lower() for name in ID_NAMES]
+    named = [row.index(name) for row in islice(headers, 20) for name in wanted if name in row]
+    if named:
+        rows = {n: row[named[0] :][:1] or row for n, row in rows.items()}
+    ids = pd.Series(rows, dtype=object).explode().dropna().astype("str")
+    people, respelt = match_ids(ids, samples)
+    n_named = ids[people >= 0].groupby(level=0).nunique()
+    if (n_named > 1).any():
+        raise InputError(
+            f"{path}, line {(n_named > 1).idxmax()} names several people. Give one ID on each line, "
+            "or a header that calls the column of IDs IID."
+        )
+    for line, name in ids[respelt & ~ids.index.isin(n_named.index)][:1].items():
+        raise InputError(f"{path}, line {line}: '{name}' {RESPELT}")
+    return np.isin(np.arange(len(samples)), people)
+
+
+def _fields(line: str, samples: pd.Index) -> list[str]:
+    cells = [line] if line in samples else re.split(r"[\t,;|]", line)
+    cells = [cell.strip("\"' ") for cell in cells]
+    is_whole = any(cell in samples or cell.replace(" ", "_").lower() in ID_NAMES for cell in cells)
+    return (
+        cells
+        if is_whole
+        else [word.strip("\"'") for cell in cells for word in cell.split() or [""]]
+    )

@@ -33,7 +33,9 @@ def index_variants(
     properties = {"sid": order, "chromosome": ["1"] * len(order), "bp_position": positions[order]}
     leads = []
     with tempfile.TemporaryDirectory() as folder:
-        to_bed(Path(folder, "ld.bed"), counts[:, order], properties, num_threads=1)
+        to_bed(
+            Path(folder, "ld.bed"), np.asfortranarray(counts[:, order]), properties, num_threads=1
+        )
         for ranking in rankings:
             # Only the order matters, and PLINK cannot read the smallest p-values.
             stand_ins = np.arange(1, len(ranking) + 1) / (2 * len(ranking))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
@@ -23,6 +24,7 @@ LINES_SEARCHED_FOR_HEADER = 500
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 COMMA_NUMBER = r"[-+]?\d*,?\d+([eE][-+]?\d+)?"
 THOUSANDS_OR_INTEGER = r"[-+]?([1-9]\d{0,2},\d{3}|\d{1,3})"
+THOUSANDS_POINTS = THOUSANDS_OR_INTEGER.replace(",\\d", "\\.\\d")
 
 
 def _folded(name: str) -> str:
@@ -44,7 +46,7 @@ class Table:
     """
 
     def __init__(self, path: Path, landmarks: Collection[str]) -> None:
-        self.path = path
+        self.path, self._has_decimal_commas = path, False
         self.is_parquet = path.suffix.lower() in (".parquet", ".pq")
         if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
             raise InputError(f"{path} is a spreadsheet. Save it as CSV or TSV.")
@@ -89,6 +91,11 @@ class Table:
             text = words(values, also_missing)
             if text.str.contains(",", regex=False).any():
                 text = self._with_decimal_points(text)
+            elif self._has_decimal_commas and text.dropna().str.fullmatch(THOUSANDS_POINTS).all():
+                why = (
+                    "may hold a thousands point, as the table has decimal commas. Write it without."
+                )
+                self.reject(text, text.str.contains(".", regex=False), why)
             wrong = text.notna() & ~text.str.fullmatch(NUMBER)
             self.reject(values, wrong, "is not a number. Correct it, or write NA if it is missing.")
             parsed = pa.array(text.str.removeprefix("+")).cast(pa.float64()).to_pandas()
@@ -136,6 +143,8 @@ class Table:
                     if is_titled and (has_landmark if needs_landmark else len(names) == width):
                         if separator == WHITESPACE and len(names) != width:
                             continue
+                        cells = (cell for row in rows for cell in _fields(row, separator))
+                        self._has_decimal_commas = any(re.fullmatch(r"-?\d+,\d+", c) for c in cells)
                         return number, separator, names
         raise InputError(f"{self.path} has no header line. Name its columns in the first line.")
 

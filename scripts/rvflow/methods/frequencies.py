@@ -10,6 +10,7 @@ from scipy import sparse
 
 from rvflow.columns import STORE_ROW
 from rvflow.errors import InputError, suggestion
+from rvflow.formats.contigs import contig_key
 from rvflow.progress import progress
 from rvflow.settings import PruningSettings
 from rvflow.stats.exact_tests import fisher_below
@@ -19,6 +20,7 @@ from rvflow.store.genotypes import MISSING, Store
 log = logging.getLogger(__name__)
 KIND = "frequency table"
 KEPT, BY_FREQUENCY, BY_MISSINGNESS = "", "frequency", "missingness"
+LEAST_REFERENCE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,8 @@ class _Counts:
     """Variants x groups. The last group holds those who belong to no ancestry."""
 
     alt: np.ndarray
+    called: np.ndarray
     missing: np.ndarray
-    sizes: np.ndarray
-
-    @property
-    def called(self) -> np.ndarray:
-        return 2 * (self.sizes - self.missing)
 
 
 def write_frequencies(
@@ -52,24 +50,37 @@ def write_frequencies(
     groups = np.column_stack([likely, ~likely.any(axis=1)]) & included[:, None]
     membership, sizes = sparse.csr_array(groups.astype(np.int64)), groups.sum(axis=0)
     against = _reference_group(names, sizes, settings.against) if names else None
+
+    def by_group(calls: sparse.csr_array, values: np.ndarray) -> np.ndarray:
+        own = sparse.csr_array((values, calls.indices, calls.indptr), calls.shape)
+        return (own @ membership).toarray()
+
     tables = []
     with Store(store_path) as store:
+        if against is not None:
+            numbers, contigs = pd.factorize(store.variants()["chrom"])
+            is_haploid = contigs.map(contig_key).isin(["X", "Y", "MT"])[numbers]
         for rows, calls in progress(store.blocks(), "blocks of variants"):
-            is_missing = calls.data == MISSING
             alt, missing = (
-                (
-                    sparse.csr_array((values, calls.indices, calls.indptr), calls.shape)
-                    @ membership
-                ).toarray()
-                for values in (calls.data * ~is_missing, is_missing)
+                by_group(calls, calls.data % MISSING),
+                by_group(calls, calls.data == MISSING),
             )
-            counts = _Counts(alt, missing, sizes)
-            n_alt, n_called = alt.sum(axis=1), counts.called.sum(axis=1)
+            called = 2 * (sizes - missing)
+            n_alt, n_called = alt.sum(axis=1), called.sum(axis=1)
             maf = np.minimum(n_alt, n_called - n_alt) / np.maximum(n_called, 1)
             pruned = np.full(len(maf), KEPT, object)
             if against is not None:
+                # A man's one allele is stored as two, so on X, Y and MT people are counted instead.
+                homozygous, by_people = by_group(calls, calls.data == 2), is_haploid[rows, None]
+                carriers = np.where((2 * n_alt > n_called)[:, None], homozygous, alt - homozygous)
+                alt, called = (
+                    np.where(by_people, carriers, alt),
+                    np.where(by_people, called // 2, called),
+                )
                 rare = maf < max_maf
-                pruned[rare] = _prune(_Counts(alt[rare], missing[rare], sizes), against, settings)
+                pruned[rare] = _prune(
+                    _Counts(alt[rare], called[rare], missing[rare]), sizes, against, settings
+                )
             columns = {
                 "MAF": maf,
                 "ref_is_minor": 2 * n_alt > n_called,
@@ -106,11 +117,19 @@ def _reference_group(names: list[str], sizes: np.ndarray, against: str | None) -
         raise InputError(
             f"pruning.against: no ancestry is named '{against}'. {suggestion(against, names)}"
         )
-    return folded.index(against.casefold())
+    group = folded.index(against.casefold())
+    if sizes[group] < LEAST_REFERENCE_SHARE * sizes.sum():
+        raise InputError(
+            f"pruning.against: only {sizes[group]:,} of the {sizes.sum():,} people analysed are {against}, "
+            "too few to compare with. Check their ancestries, or remove the key to use the largest group."
+        )
+    return group
 
 
-def _prune(counts: _Counts, against: int, settings: PruningSettings) -> np.ndarray:
-    alt, missing, sizes, called = counts.alt, counts.missing, counts.sizes, counts.called
+def _prune(
+    counts: _Counts, sizes: np.ndarray, against: int, settings: PruningSettings
+) -> np.ndarray:
+    alt, missing, called = counts.alt, counts.missing, counts.called
     reasons = np.full(len(alt), KEPT, object)
     for group in np.flatnonzero(sizes[:-1]):
         size, ones = sizes[group], np.ones(len(alt), np.int64)

@@ -38,9 +38,8 @@ def _with_rlrt_p_values(outcomes: pd.DataFrame, settings: MontiSettings) -> pd.D
         pool = pool[pool["spectrum"].map(len) > 1]
         if len(waiting := pool.index[pool["log_p"].isna()]):
             log_p[waiting] = fitted(pool).log_p(pool.loc[waiting, "statistic"].to_numpy())
-        for row in (
-            waiting[log_p[waiting] < math.log(settings.own_null_below)] if len(pool) > 1 else []
-        ):
+        is_top = np.exp(log_p[waiting]) < settings.own_null_below
+        for row in waiting[is_top & (len(pool) > 1)]:
             own = pool.loc[[row]]
             log_p[row] = fitted(own).log_p(own["statistic"].to_numpy())[0]
     return outcomes.assign(log_p=log_p, spectrum=None)

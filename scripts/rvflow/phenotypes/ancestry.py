@@ -29,12 +29,15 @@ def ancestry_probabilities(
     pcs: Sequence[str] | None,
     tables: Sequence[Path],
     id_column: str | None,
+    missing_values: Sequence[str] = (),
 ) -> pd.DataFrame:
     """A column per ancestry, NaN for people about whom nothing is known."""
     if probabilities:
         return _given(Path(probabilities), samples, id_column)
     assert reference is not None
-    return _predicted(Path(reference), label, pcs, Sheets(tables, samples, id_column))
+    return _predicted(
+        Path(reference), label, pcs, Sheets(tables, samples, id_column, missing_values)
+    )
 
 
 def _given(path: Path, samples: pd.Index, id_column: str | None) -> pd.DataFrame:
@@ -42,7 +45,7 @@ def _given(path: Path, samples: pd.Index, id_column: str | None) -> pd.DataFrame
     ids = table.find(id_column or "", *ID_NAMES) or table.columns[0]
     names = [name for name in table.columns if name and name not in (ids, table.find("FID"))]
     columns = Sheets([path], samples, ids).read(names)
-    probabilities = pd.DataFrame({name: numeric(columns[name], ()) for name in names})
+    probabilities = pd.DataFrame({name: numeric(columns[name]) for name in names})
     wrong = (probabilities < 0).any(axis=1) | (probabilities.sum(axis=1) > 1.02)
     if len(names) < 2 or wrong.any():
         raise InputError(
@@ -111,7 +114,7 @@ def _read_pcs(
             f"are needed, and it has {listing(f'{name} {n}' for name, n in sizes[::-1].items())}. "
             "Remove or merge the small groups."
         )
-    own = np.column_stack([numeric(column, ()) for column in sheets.read(pcs).values()])
+    own = np.column_stack([numeric(column) for column in sheets.read(pcs).values()])
     _check_one_space(reference, known, labels.to_numpy(), own[~np.isnan(own).any(axis=1)])
     return known, labels.to_numpy(), own
 
@@ -130,12 +133,22 @@ def _check_one_space(
             f"Hardly anyone's PCs lie near a group of {reference}, so the two sets of PCs cannot be "
             "on the same axes. Project the cohort onto the reference samples' PCs."
         )
+    # A cohort's own PCA is centred on it. A projection is so only if it has the reference's make-up.
+    is_centred = (np.abs(own.mean(axis=0)) < 0.1 * own.std(axis=0)).all()
+    if is_centred and not 0.7 < own[:, 0].std() / known[:, 0].std() < 1.4:
+        raise InputError(
+            f"The cohort's PCs are centred on itself, so they cannot be on the same axes as those of "
+            f"{reference}. Project the cohort onto the reference samples' PCs."
+        )
+
+
+def group_sizes(probabilities: pd.DataFrame) -> str:
+    return listing((f"{name} {n:,}" for name, n in (probabilities > 0.5).sum().items()), 30)
 
 
 def save_probabilities(path: Path, samples: pd.Index, probabilities: pd.DataFrame) -> None:
     """As a phenotype table, so that the probabilities can serve as covariates."""
-    likely = (probabilities > 0.5).sum()
-    log.info("People above 0.5: " + listing((f"{name} {n:,}" for name, n in likely.items()), 30))
+    log.info(f"People above 0.5: {group_sizes(probabilities)}")
     table = probabilities.add_prefix(PREFIX)
     table.insert(0, "sample", samples)
     write_table(path, table, for_reading_back=True)

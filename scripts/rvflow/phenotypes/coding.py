@@ -1,58 +1,55 @@
 """From a column's cells to numbers: traits of either kind, and categorical covariates."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError, listing
-from rvflow.formats.tables import COMMA_NUMBER, NUMBER, words
+from rvflow.formats.tables import COMMA_NUMBER, NUMBER
 from rvflow.phenotypes.tables import Column
 
-MAX_LEVELS = 1000
+MAX_LEVELS, UNDECLARED_LEVELS = 1000, 10
 FEW_LEVELS = 5
 CASE_WORDS = {"true": 1, "false": 0, "yes": 1, "no": 0, "case": 1, "control": 0}
 MISSING_CODES = [-9, -99, -999, -9999]
 BIOBANK_CODES = [-1, -3]  # UK Biobank's "do not know" and "prefer not to answer"
 
 
-def numeric(column: Column, missing_values: Sequence[str] | None) -> np.ndarray:
-    """One number per sample. `missing_values` is None until the user has thought about codes."""
-    values = column.table.numbers(column.cells, missing_values or ())
-    if missing_values is None:
-        _refuse_missing_codes(column, values)
+def numeric(column: Column) -> np.ndarray:
+    """One number per sample."""
+    values = column.table.numbers(column.cells, column.missing_values)
+    _refuse_missing_codes(column, values)
     return column.spread(values)
 
 
 def _refuse_missing_codes(column: Column, values: np.ndarray) -> None:
     known = values[~np.isnan(values)]
     others = known[~np.isin(known, MISSING_CODES + BIOBANK_CODES)]
-    # Small negative numbers are often real, but not in a measure that is otherwise never negative.
-    is_amount = (others >= 0).all() and len(np.unique(others)) > 2 * FEW_LEVELS
-    for code in MISSING_CODES + BIOBANK_CODES * int(is_amount):
-        is_code = values == code
-        if not is_code.any():
-            continue
-        # A real value lies among others, and is not much more frequent than its neighbours are.
+
+    def stands_out(code: int) -> bool:
+        """A real value lies among others, and is not much more frequent than its neighbours are."""
         _, neighbours = np.unique(others[np.abs(others - code) <= -code / 3], return_counts=True)
-        if is_code.sum() > 3 * neighbours.max(initial=0):
-            column.table.reject(
-                column.cells,
-                pd.Series(is_code, column.cells.index),
-                f"looks like a code for a missing value. Set `phenotypes: {{missing_values: "
-                f"[{code}]}}`, or `missing_values: []` if it is a real value.",
-            )
+        return (values == code).sum() > 3 * neighbours.max(initial=0)
+
+    # Small negative numbers are often real, but not in a measure that is otherwise never negative.
+    is_amount = (others >= 0).all() and len(np.unique(others)) > 1
+    codes = list(filter(stands_out, MISSING_CODES + BIOBANK_CODES * int(is_amount)))
+    column.table.reject(
+        column.cells,
+        pd.Series(np.isin(values, codes) & (not column.has_real_negatives), column.cells.index),
+        f"looks like a code for a missing value. Under `phenotypes`, add {listing(codes, 10)} to "
+        f"`missing_values` or, if it is a real value, '{column.cells.name}' to `real_negatives`.",
+    )
 
 
-def trait_values(
-    column: Column, declared: str | None, missing_values: Sequence[str] | None, notes: list[str]
-) -> tuple[np.ndarray, bool]:
+def trait_values(column: Column, declared: str | None, notes: list[str]) -> tuple[np.ndarray, bool]:
     """The trait, and whether it is binary."""
-    text = words(column.cells, missing_values or ())
+    text = column.words
     if text.notna().any() and text.dropna().isin(CASE_WORDS).all():
         values = column.spread(text.map(CASE_WORDS).to_numpy(float))
     else:
-        values = numeric(column, missing_values)
+        values = numeric(column)
     return trait_type(values, column.cells.name, column.label, declared, notes)
 
 
@@ -84,24 +81,27 @@ def trait_type(
     return values, True
 
 
-def covariate_values(
-    name: str, column: Column, categorical: bool, missing_values: Sequence[str] | None
-) -> dict[str, np.ndarray]:
+def covariate_values(name: str, column: Column, categorical: bool) -> dict[str, np.ndarray]:
     """The covariate, or an indicator for each of its levels but the first."""
-    text = words(column.cells, missing_values or ())
+    text = column.words
     is_number = text.str.fullmatch(f"{NUMBER}|{COMMA_NUMBER}")
     if not categorical and (is_number.any() or text.isna().all()):
         why = f"is not a number. Correct it or, if '{name}' names groups, list it under `categorical`."
         column.table.reject(column.cells, text.notna() & ~is_number, why)
-        return {name: numeric(column, missing_values)}
-    if is_number[text.notna()].all():
-        numeric(column, missing_values)  # refuses -9, which would otherwise be a level
+        return {name: numeric(column)}
+    # As numbers, 1 and 1.0 are one level, and a code for a missing value is none.
+    numbers = numeric(
+        replace(column, cells=column.cells[is_number], people=column.people[is_number])
+    )
+    text = text.str.normalize("NFKC").str.strip(" .")
+    printed = pd.Series(numbers[column.people], text.index).map("{:.15g}".format, "ignore")
+    text = text.mask(is_number, printed.astype("str"))
     codes, levels = pd.factorize(text, sort=True)
-    if len(levels) > min(MAX_LEVELS, max(len(text) // 2, 2)):
+    if len(levels) > min(MAX_LEVELS if categorical else UNDECLARED_LEVELS, max(len(text) // 2, 2)):
         raise InputError(
             f"{column.label} has {len(levels):,} different values for {len(text):,} people, such as "
-            f"{listing(levels[:3])}. A categorical covariate may have one level per two people, and "
-            f"{MAX_LEVELS:,} at most. Write it as plain numbers, or merge its levels."
+            f"{listing(levels[:3])}. Write it as plain numbers or, if it names groups, list it under "
+            f"`categorical`, which takes one level per two people and {MAX_LEVELS:,} at most."
         )
     code = column.spread(np.where(codes < 0, np.nan, codes))
     if len(levels) < 2:

@@ -72,11 +72,15 @@ class Cohort:
         return nulls
 
     def describe(self) -> list[str]:
-        return [f"Left out {n:,} people {step}" for step, n in self.left_out.items()] + [
-            f"{trait}: {f'binary, {null.n_cases:,} cases' if null.binary else 'quantitative'}, "
-            f"{null.n:,} of {len(self.included):,} genotyped people"
-            for trait, null in self.null_models().items()
-        ]
+        return (
+            [f"Left out {n:,} people {step}" for step, n in self.left_out.items()]
+            + [f"Covariates: {listing(self.covariate_names, 50) or 'none'}"]
+            + [
+                f"{trait}: {f'binary, {null.n_cases:,} cases' if null.binary else 'quantitative'}, "
+                f"{null.n:,} of {len(self.included):,} genotyped people"
+                for trait, null in self.null_models().items()
+            ]
+        )
 
 
 def save_cohort(path: Path, people_table: Path, samples: pd.Index, cohort: Cohort) -> None:

@@ -27,12 +27,11 @@ class Variables:
         columns: Sequence[str],
         derived: Mapping[str, Mapping[str, Any]],
         categorical: Sequence[str],
-        missing_values: Sequence[str] | None,
         among: np.ndarray,
         notes: list[str],
     ) -> None:
         self._sheets, self._derived, self._categorical = sheets, derived, categorical
-        self._missing_values, self._among, self._notes = missing_values, among, notes
+        self._among, self._notes = among, notes
         self._columns = sheets.read(columns)
         self._computed: dict[str, np.ndarray] = {}
         if clashes := [name for name in derived if sheets.has(name)]:
@@ -43,7 +42,7 @@ class Variables:
     def trait(self, name: str, declared: str | None) -> tuple[np.ndarray, bool]:
         """The values, and whether they are binary."""
         if name not in self._derived:
-            return trait_values(self._columns[name], declared, self._missing_values, self._notes)
+            return trait_values(self._columns[name], declared, self._notes)
         values = self._numbers(name)
         return trait_type(values, name, f"Derived column '{name}'", declared, self._notes)
 
@@ -51,9 +50,7 @@ class Variables:
         """One column, or the indicators of a categorical one."""
         if name in self._derived:
             return {name: self._numbers(name)}
-        return covariate_values(
-            name, self._columns[name], name in self._categorical, self._missing_values
-        )
+        return covariate_values(name, self._columns[name], name in self._categorical)
 
     def _numbers(self, name: str) -> np.ndarray:
         if name not in self._derived:
@@ -85,16 +82,19 @@ class Variables:
                 return self._residual(name, source, others)
             case {"divide": source, "by": factor, "where": codes}:
                 # The value is unknown for someone whose medication is unknown.
-                return self._numbers(source) / (1 + (factor - 1) * has_code(codes, self._sheets))
+                return self._numbers(source) / (1 + (factor - 1) * self._has(codes))
             case {"rank_normalize": source, "within": stratum}:
                 return self._ranks_within(source, stratum)
             case {"cases": codes}:
-                status = has_code(codes, self._sheets)
+                status = self._has(codes)
                 if "exclude_controls" in rule:
-                    excluded = has_code(rule["exclude_controls"], self._sheets, must_occur=False)
+                    excluded = self._has(rule["exclude_controls"], must_occur=False)
                     status[(status == 0) & (excluded == 1)] = np.nan
                 return status
         raise ValueError(f"Unknown rule for '{name}': {rule}")
+
+    def _has(self, codes: Mapping[str, Any], must_occur: bool = True) -> np.ndarray:
+        return has_code(codes, self._sheets, self._notes, must_occur)
 
     def _columns_of(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Samples x columns, and the people in question who have them all."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import Problems
-from rvflow.phenotypes.ancestry import load_probabilities
+from rvflow.errors import InputError, Problems, listing
+from rvflow.phenotypes.ancestry import group_sizes, load_probabilities
 from rvflow.phenotypes.cohort import Cohort, fit_cohort
 from rvflow.phenotypes.derive import Variables
 from rvflow.phenotypes.people import Selection
@@ -28,7 +28,8 @@ def prepare_cohort(
     rank_normalized: bool = True,
     correct_tails: bool = True,
     id_column: str | None = None,
-    missing_values: Sequence[str] | None = None,
+    missing_values: Sequence[str] = (),
+    real_negatives: Sequence[str] = (),
     derived: Mapping[str, Mapping[str, Any]] | None = None,
     source_columns: Sequence[str] = (),
     keep: Sequence[Path] = (),
@@ -53,17 +54,21 @@ def prepare_cohort(
     selection.apply_lists(keep, remove, notes)
     if ancestry_table:
         tables = [*tables, ancestry_table]
+        probabilities = load_probabilities(ancestry_table)
+        notes.append(
+            f"Check that these are your cohort's ancestries: {group_sizes(probabilities)}."
+        )
         if ancestry:
-            selection.apply_ancestry(load_probabilities(ancestry_table), ancestry, min_probability)
+            selection.apply_ancestry(probabilities, ancestry, min_probability)
     columns = [
         name
         for name in dict.fromkeys([*traits, *covariates, *source_columns])
         if name not in derived
     ]
-    sheets = Sheets(tables, samples, id_column)
-    variables = Variables(
-        sheets, columns, derived, categorical, missing_values, selection.included, notes
-    )
+    sheets = Sheets(tables, samples, id_column, missing_values, real_negatives)
+    if id_column and not sheets.has(id_column):
+        raise InputError(f"No column '{id_column}' in {listing(tables)}. Correct `id_column`.")
+    variables = Variables(sheets, columns, derived, categorical, selection.included, notes)
     problems = Problems()
     coded_traits = {}
     coded_covariates: dict[str, np.ndarray] = {}

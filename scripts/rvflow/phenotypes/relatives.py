@@ -30,9 +30,9 @@ def read_related_pairs(path: Path, samples: pd.Index, threshold: float) -> np.nd
             "and Kinship, as KING writes it."
         )
     rows = table.read([one, other, kinship])
-    coefficients = table.numbers(rows[kinship])
+    coefficients = table.numbers(rows[kinship], ["-inf"])  # for a pair with no heterozygous call
     why = "is no kinship coefficient, which is 0.5 for twins. Give KING's scale."
-    table.reject(rows[kinship], pd.Series(~(coefficients < 0.6), rows.index), why)
+    table.reject(rows[kinship], pd.Series(coefficients >= 0.6, rows.index), why)
     people = []
     for column in (one, other):
         places, respelt = match_ids(as_text(rows[column]), samples)

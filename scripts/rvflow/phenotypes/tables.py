@@ -10,7 +10,7 @@ import pandas as pd
 
 from rvflow.errors import InputError, Problems, listing, suggestion
 from rvflow.formats.id_lists import ID_NAMES, RESPELT, match_ids
-from rvflow.formats.tables import Table, as_text
+from rvflow.formats.tables import Table, as_text, words
 
 LEAST_SHARED = 0.1  # of the table's people or of the genotyped, whichever are fewer
 
@@ -21,12 +21,18 @@ class Column:
     cells: pd.Series  # of the genotyped people only, indexed by line
     people: np.ndarray  # each cell's place among the samples
     n_samples: int
+    missing_values: Sequence[str] = ()
+    has_real_negatives: bool = False
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """One number per cell to one per sample, NaN for people whom the table lacks."""
         by_sample = np.full(self.n_samples, np.nan)
         by_sample[self.people] = values
         return by_sample
+
+    @property
+    def words(self) -> pd.Series:
+        return words(self.cells, self.missing_values)
 
     @property
     def label(self) -> str:
@@ -38,6 +44,8 @@ class Sheets:
     paths: Sequence[Path]
     samples: pd.Index
     id_column: str | None = None
+    missing_values: Sequence[str] = ()
+    real_negatives: Sequence[str] = ()
     one_row_each: bool = True
 
     def _tables(self, names: Sequence[str]) -> list[Table]:
@@ -76,7 +84,9 @@ class Sheets:
                 people = self._match(table, as_text(rows[ids]))
                 for name, own in spellings.items():
                     cells = rows.loc[people >= 0, own]
-                    found[name].append(Column(table, cells, people[people >= 0], len(self.samples)))
+                    is_real = name.casefold() in map(str.casefold, self.real_negatives)
+                    coding = len(self.samples), self.missing_values, is_real
+                    found[name].append(Column(table, cells, people[people >= 0], *coding))
         known = [column for table in tables for column in table.columns]
         for name, columns in found.items():
             with problems.collect():

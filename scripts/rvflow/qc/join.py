@@ -11,7 +11,7 @@ from scipy import sparse
 
 from rvflow.columns import VARIANT_KEY
 from rvflow.errors import InputError, listing
-from rvflow.formats.contigs import in_genome_order
+from rvflow.formats.contigs import contig_key, in_genome_order
 from rvflow.formats.result_tables import write_table
 from rvflow.progress import progress
 from rvflow.qc.filters import AFTER_SAMPLE_FILTER, BEFORE_SAMPLE_FILTER, PASS, Site
@@ -99,6 +99,12 @@ def _read_records(blocks: dict[Path, Path]) -> tuple[pd.Index, pd.DataFrame, tup
                 check_same_samples(first_source, samples, source, block.samples)
             tables.append(block.variants().assign(block=number, row=np.arange(block.n_variants)))
     records = pd.concat(tables, ignore_index=True)
+    spellings = {contig_key(name): name for name in records["chrom"].unique()}
+    records["chrom"] = (
+        records["chrom"]
+        .map({n: spellings[contig_key(n)] for n in records["chrom"].unique()})
+        .astype("str")
+    )
     order = [PASS, *AFTER_SAMPLE_FILTER, *reversed(BEFORE_SAMPLE_FILTER)]
     records["rank"] = pd.Index(order).get_indexer(records["filter"])
     records = in_genome_order(records, then=["rank"])

@@ -16,7 +16,7 @@ from rvflow.stats.null import NullModel
 from rvflow.stats.score import Score
 from rvflow.stats.tails import log_mixture_tail
 
-LEADING_COLUMNS = 300
+LEADING_COLUMNS = 500
 LOG_EXACT_BELOW = math.log(1e-3)
 
 

@@ -69,7 +69,7 @@ class NullModel:
 def in_bins(values: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the size of each filled bin. Bins widen away from 0, so an outlier costs few."""
     squeezed = np.arcsinh(values / (np.sqrt(np.mean(values**2)) or 1))
-    which = ((squeezed - squeezed.min()) * n_bins / (np.ptp(squeezed) or 1)).astype(int)
+    which = ((squeezed - squeezed.min()) * (n_bins - 0.5) / (np.ptp(squeezed) or 1)).astype(int)
     counts = np.bincount(which)
     return np.bincount(which, values)[counts > 0] / counts[counts > 0], counts[counts > 0]
 

@@ -20,6 +20,7 @@ NO_ALLELE = -2  # fills the second place of a haploid call
 BASES = re.compile("[ACGTN]+")
 PLINK_CONTIGS = {"23": "X", "24": "Y", "25": "X", "26": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
 SITES_THAT_SHOW_THE_ALLELE_ORDER = 2000
+USUAL = 0.9
 
 
 def plink_contig_key(name: str) -> str:
@@ -85,6 +86,7 @@ class Site(NamedTuple):
     chrom: str
     pos: int
     alleles: list[str]  # the one that the format takes for REF comes first
+    filters: Sequence[str] = ()
 
 
 class HardCallReader(CallReader):
@@ -105,24 +107,32 @@ class HardCallReader(CallReader):
         assert reference is not None
         opening = self.sites(range(min(self.n_sites, SITES_THAT_SHOW_THE_ALLELE_ORDER)))
         matches = [self._matching(site, reference)[1] for site in opening]
-        places_of_ref = {alleles[0] for alleles in matches if len(alleles) == 1}
+        places_of_ref = Counter(alleles[0] for alleles in matches if len(alleles) == 1)
+        usual = [place for place, n in places_of_ref.items() if n >= USUAL * places_of_ref.total()]
         rows = range(self.n_sites * (part[0] - 1) // part[1], self.n_sites * part[0] // part[1])
-        n_skipped = 0
+        n_skipped = n_guessed = 0
         for row, site in zip(rows, self.sites(rows), strict=True):
             contig, matching = self._matching(site, reference)
             if not matching:
                 n_skipped += 1
                 continue
-            # Both alleles of an indel can match. If the file has no fixed order, the commoner is REF.
-            if len(places_of_ref) == 1 and places_of_ref <= set(matching):
-                matching = list(places_of_ref)
+            # Both alleles of an indel can match. If the file has no usual order, the commoner is REF.
+            n_guessed += len(matching) > 1 and len(places_of_ref) != 1
+            matching = [place for place in matching if place in usual] or matching
             options = [(allele, self.calls(row, allele)) for allele in matching]
             ref, (samples, *alleles) = min(options, key=lambda option: len(option[1].samples))
             first, second = (
                 np.where(own == ref, 0, own + ((own >= 0) & (own < ref))) for own in alleles
             )
             alts = [allele.upper() for allele in site.alleles]
-            yield Record(contig, site.pos, alts.pop(ref), alts, Calls(samples, first, second))
+            yield Record(
+                contig, site.pos, alts.pop(ref), alts, Calls(samples, first, second), site.filters
+            )
+        if n_guessed:
+            log.warning(
+                f"{self.path} does not keep REF in one place, and {n_guessed:,} indels match the FASTA "
+                "either way round. One whose ALT is the commoner allele may be stored reversed"
+            )
         if n_skipped:
             log.warning(
                 f"{self.path}: left out {n_skipped:,} sites without a position or two known alleles"

@@ -1,9 +1,12 @@
 """PLINK 2 binary files."""
 
+import io
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from pgenlib import PgenReader, PvarReader
 
 from rvflow.errors import InputError
@@ -23,9 +26,23 @@ class Reader(HardCallReader):
             self._pgen = PgenReader(bytes(pgen), raw_sample_ct=len(self.samples), pvar=self._pvar)
         except RuntimeError as error:
             raise self._damaged(error) from None
+        self._pvar_path = pvar
         self.n_sites = self._pvar.get_variant_ct()
         if self.n_sites:
             self.calls(self.n_sites - 1, 0)  # fails if the file is cut short
+
+    @cached_property
+    def _failed(self) -> dict[int, list[str]]:
+        """By row, the FILTER values, which pgenlib does not read."""
+        with io.TextIOWrapper(pa.input_stream(self._pvar_path), "utf-8") as file:
+            header = next((line.split() for line in file if not line.startswith("##")), [])
+            if "FILTER" not in header:
+                return {}
+            column = header.index("FILTER")
+            values = (line.split(None, column + 1)[column] for line in file if line.strip())
+            return {
+                row: own.split(";") for row, own in enumerate(values) if own not in ("PASS", ".")
+            }
 
     def sites(self, rows: range) -> Iterator[Site]:
         pvar = self._pvar
@@ -33,7 +50,12 @@ class Reader(HardCallReader):
             alleles = [
                 pvar.get_allele_code(row, n).decode() for n in range(pvar.get_allele_ct(row))
             ]
-            yield Site(pvar.get_variant_chrom(row).decode(), pvar.get_variant_pos(row), alleles)
+            yield Site(
+                pvar.get_variant_chrom(row).decode(),
+                pvar.get_variant_pos(row),
+                alleles,
+                self._failed.get(row, ()),
+            )
 
     def calls(self, row: int, allele: int) -> Calls:
         try:

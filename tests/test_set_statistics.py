@@ -1,0 +1,146 @@
+"""Kernel tests, SKAT-O, the RLRT and their tails, against independent answers."""
+
+import math
+
+import mpmath
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import dense
+from cohorts import cohort
+from helpers import design_of, null_of
+from rvflow.stats import association
+from rvflow.stats.association import SetTests, kernel_test, skato_test
+from rvflow.stats.cauchy import cauchy_log_p
+from rvflow.stats.design import Design
+from rvflow.stats.rlrt import NullMixture, null_draws, rlrt
+from rvflow.stats.score import score
+from rvflow.stats.skato import RHOS, log_p_of_least, spectrum
+from rvflow.stats.tails import log_gamma_tail, log_mixture_tail, log_t_tail
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def test_the_fitted_null_of_one_column_meets_its_exact_tail():
+    genotypes, _, covariates, traits = cohort(6)
+    null = null_of(covariates, traits["normal"].to_numpy(), False)
+    exact = rlrt(null, design_of(np.nansum(genotypes[:, :14], axis=1, keepdims=True)))
+    fit = NullMixture.fit(null_draws(exact.spectrum, exact.dof, 250_000, np.random.default_rng(0)))
+    assert exact.log_p < -8
+    assert fit.log_p(np.array([exact.statistic]))[0] == pytest.approx(exact.log_p, rel=0.05)
+
+
+def sparse_gene(rng, n, m):
+    counts = np.minimum(rng.zipf(1.6, m), n // 500)
+    people = np.concatenate([rng.choice(n, count, replace=False) for count in counts])
+    order = np.argsort(people, kind="stable")
+    samples, sizes = np.unique(people, return_counts=True)
+    columns = np.repeat(np.arange(m), counts)[order]
+    return Design(samples, np.append(0, np.cumsum(sizes)), columns, np.ones(len(columns)), m)
+
+
+@pytest.mark.parametrize("effect", [0, 0.2, 1])
+def test_large_genes_agree_with_the_dense_engine(monkeypatch, effect):
+    rng, n = np.random.default_rng(0), 30_000
+    design, covariates, trait = (
+        sparse_gene(rng, n, 1000),
+        rng.normal(size=(n, 3)),
+        rng.normal(size=n),
+    )
+    trait[design.samples] += effect * rng.normal(size=1000)[design.columns[design.offsets[:-1]]]
+    null, weights = null_of(covariates, trait, False), rng.random((2, 1000))
+    large = SetTests(null, design)
+    monkeypatch.setattr(association, "DENSE_UP_TO", 1000)
+    exact = SetTests(null, design)
+    assert large.burden(weights) == pytest.approx(exact.burden(weights), rel=1e-9)
+    assert large.kernel(weights) == pytest.approx(exact.kernel(weights), abs=1e-6)
+
+
+def test_a_gene_the_size_of_titin_is_tested():
+    rng, n = np.random.default_rng(0), 200_000
+    design, covariates = sparse_gene(rng, n, 6000), rng.normal(size=(n, 2))
+    nulls = [null_of(covariates, rng.normal(size=n), False) for _ in range(6)]
+    p = [math.exp(kernel_test(null, design).log_p) for null in nulls]
+    assert stats.kstest(p, "uniform").pvalue > 0.05
+
+
+@settings(max_examples=8)
+@given(seeds, st.sampled_from([1e-2, 1e-8, 1e-100]))
+def test_skato_equals_an_angular_integral_for_two_variants(seed, least):
+    root = np.random.default_rng(seed).normal(size=(2, 2))
+    v = root @ root.T
+    angles = np.linspace(0, np.pi, 200_001)[1:]
+    u = root @ [np.cos(angles), np.sin(angles)]
+
+    def log_share(radii):  # the squared radius of a standard normal pair is exponential
+        return -radii.min() / 2 + np.log(np.exp((radii.min() - radii) / 2).mean())
+
+    radii = []
+    for rho in RHOS:
+        form = (1 - rho) * (u**2).sum(axis=0) + rho * u.sum(axis=0) ** 2 + 1e-300
+        radii.append(dense.solve(lambda q, form=form: log_share(q / form) - np.log(least)) / form)
+    found = log_p_of_least(np.log(least), v, {rho: spectrum(v, rho) for rho in RHOS})
+    assert found == pytest.approx(log_share(np.min(radii, axis=0)), abs=2e-4)
+
+
+def test_skato_of_a_rare_disease_lies_between_once_and_twice_its_corrected_tests():
+    genotypes, _, covariates, traits = cohort(7)
+    null, design = (
+        null_of(covariates, traits["binary"].to_numpy(), True),
+        design_of(np.nan_to_num(genotypes)),
+    )
+    tests, ones = SetTests(null, design), np.ones((1, design.n_columns))
+    least = min(tests.kernel(ones)[0], tests.burden(ones)[0])
+    assert least < skato_test(null, design).log_p < least + math.log(2) < -3
+
+
+@pytest.mark.parametrize("copies", [1, 2, 3])
+def test_binary_kernels_allow_for_variants_that_travel_together(copies):
+    """Sixty singletons, of which the first twenty people's come in several copies."""
+    n, n_cases, rng = 20_000, 200, np.random.default_rng(0)
+    z = np.eye(n, 60)[:, [*range(60), *list(range(20)) * (copies - 1)]]
+    outcomes = rng.random((1_000_000, 60), np.float32) < n_cases / n
+    statistics = (outcomes @ z[:60].sum(axis=1)).round(6)
+    trait = (np.arange(n) >= n - n_cases + 3) | (np.arange(n) < 3)
+    p = math.exp(kernel_test(null_of(np.empty((n, 0)), trait * 1.0, True), design_of(z)).log_p)
+    assert np.mean(statistics > 3 * copies) < p < np.mean(statistics >= 3 * copies)
+
+
+@given(st.lists(st.floats(-800, -1e-3), min_size=1, max_size=6), seeds)
+def test_the_cauchy_combination_at_any_depth(log_p, seed):
+    weights = np.random.default_rng(seed).random(len(log_p))
+    total = sum(
+        w * mpmath.cot(mpmath.pi * mpmath.exp(x)) for w, x in zip(weights, log_p, strict=True)
+    )
+    expected = mpmath.log(mpmath.atan2(1, total / weights.sum()) / mpmath.pi)
+    assert cauchy_log_p(np.array(log_p), weights) == pytest.approx(float(expected), rel=1e-9)
+
+
+def test_a_p_value_of_one_does_not_erase_the_others():
+    assert math.exp(cauchy_log_p(np.log([1e-6, 1.0]))) == pytest.approx(2e-6)
+    assert cauchy_log_p(np.zeros(3)) == 0
+
+
+@given(st.floats(0.1, 5000), st.floats(0.05, 2.5), st.sampled_from([6000, 500_000]))
+def test_gamma_and_t_tails_at_any_depth(x, shape, dof):
+    gamma = float(mpmath.log(mpmath.gammainc(shape, x, regularized=True)))
+    assert log_gamma_tail(np.array([x]), shape)[0] == pytest.approx(gamma, rel=1e-9)
+    terms = np.array([[0.5, 2 * shape, 0]])
+    assert log_mixture_tail(x, np.array([1e-11]), terms) == pytest.approx(gamma, rel=1e-7)
+    t = math.sqrt(x * (dof - 1) / (dof - x))
+    expected = math.log(2) + stats.make_distribution(stats.t)(df=dof - 1).logccdf(
+        t, method="quadrature"
+    )
+    assert log_t_tail(x, dof) == pytest.approx(expected, rel=1e-6, abs=1e-8)
+
+
+def test_scores_without_the_covariance_are_the_same():
+    genotypes, _, covariates, traits = cohort(8)
+    null, design = (
+        null_of(covariates, traits["binary"].to_numpy(), True),
+        design_of(np.nan_to_num(genotypes)),
+    )
+    assert np.allclose(score(null, design, False).variances, score(null, design).v.diagonal())
