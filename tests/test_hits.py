@@ -101,9 +101,10 @@ def test_each_method_finds_planted_genes_by_the_papers_rule(study):
         tested["p"], (by_gene.min() * by_gene.size()).clip(upper=1), rtol=1e-8, atol=0
     )
     kinds = ["trait", "method", "mask", "test"]
-    medians = tests.query("role != 'follow_up'").groupby(kinds)["p"].median()
+    tests = tests.assign(chi2=stats.chi2.isf(tests["p"], 1))
+    medians = tests.query("role != 'follow_up'").groupby(kinds)["chi2"].median()
     inflation = read_tsv(results / "inflation.tsv").set_index(kinds)["lambda_gc"]
-    assert np.allclose(inflation, stats.chi2.isf(medians, 1) / stats.chi2.isf(0.5, 1), rtol=1e-7)
+    assert np.allclose(inflation, medians / stats.chi2.isf(0.5, 1), rtol=1e-7)
     assert "Monti et al. finds" in (results / "report.html").read_text()
 
 

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri_exp
 
 from rvflow.formats.result_tables import format_p, write_in_pieces, write_table
 from rvflow.methods.outcomes import COUNTS, FOLLOW_UP, load_outcomes
 from rvflow.progress import progress
-from rvflow.stats.tails import chi2_of_log_tail
+from rvflow.stats.tails import LOG_2, chi2_of_log_tail
 from rvflow.store.frames import load_frame, save_frame
 
 log = logging.getLogger(__name__)
@@ -75,7 +76,7 @@ def combine_files(outcome_paths: Sequence[Path]) -> pd.DataFrame:
 
 
 def lambda_gc(log_p: np.ndarray | pd.Series) -> float:
-    return chi2_of_log_tail(float(np.median(log_p))) / chi2_of_log_tail(math.log(0.5))
+    return float(np.median(ndtri_exp(log_p - LOG_2) ** 2)) / chi2_of_log_tail(-LOG_2)
 
 
 def with_printed_p(table: pd.DataFrame) -> pd.DataFrame:
