@@ -9,6 +9,7 @@ dependencies:
   - pip
   - pip:
       - pysam==0.24.1
+      - isal==1.9.1
       - cyvcf2==0.35.1
       - bgen==1.10.3
       - pgenlib==0.95.1

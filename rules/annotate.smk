@@ -1,15 +1,123 @@
+from rvflow.annotation_plan import COMPONENTS, COVERAGE, PAIRS, PAIRS_CODE, WORK, AnnotationPlan
+
+annotation = AnnotationPlan(plan)
+try:
+    annotation.check()
+except InputError as error:
+    raise WorkflowError(str(error)) from None
+
 if plan.annotates:
 
-    rule annotate_variants:
+    rule assign_genes:
         input:
             store=STORE,
-            tables=settings.annotations.tables,
             upstream=plan.deeprvat_files,
             reference=[] if plan.deeprvat_files else "reference",
             gene_model=[] if plan.deeprvat_files else settings.reference.genes,
         output:
-            folder=directory("annotations"),
+            pairs=directory(PAIRS),
             genes="genes.parquet",
+        log:
+            "logs/assign_genes.log",
+        conda:
+            "../envs/genome.yaml"
+        resources:
+            mem_mb=growing(8000),
+            runtime=growing(120),
+        params:
+            files=fingerprint(*(plan.deeprvat_files or [settings.reference.genes])),
+            exon_distance=settings.annotations.exon_distance,
+            code=code_version("annotate/pairs", "formats/deeprvat", *PAIRS_CODE),
+        script:
+            "../scripts/steps/assign_genes.py"
+
+    rule look_up_scores:
+        input:
+            pairs=PAIRS,
+            reference="reference",
+            files=lambda wildcards: annotation.sources[wildcards.source].paths,
+            earlier=lambda wildcards: annotation.earlier_blocks(wildcards.source),
+            components=lambda wildcards: annotation.components(wildcards.source),
+        output:
+            block=WORK + "/blocks/{source}/{block}.parquet",
+        log:
+            "logs/annotate/{source}/{block}.log",
+        wildcard_constraints:
+            source=annotation.names_for("look_up_scores"),
+        conda:
+            "../envs/genome.yaml"
+        resources:
+            mem_mb=growing(4000),
+            runtime=growing(60),
+        params:
+            module=lambda wildcards: annotation.sources[wildcards.source].module,
+            arguments=lambda wildcards: annotation.sources[wildcards.source].arguments,
+            cache=lambda wildcards: annotation.cache(wildcards.source),
+            code=code_version("annotate/blocks"),
+        script:
+            "../scripts/steps/annotate_block.py"
+
+    use rule look_up_scores as run_vep with:
+        wildcard_constraints:
+            source=annotation.names_for("run_vep"),
+        conda:
+            "../envs/vep.yaml"
+        resources:
+            mem_mb=growing(8000),
+            runtime=growing(240),
+
+    use rule look_up_scores as run_network with:
+        wildcard_constraints:
+            source=annotation.names_for("run_network"),
+        conda:
+            "../envs/networks.yaml"
+        resources:
+            mem_mb=growing(4000),
+            runtime=growing(480),
+
+    if annotation.components():
+
+        rule fit_deepsea_components:
+            input:
+                reference="reference",
+                gene_model=settings.reference.genes,
+                files=annotation.sources["deepsea"].paths,
+            output:
+                components=COMPONENTS,
+            log:
+                "logs/fit_deepsea_components.log",
+            conda:
+                "../envs/networks.yaml"
+            resources:
+                mem_mb=growing(8000),
+                runtime=growing(120),
+            params:
+                arguments=annotation.sources["deepsea"].arguments,
+                cache=lambda wildcards: annotation.cache("deepsea"),
+            script:
+                "../scripts/steps/fit_deepsea_components.py"
+
+        rule save_deepsea_components:
+            input:
+                components=COMPONENTS,
+            output:
+                components="{set}/model/deepsea_components.h5",
+            log:
+                "logs/{set}/save_deepsea_components.log",
+            localrule: True
+            conda:
+                "../envs/genome.yaml"
+            script:
+                "../scripts/steps/save_deepsea_components.py"
+
+    rule annotate_variants:
+        input:
+            pairs=PAIRS,
+            blocks=[annotation.blocks(name) for name in annotation.sources],
+            tables=settings.annotations.tables,
+        output:
+            folder=directory("annotations"),
+            coverage=COVERAGE,
         log:
             "logs/annotate_variants.log",
         conda:
@@ -18,12 +126,10 @@ if plan.annotates:
             mem_mb=growing(8000),
             runtime=growing(120),
         params:
-            files=fingerprint(
-                *settings.annotations.tables, *(plan.deeprvat_files or [settings.reference.genes])
-            ),
-            exon_distance=settings.annotations.exon_distance,
+            files=fingerprint(*settings.annotations.tables),
+            sources=annotation.joined(),
             code=code_version(
-                "annotate", "formats/gene_model", "formats/tables", "formats/deeprvat"
+                "annotate/build", "annotate/coverage", "annotate/user_tables", "formats/tables"
             ),
         script:
             "../scripts/steps/annotate_variants.py"

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import genome
+from rvflow.formats.fasta import Reference, index_fasta
+
 REFERENCE = os.environ.get("RVFLOW_REFERENCE_DATA")
 OWN_COPIES = Path(__file__).parent / "data"
 
@@ -30,6 +33,18 @@ def reference():
         return reference_folder(name)
 
     return find
+
+
+@pytest.fixture(scope="session")
+def real_reference(reference, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("real") / "reference"
+    index_fasta(next(reference("real").glob("*.fa.gz")), folder)
+    return Reference(folder)
+
+
+@pytest.fixture(scope="session")
+def small_genome(tmp_path_factory):
+    return genome.load_genome(tmp_path_factory.mktemp("genome"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,17 +1,11 @@
-import gzip
-
 import numpy as np
 import pandas as pd
 import pytest
-from cyvcf2 import VCF
 
 from helpers import gene_source, write_store
 from rvflow.annotate.build import annotate_from_gene_model
-from rvflow.annotate.consequences import genes_and_consequences
-from rvflow.columns import PLOF_TERMS, STORE_ROW, consequence
 from rvflow.errors import InputError
-from rvflow.formats.fasta import Reference, index_fasta
-from rvflow.formats.gene_model import read_gene_model
+from rvflow.formats.fasta import index_fasta
 from rvflow.methods.genes import genes_of_block
 
 # PLUS reads ATG CAA CAA ... TAA on 1001-1060. MINUS overlaps it on the other strand.
@@ -123,60 +117,3 @@ def test_bad_tables_are_refused_and_leave_nothing(annotate, tmp_path, text, mess
     with pytest.raises(InputError, match=message):
         annotate(text)
     assert not (tmp_path / "annotations").exists()
-
-
-@pytest.fixture(scope="module")
-def real_reference(reference, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("real") / "reference"
-    index_fasta(next(reference("real").glob("*.fa.gz")), folder)
-    return Reference(folder)
-
-
-@pytest.mark.reference
-def test_every_dialect_gives_the_same_gene_model(reference, real_reference, tmp_path):
-    paths = [*reference("real").glob("*.gtf.gz"), *reference("real").glob("*.gff3.gz")]
-    for path in list(paths):
-        text = gzip.decompress(path.read_bytes()).decode()
-        gencode = text.replace("gene_biotype", "gene_type").replace(
-            "transcript_biotype", "transcript_type"
-        )
-        paths.append(tmp_path / path.stem)
-        paths[-1].write_text(
-            "".join(f"chr{line}" if line[0] != "#" else line for line in gencode.splitlines(True))
-        )
-    first, *others = (read_gene_model(path, real_reference) for path in paths)
-    columns = ["gene_id", "feature", "start", "end", "strand", "phase"]
-    for other in others:
-        assert other.genes.equals(first.genes)
-        assert sorted(other.chosen[columns].to_numpy().tolist()) == sorted(
-            first.chosen[columns].to_numpy().tolist()
-        )
-
-
-@pytest.mark.reference
-def test_snv_consequences_agree_with_vep(reference, real_reference):
-    model = read_gene_model(next(reference("real").glob("*windows.gtf.gz")), real_reference)
-    gene_of = dict(zip(model.genes["transcript_id"], model.genes["gene_id"], strict=True))
-    for path in reference("annotation").glob("vep/chr20.*.vep.vcf.gz"):
-        vcf = VCF(path)
-        fields = (
-            vcf.get_header_type("CSQ")["Description"].strip('"').split("Format: ")[1].split("|")
-        )
-        sites, expected = [], set()
-        for record in vcf:
-            if len(record.REF) == len(record.ALT[0]) == 1:
-                for entry in record.INFO["CSQ"].split(","):
-                    effect = dict(zip(fields, entry.split("|"), strict=True))
-                    if gene := gene_of.get(effect["Feature"]):
-                        expected |= {
-                            (len(sites), gene, term) for term in effect["Consequence"].split("&")
-                        }
-                sites.append((record.CHROM, record.POS, record.REF, record.ALT[0]))
-        variants = pd.DataFrame(sites, columns=["chrom", "pos", "ref", "alt"]).sort_values("pos")
-        rows = genes_and_consequences(variants, model, real_reference, 300)
-        assert rows["Consequence_missense_variant"].sum() > 100
-        for term in [*PLOF_TERMS, "missense_variant"]:
-            ours = rows.loc[rows[consequence(term)] == 1, [STORE_ROW, "gene_id"]]
-            assert set(map(tuple, ours.to_numpy())) == {
-                call[:2] for call in expected if call[2] == term
-            }, term

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from rvflow.annotate.user_tables import UserTable
+from rvflow.annotate.source import Genome, open_source
+from rvflow.annotate.user_tables import UserTable, check_names_are_new
+from rvflow.annotation_plan import AnnotationPlan
 from rvflow.call_formats import CALL_FORMATS
 from rvflow.columns import BUILT_IN
 from rvflow.config.schema import Config
@@ -38,15 +40,18 @@ def check_inputs(config: Config, programs: Sequence[str] = ()) -> list[str]:
     with problems.collect():
         plan.check_files_exist()
     has_libraries = _check_software(config, programs, problems)
-    _check_annotations(config, problems)
     with tempfile.TemporaryDirectory() as scratch:
-        reference = samples = None
+        reference = samples = genome = None
         if config.reference and config.reference.fasta.is_file():
             with problems.collect():
                 index_fasta(config.reference.fasta, Path(scratch, "reference"))
                 reference = Reference(Path(scratch, "reference"))
                 if config.reference.genes.is_file():
-                    read_gene_model(config.reference.genes, reference, GENE_MODEL_LINES_READ)
+                    model = read_gene_model(
+                        config.reference.genes, reference, GENE_MODEL_LINES_READ
+                    )
+                    genome = Genome(reference, model.chosen)
+        _check_annotations(plan, genome, problems, notes)
         if has_libraries:
             samples = _check_genotypes(plan, reference, problems, notes)
         if samples is not None:
@@ -131,9 +136,33 @@ def _check_sets(
                 notes += [f"{name}: {note}" for note in [*cohort.notes, *cohort.describe()]]
 
 
-def _check_annotations(config: Config, problems: Problems) -> None:
-    known_before = len(problems.messages)
-    available = list(BUILT_IN)
+def _check_sources(
+    plan: Plan, genome: Genome | None, problems: Problems, notes: list[str]
+) -> list[str]:
+    """Returns the columns that the sources will give."""
+    annotation, columns = AnnotationPlan(plan), list[str]()
+    with problems.collect():
+        annotation.check()
+    for name, planned in annotation.sources.items():
+        if genome and all(map(Path.exists, planned.paths)):
+            with problems.collect():
+                source = open_source(planned.module, genome, planned.arguments)
+                source.check()
+                if planned.module == "scores":
+                    check_names_are_new(
+                        f"annotations.{name}", list(source.columns), [*BUILT_IN, *columns]
+                    )
+                columns += source.columns
+    if "vep" in annotation.sources and shutil.which("vep") is None:
+        notes.append("vep is not on PATH, so run with `--software-deployment-method conda`.")
+    return columns
+
+
+def _check_annotations(
+    plan: Plan, genome: Genome | None, problems: Problems, notes: list[str]
+) -> None:
+    config, known_before = plan.config, len(problems.messages)
+    available = [*BUILT_IN, *_check_sources(plan, genome, problems, notes)]
     if folder := config.genotypes.deeprvat:
         with problems.collect():
             if (folder / deeprvat.ANNOTATIONS).is_file():
@@ -141,9 +170,12 @@ def _check_annotations(config: Config, problems: Problems) -> None:
     for path in filter(Path.is_file, config.annotations.tables):
         with problems.collect():
             table = UserTable(path)
-            table.check_names_are_new(available)
+            check_names_are_new(path, table.names, available)
             available += table.names
-    if len(problems.messages) == known_before and all(map(Path.is_file, config.annotations.tables)):
+    all_were_read = all(map(Path.is_file, config.annotations.tables)) and (
+        genome or not AnnotationPlan(plan).sources
+    )
+    if len(problems.messages) == known_before and all_were_read:
         for own in config.phenotype_sets.values():
             with problems.collect():
                 check_annotations_exist(own.deeprvat.annotations or [], available)

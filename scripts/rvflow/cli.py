@@ -9,6 +9,7 @@ import shutil
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 from rvflow import __version__
 from rvflow.errors import InputError
@@ -105,6 +106,54 @@ def simulate(arguments: argparse.Namespace) -> None:
     print(f"Wrote the cohort and its truth.tsv. Analyse it with: rvflow run {config}")
 
 
+def fetch(arguments: argparse.Namespace) -> None:
+    from rvflow.fetch.command import fetch_resources
+
+    names, mirror = arguments.names, arguments.mirror
+    fetch_resources(arguments.build, arguments.folder, names, mirror, arguments.list)
+
+
+def explain(arguments: argparse.Namespace) -> None:
+    from rvflow.config.load import load_config
+    from rvflow.explain import explain_variant
+
+    config = load_config(arguments.config)
+    explain_variant(config, arguments.variant, arguments.strand, arguments.tracks, arguments.folder)
+    print(f"Wrote binding.tsv, attribution.tsv and attribution.png in {arguments.folder}")
+
+
+def _add_annotation_commands(commands: Any) -> None:
+    command = commands.add_parser("fetch", help="download the open annotation resources")
+    command.add_argument("build", choices=["GRCh38", "GRCh37"])
+    command.add_argument("folder", type=Path, metavar="DIR")
+    command.add_argument(
+        "names", nargs="*", metavar="NAME", help="by default, all with an open licence"
+    )
+    command.add_argument(
+        "--list", action="store_true", help="show sizes and licences, and download nothing"
+    )
+    command.add_argument("--mirror", metavar="URL", help="get https://HOST/PATH from URL/HOST/PATH")
+    command.set_defaults(action=fetch)
+
+    command = commands.add_parser(
+        "explain", help="show how a variant changes DeepRiPe's predicted binding"
+    )
+    command.add_argument("config", type=Path, metavar="CONFIG")
+    command.add_argument("variant", metavar="CHROM:POS:REF:ALT")
+    command.add_argument("folder", type=Path, metavar="DIR")
+    command.add_argument(
+        "--strand", choices=["+", "-"], help="by default, that of the variant's gene"
+    )
+    command.add_argument(
+        "--tracks",
+        nargs="+",
+        default=[],
+        metavar="TRACK",
+        help="to map, such as HNRNPL_hepg2; by default the papers' eight",
+    )
+    command.set_defaults(action=explain)
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="rvflow", description="From variant calls to rare-variant gene discoveries."
@@ -130,6 +179,8 @@ def build_parser() -> argparse.ArgumentParser:
         help=f"targets ({STAGES}), then Snakemake's options, such as -n or --profile slurm",
     )
     command.set_defaults(action=run)
+
+    _add_annotation_commands(commands)
 
     exports = commands.add_parser("export", help="write the genotypes after QC in another form")
     forms = exports.add_subparsers(required=True, dest="form", metavar="FORM")

@@ -33,6 +33,9 @@ EXTERNAL_MAF = "external_MAF"
 CADD_PHRED = "CADD_PHRED"
 CADD = ["CADD_raw", CADD_PHRED]
 SIFT, POLYPHEN, SPLICEAI = "sift_score", "polyphen_score", "SpliceAI_delta_score"
+CONDEL, PRIMATEAI = "condel_score", "PrimateAI_score"
+ABSPLICE, ALPHAMISSENSE = "AbSplice_DNA", "alphamissense"
+DEEPSEA = [f"DeepSEA_PC_{number}" for number in range(1, 7)]
 PROTEIN_POSITION = "protein_position"
 DEEPRIPE_TRACKS = [
     *["QKI_lip_hg2", "QKI_clip_k5", "KHDRBS1_clip_k5", "ELAVL1_parclip"],
@@ -40,5 +43,8 @@ DEEPRIPE_TRACKS = [
 ]
 DEEPRIPE_PLUS = [f"DeepRipe_plus_{track}" for track in DEEPRIPE_TRACKS]
 DEEPRIPE = [f"DeepRipe_{track}" for track in DEEPRIPE_TRACKS]  # on the gene's own strand
-BUILT_IN = ["AF", "MAF", "MAF_MB", PLOF, *map(consequence, TERMS), PROTEIN_POSITION]
+CONSEQUENCES = [*map(consequence, TERMS), PROTEIN_POSITION]
+BUILT_IN = ["AF", "MAF", "MAF_MB", PLOF, *CONSEQUENCES]
+AMINO_ACIDS = "amino_acids"
+GENE_CONTEXT = ["gene_name", "strand", "transcript_id", AMINO_ACIDS]  # for sources, not results
 NOT_SCORES = ["AF", "MAF", EXTERNAL_MAF, PROTEIN_POSITION]  # no method takes these unasked

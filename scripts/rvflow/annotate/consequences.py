@@ -1,18 +1,14 @@
 """Which genes a variant belongs to, and what it does to each."""
 
-import tempfile
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import PROTEIN_POSITION, STORE_ROW, TERMS, consequence
-from rvflow.formats.bcftools import call_consequences
+from rvflow.annotate.transcript import Transcript, change_of
+from rvflow.columns import AMINO_ACIDS, PROTEIN_POSITION, STORE_ROW, TERMS, consequence
 from rvflow.formats.fasta import Reference
-from rvflow.formats.gene_model import GeneModel, write_for_csq
-
-# terms|gene|transcript|biotype|strand|amino-acid change, which starts with its position
-CSQ_FIELDS = r"^\*?(?P<terms>[^|]*)\|(?P<gene>\d+)\|(?:(?:[^|]*\|){3}(?P<position>\d+))?"
+from rvflow.formats.gene_model import GeneModel
 
 
 def genes_and_consequences(
@@ -22,25 +18,40 @@ def genes_and_consequences(
     contig = variants["chrom"].iloc[0]
     rows = _near_exons(variants, model.exons[model.exons["chrom"] == contig], exon_distance)
     chosen = model.chosen[model.chosen["chrom"] == contig]
-    sites = variants.loc[rows[STORE_ROW].unique() if len(chosen) else []]
-    with tempfile.TemporaryDirectory() as folder:
-        gff3 = Path(folder, "transcripts.gff3")
-        gene_ids = write_for_csq(gff3, chosen)
-        effects = call_consequences(sites, reference, gff3).str.split(",").explode().astype("str")
-    effects = effects.str.extract(CSQ_FIELDS).dropna(subset="gene")
-    terms = "&" + effects["terms"] + "&"
-    flags = pd.DataFrame(
-        {
-            consequence(term): terms.str.contains(f"&{term.removesuffix('_variant')}&", regex=False)
-            for term in TERMS
-        }
-    )
-    keys = [effects.index.rename(STORE_ROW), pd.Index(gene_ids[effects["gene"].astype(int)])]
-    positions = effects["position"].astype(np.float32).groupby(keys).min()
-    flags = flags.astype(np.int8).groupby(keys).max()
-    pairs = pd.MultiIndex.from_frame(rows[[STORE_ROW, "gene_id"]])
-    flags = flags.reindex(pairs, fill_value=0)
-    return flags.assign(**{PROTEIN_POSITION: positions.reindex(pairs)}).reset_index()
+    return rows.join(consequences(rows.join(variants, on=STORE_ROW), chosen, reference))
+
+
+def consequences(rows: pd.DataFrame, chosen: pd.DataFrame, reference: Reference) -> pd.DataFrame:
+    """Of each row's variant, on the transcript that `chosen` has for the row's gene."""
+    changes = list(map(change_of, *(rows[name].tolist() for name in ("pos", "ref", "alt"))))
+    starts, ends = np.array([change[:2] for change in changes], np.int64).reshape(-1, 2).T
+    flags = {term: np.zeros(len(rows), np.int8) for term in TERMS}
+    positions, amino_acids = np.full(len(rows), np.nan, np.float32), [""] * len(rows)
+    of_gene = rows.groupby("gene_id").indices
+    for gene_id, transcript in _transcripts(chosen[chosen["gene_id"].isin(of_gene)], reference):
+        own = of_gene[gene_id]
+        for term, applies in transcript.splice_terms(starts[own], ends[own]).items():
+            flags[term][own] = applies
+        for row in own[transcript.near_coding(starts[own], ends[own])].tolist():
+            terms, positions[row], amino_acids[row] = transcript.effect(changes[row])
+            for term in terms:
+                flags[term][row] = 1
+    columns = {consequence(term): values for term, values in flags.items()}
+    details = {PROTEIN_POSITION: positions, AMINO_ACIDS: pd.array(amino_acids, "str")}
+    return pd.DataFrame(columns | details, rows.index)
+
+
+def _transcripts(chosen: pd.DataFrame, reference: Reference) -> Iterator[tuple[str, Transcript]]:
+    parts = list(chosen.itertuples())
+    for gene_id, own in chosen.groupby("gene_id").indices.items():
+        cds = [parts[row] for row in own if parts[row].feature == "CDS"]
+        coding = [(part.start, part.end) for part in cds]
+        exons = [(parts[row].start, parts[row].end) for row in own if parts[row].feature == "exon"]
+        is_forward = cds[0].strand != "-"
+        first = cds[0 if is_forward else -1]
+        phase = int(first.phase) if first.phase in ("1", "2") else 0
+        shape = is_forward, exons or coding, coding, phase, not first.cds_start_NF
+        yield gene_id, Transcript(reference, first.chrom, *shape)
 
 
 def _near_exons(variants: pd.DataFrame, exons: pd.DataFrame, distance: int) -> pd.DataFrame:
@@ -57,4 +68,4 @@ def _near_exons(variants: pd.DataFrame, exons: pd.DataFrame, distance: int) -> p
         STORE_ROW: variants.index[variant[near]],
         "gene_id": exons["gene_id"].array[exon[near]],
     }
-    return pd.DataFrame(pairs).drop_duplicates()
+    return pd.DataFrame(pairs).drop_duplicates(ignore_index=True)

@@ -1,34 +1,34 @@
 """Further annotations from a user's table, by variant or by variant and gene."""
 
-import logging
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import CADD, EXTERNAL_MAF, IDENTIFIERS, VARIANT_KEY
+from rvflow.annotate.source import unversioned
+from rvflow.columns import CADD, EXTERNAL_MAF, GENE_CONTEXT, IDENTIFIERS, VARIANT_KEY
 from rvflow.errors import InputError, listing
-from rvflow.formats.contigs import contig_key
+from rvflow.formats.contigs import contig_key, contig_keys
+from rvflow.formats.score_files import KEY_SPELLINGS
 from rvflow.formats.tables import Table, as_text
 
-log = logging.getLogger(__name__)
-KEY_SPELLINGS = {
-    "chrom": ["chrom", "chr", "chromosome"],
-    "pos": ["pos", "position"],
-    "ref": ["ref"],
-    "alt": ["alt"],
-}
-# A share of variants that chance alone can match when the genome build is wrong.
-LEAST_MATCHED = 0.001
 
-
-def _unversioned(gene_ids: pd.Series) -> pd.Series:
-    return gene_ids.str.replace(r"^(ENS[A-Z]*G\d+)\.\d+", r"\1", regex=True)
+def check_names_are_new(source: object, names: list[str], taken: list[str]) -> None:
+    """Frequencies from several sources are no clash: the largest counts."""
+    folded = {
+        name.casefold() for name in [*taken, *IDENTIFIERS, *GENE_CONTEXT] if name != EXTERNAL_MAF
+    }
+    if clashes := [name for name in names if name.casefold() in folded]:
+        raise InputError(
+            f"{source} has column {listing(clashes)}, which rvflow computes or another source "
+            "supplies. Rename or remove it."
+        )
 
 
 class UserTable:
     def __init__(self, path: Path) -> None:
+        self.path = path
         self._table = table = Table(path, KEY_SPELLINGS["pos"])
         keys = {key: table.find(*names) for key, names in KEY_SPELLINGS.items()}
         if absent := [key for key, column in keys.items() if column is None]:
@@ -41,46 +41,23 @@ class UserTable:
         standard = {name.casefold(): name for name in [*CADD, EXTERNAL_MAF]}
         self._values = {standard.get(c.casefold(), c): table.find(c) or c for c in own}
         self.names = list(self._values)
-        self._n_rows = self._n_matched = 0
-
-    def check_names_are_new(self, taken: list[str]) -> None:
-        folded = {name.casefold() for name in [*taken, *IDENTIFIERS]}
-        if clashes := [name for name in self.names if name.casefold() in folded]:
-            raise InputError(
-                f"{self._table.path} has column {listing(clashes)}, which rvflow computes or "
-                "another table supplies. Rename or remove it."
-            )
 
     def columns_for(self, rows: pd.DataFrame) -> pd.DataFrame:
         """This table's annotations of rows from one contig, NaN where it has none."""
         on = [key for key in self._keys if key != "chrom"]
         wanted = rows[on].assign(
-            **({"gene_id": _unversioned(rows["gene_id"])} if "gene_id" in on else {})
+            **({"gene_id": unversioned(rows["gene_id"])} if "gene_id" in on else {})
         )
         own = self._contig(contig_key(rows["chrom"].iloc[0])).drop(columns="chrom")
         own = own[~own.duplicated()]
         if (repeated := own.duplicated(on)).any():
             row = own[repeated].iloc[0]
             raise InputError(
-                f"{self._table.path} has several rows with different values for "
+                f"{self.path} has several rows with different values for "
                 f"{rows['chrom'].iloc[0]}:{row['pos']} {row['ref']}>{row['alt']}. Keep one row per "
                 "variant, or add a gene_id column and keep one per variant and gene."
             )
-        joined = wanted.merge(own, how="left", on=on, indicator=True)
-        self._n_rows += len(rows)
-        self._n_matched += int((joined["_merge"] == "both").sum())
-        return joined[self.names].set_axis(rows.index)
-
-    def report_coverage(self) -> None:
-        found = (
-            f"{self._table.path} matches {self._n_matched:,} of {self._n_rows:,} variants in genes"
-        )
-        if self._n_matched <= LEAST_MATCHED * self._n_rows:
-            raise InputError(
-                f"{found}. Check that it uses the same genome build, 1-based positions, "
-                "left-aligned alleles and, if it has gene_id, the gene model's IDs."
-            )
-        log.info(found)
+        return wanted.merge(own, how="left", on=on)[self.names].set_axis(rows.index)
 
     def _contig(self, key: str) -> pd.DataFrame:
         if not self._table.is_parquet:
@@ -104,15 +81,14 @@ class UserTable:
         keys = {key: raw[column] for key, column in self._keys.items()}
         positions = pd.Series(table.numbers(keys["pos"]), raw.index)
         table.reject(keys["pos"], ~(positions % 1 == 0), "is not a position. Give a whole number.")
-        contigs = as_text(keys["chrom"])
         parsed = {
-            "chrom": contigs.map({name: contig_key(name) for name in contigs.dropna().unique()}),
+            "chrom": contig_keys(as_text(keys["chrom"])),
             "pos": positions.astype("int64"),
             "ref": as_text(keys["ref"]).str.upper(),
             "alt": as_text(keys["alt"]).str.upper(),
         }
         if "gene_id" in keys:
-            parsed["gene_id"] = _unversioned(as_text(keys["gene_id"]))
+            parsed["gene_id"] = unversioned(as_text(keys["gene_id"]))
         values = {
             name: table.numbers(raw[c]).astype(np.float32) for name, c in self._values.items()
         }

@@ -29,42 +29,44 @@ def bcftools_command(*arguments: object) -> list[str]:
 def normalize(sites: pd.DataFrame, reference: Reference | None) -> pd.DataFrame:
     """The same rows, trimmed and, with a reference, left-aligned."""
     if reference is None:
-        trimmed = [_trim(*alleles) for alleles in zip(sites["ref"], sites["alt"], strict=True)]
+        trimmed = [
+            trim_alleles(*alleles) for alleles in zip(sites["ref"], sites["alt"], strict=True)
+        ]
         return sites[VARIANT_KEY[:2]].join(
             pd.DataFrame(trimmed, sites.index, ["ref", "alt"], "str")
         )
-    return _run("norm", sites, "--fasta-ref", str(reference.path))[VARIANT_KEY]
+    return _left_align(sites, reference)[VARIANT_KEY]
 
 
-def _trim(ref: str, alt: str) -> tuple[str, str]:
+def trim_alleles(ref: str, alt: str) -> tuple[str, str]:
     while min(len(ref), len(alt)) > 1 and ref[-1] == alt[-1]:
         ref, alt = ref[:-1], alt[:-1]
     return ref, alt
 
 
-def call_consequences(sites: pd.DataFrame, reference: Reference, gff3: Path) -> pd.Series:
-    """Each site's BCSQ field: `term&term|gene|transcript|...` for each transcript, by commas."""
-    options = ["--fasta-ref", str(reference.path), "--gff-annot", str(gff3)]
-    info = _run("csq", sites, *options, "--local-csq", "--trim-protein-seq", "1")["info"]
-    return info.str.removeprefix("BCSQ=")
-
-
-def _run(command: str, sites: pd.DataFrame, *options: str) -> pd.DataFrame:
-    if sites.empty:
-        return sites.assign(info=pd.Series(dtype="str"))
+def write_sites(path: Path, sites: pd.DataFrame) -> pd.DataFrame:
+    """Write a sorted VCF whose IDs number the rows of `sites`, and return its records unsorted."""
     records = sites[VARIANT_KEY].reset_index(drop=True).assign(qual=".", filter=".", info=".")
     records.insert(2, "id", records.index)
     contigs = "".join(f"##contig=<ID={contig}>\n" for contig in records["chrom"].unique())
+    path.write_text(
+        f"##fileformat=VCFv4.2\n{contigs}#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
+    )
+    ordered = records.sort_values(["chrom", "pos"], kind="stable")
+    ordered.to_csv(path, sep="\t", header=False, index=False, mode="a")
+    return records
+
+
+def _left_align(sites: pd.DataFrame, reference: Reference) -> pd.DataFrame:
+    if sites.empty:
+        return sites
     with tempfile.TemporaryDirectory() as folder:
         given, result = Path(folder, "given.vcf"), Path(folder, "result.vcf")
-        header = f"##fileformat=VCFv4.2\n{contigs}#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
-        given.write_text(header)
-        ordered = records.sort_values(["chrom", "pos"], kind="stable")
-        ordered.to_csv(given, sep="\t", header=False, index=False, mode="a")
-        arguments = [command, *options, "--no-version", "-o", str(result), str(given)]
+        records = write_sites(given, sites)
+        arguments = ["norm", "--fasta-ref", reference.path, "--no-version", "-o", result, given]
         done = subprocess.run(bcftools_command(*arguments), capture_output=True, text=True)
         if done.returncode:
-            raise InputError(f"bcftools {command} failed: {done.stderr.strip()}")
+            raise InputError(f"bcftools norm failed: {done.stderr.strip()}")
         with result.open() as file:
             next(line for line in file if line.startswith("#CHROM"))
             types = dict.fromkeys(records, "str") | {"pos": "int64", "id": "int64"}

@@ -12,6 +12,10 @@ def contig_key(name: str) -> str:
     return "MT" if bare == "M" else bare
 
 
+def contig_keys(names: pd.Series) -> pd.Series:
+    return names.map({name: contig_key(name) for name in names.dropna().unique()}).astype("str")
+
+
 def natural_order(contigs: Iterable[str]) -> list[str]:
     def rank(name: str) -> tuple[int, int, str]:
         key = contig_key(name)

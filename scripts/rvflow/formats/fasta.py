@@ -57,6 +57,14 @@ class Reference:
     def bases(self, contig: str, pos: int, length: int) -> str:
         return self._fasta.fetch(contig, max(pos - 1, 0), pos - 1 + length).upper()
 
+    def padded(self, contig: str, pos: int, length: int) -> str:
+        """Like `bases`, with N beyond the contig's ends."""
+        before = min(max(1 - pos, 0), length)
+        return ("N" * before + self.bases(contig, max(pos, 1), length - before)).ljust(length, "N")
+
+    def length(self, contig: str) -> int:
+        return self._fasta.get_reference_length(contig)
+
     def has(self, contig: str, pos: int, allele: str) -> bool:
         # VCF writes N where a FASTA has an ambiguity code.
         return re.sub("[^ACGT]", "N", self.bases(contig, pos, len(allele))) == allele

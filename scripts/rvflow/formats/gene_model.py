@@ -3,7 +3,7 @@
 import csv
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import numpy as np
 import pandas as pd
@@ -18,13 +18,25 @@ PARTS = ["exon", "CDS", "stop_codon"]
 CODING = "protein_coding"
 # The transcript that stands for a gene is the best by these marks, in order, and then the longest.
 PREFERENCES = ["MANE_Select", "Ensembl_canonical", "coding", "appris_principal", "CCDS", "complete"]
+MARKS = [*PREFERENCES, "cds_start_NF"]
+CHOSEN = [
+    "gene_id",
+    "transcript_id",
+    "chrom",
+    "feature",
+    "start",
+    "end",
+    "strand",
+    "phase",
+    "cds_start_NF",
+]
 
 
 @dataclass(frozen=True)
 class GeneModel:
-    genes: pd.DataFrame  # gene_id gene_name chrom pos end transcript_id, in genome order
+    genes: pd.DataFrame  # gene_id gene_name chrom pos end strand transcript_id, in genome order
     exons: pd.DataFrame  # gene_id chrom start end, of all transcripts
-    chosen: pd.DataFrame  # gene_id chrom feature start end strand phase, of one transcript each
+    chosen: pd.DataFrame  # CHOSEN: the exons and CDS of one transcript each, in order of position
 
 
 def read_gene_model(path: Path, reference: Reference, n_lines: int | None = None) -> GeneModel:
@@ -45,6 +57,7 @@ def read_gene_model(path: Path, reference: Reference, n_lines: int | None = None
         chrom=("chrom", "first"),
         pos=("start", "min"),
         end=("end", "max"),
+        strand=("strand", "first"),
         contig_rank=("contig_rank", "first"),
     )
     genes["gene_name"] = genes["gene_name"].fillna(genes["gene_id"])
@@ -54,7 +67,7 @@ def read_gene_model(path: Path, reference: Reference, n_lines: int | None = None
     chosen = parts[parts["transcript_id"].isin(genes["transcript_id"])]
     chosen = _with_stop_codons(chosen)
     _check_start_codons(path, chosen, reference)
-    return GeneModel(genes.drop(columns="contig_rank"), exons, chosen)
+    return GeneModel(genes.drop(columns="contig_rank"), exons, chosen[CHOSEN])
 
 
 def _check_start_codons(path: Path, chosen: pd.DataFrame, reference: Reference) -> None:
@@ -76,31 +89,23 @@ def _check_start_codons(path: Path, chosen: pd.DataFrame, reference: Reference) 
         )
 
 
-def write_for_csq(path: Path, chosen: pd.DataFrame) -> np.ndarray:
-    """Write transcripts in the one dialect that `bcftools csq` reads, under plain numbers.
-
-    Returns the gene IDs that the numbers stand for.
-    """
-    numbers, gene_ids = pd.factorize(chosen["gene_id"])
-    parts = chosen.assign(number=numbers.astype(str))
-    spans = parts.groupby("number", as_index=False).agg(
-        chrom=("chrom", "first"),
-        start=("start", "min"),
-        end=("end", "max"),
-        strand=("strand", "first"),
+def write_gff3(path: Path, chosen: pd.DataFrame) -> None:
+    """Write transcripts in Ensembl's dialect, sorted for tabix."""
+    parts = chosen.assign(
+        **{name: chosen[name].map(quote) for name in ("gene_id", "transcript_id")}
     )
-    number, biotype = spans["number"], f";biotype={CODING}"
+    spans = parts.groupby(["gene_id", "transcript_id", "chrom", "strand"], as_index=False).agg(
+        {"start": "min", "end": "max"}
+    )
+    gene, biotype = "gene:" + spans["gene_id"], f";biotype={CODING}"
+    transcript = "ID=transcript:" + spans["transcript_id"] + ";Parent=" + gene
     lines = [
-        spans.assign(feature="gene", attributes="ID=gene:" + number + ";Name=" + number + biotype),
-        spans.assign(
-            feature="mRNA",
-            attributes="ID=transcript:" + number + ";Parent=gene:" + number + biotype,
-        ),
-        parts.assign(attributes="Parent=transcript:" + parts["number"]),
+        spans.assign(feature="gene", attributes="ID=" + gene + biotype),
+        spans.assign(feature="mRNA", attributes=transcript + biotype),
+        parts.assign(attributes="Parent=transcript:" + parts["transcript_id"]),
     ]
-    table = pd.concat(lines).reindex(columns=FIELDS)
+    table = pd.concat(lines).reindex(columns=FIELDS).sort_values(["chrom", "start"], kind="stable")
     table.to_csv(path, sep="\t", header=False, index=False, na_rep=".")
-    return gene_ids.to_numpy()
 
 
 def _read_parts(path: Path, n_lines: int | None) -> pd.DataFrame:
@@ -151,7 +156,7 @@ def _with_attributes(lines: pd.DataFrame) -> pd.DataFrame:
         "gene_name": "gene_name|Name",
         "gene_type": "gene_type|gene_biotype|biotype",
     }
-    marks = {mark: text.str.contains(mark, regex=False) for mark in PREFERENCES}
+    marks = {mark: text.str.contains(mark, regex=False) for mark in MARKS}
     marks["coding"] = value("transcript_type|transcript_biotype|biotype") == CODING
     marks["complete"] = ~text.str.contains("cds_start_NF|cds_end_NF")
     values = {name: value(key) for name, key in keys.items()}
@@ -167,7 +172,7 @@ def _inherit_from_parents(parts: pd.DataFrame, others: pd.DataFrame) -> pd.DataF
         gene_id=others["gene_id"].fillna(own_id),
         gene_name=others["gene_name"].map(unquote, na_action="ignore"),
     )
-    transcripts = others[["id", "parent", *PREFERENCES]].assign(transcript_id=own_id)
+    transcripts = others[["id", "parent", *MARKS]].assign(transcript_id=own_id)
     transcripts = transcripts.merge(genes, on="parent").drop(columns="parent")
     parts = parts[["chrom", "feature", "start", "end", "strand", "phase"]].assign(
         id=parts["parent"].str.split(",")

@@ -1,0 +1,13 @@
+channels: [conda-forge, bioconda]
+dependencies:
+  - python=3.12
+  - numpy=2.5
+  - scipy=1.18
+  - pandas=3.0
+  - pyarrow=25
+  - h5py=3.16
+  - ensembl-vep=115.2
+  - pip
+  - pip:
+      - pysam==0.24.1
+      - isal==1.9.1

@@ -1,0 +1,78 @@
+"""One source's values for one block of rows. Only rows that no earlier run has seen are computed."""
+
+import logging
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
+
+from rvflow.annotate.pairs import load_pairs
+from rvflow.annotate.source import APPLIES, Source
+from rvflow.progress import progress
+from rvflow.store.frames import frame_columns, load_frame, save_frame
+
+log = logging.getLogger(__name__)
+KIND, CACHE_KIND = "annotation block", "annotation cache"
+ROW = "__row"
+KEY = ["pos", "ref", "alt", "gene_id"]
+
+
+def annotate_block(
+    source: Source,
+    pairs: Path,
+    part: tuple[int, int],
+    cache: Path,
+    earlier: Sequence[Path],
+    output: Path,
+) -> None:
+    """`cache` is named by all that decides the values. Rows with a value in `earlier` are left to it."""
+    columns, contigs = list(source.columns), list(load_pairs(pairs, part))
+    values, applies = pd.DataFrame(columns=columns, dtype=np.float32), pd.Series(dtype=bool)
+    if contigs:
+        rows = pd.concat(contigs)
+        applies = source.applies_to(rows)
+        if earlier and set(columns) <= set(frame_columns(earlier[0], KIND)):
+            applies &= load_blocks(earlier, rows.index)[columns].isna().any(axis=1)
+        values = _cached_or_computed(source, rows[applies], cache).reindex(rows.index)
+    save_frame(
+        output, KIND, values.assign(**{APPLIES: applies, ROW: values.index.astype(np.int64)})
+    )
+
+
+def load_blocks(paths: Sequence[Path], rows: pd.Index) -> pd.DataFrame:
+    """A source's values for a run of rows."""
+    span = [(ROW, ">=", rows[0]), (ROW, "<=", rows[-1])]
+    return pd.concat(load_frame(path, KIND, None, span) for path in paths).set_index(ROW).loc[rows]
+
+
+def _cached_or_computed(source: Source, rows: pd.DataFrame, cache: Path) -> pd.DataFrame:
+    columns = list(source.columns)
+    found = [pd.DataFrame(columns=columns, dtype=np.float32)]
+    for contig, own in rows.groupby("chrom", sort=False):
+        found += _from_cache(cache / quote(contig, safe=""), own, columns)
+    new = rows.drop(pd.concat(found).index)
+    log.info(f"{len(new):,} rows to compute, and {len(rows) - len(new):,} known from earlier runs")
+    for start in progress(range(0, len(new), source.rows_per_chunk), "chunks"):
+        chunk = new.iloc[start : start + source.rows_per_chunk]
+        found.append(source.annotate(chunk).reindex(chunk.index)[columns].astype(np.float32))
+        for contig, own in chunk.groupby("chrom", sort=False):
+            name = f"{own['pos'].min()}-{own['pos'].max()}-{uuid.uuid4().hex}.parquet"
+            save_frame(cache / quote(contig, safe="") / name, CACHE_KIND, own[KEY].join(found[-1]))
+    return pd.concat(found)
+
+
+def _from_cache(folder: Path, rows: pd.DataFrame, columns: list[str]) -> list[pd.DataFrame]:
+    low, high = rows["pos"].min(), rows["pos"].max()
+    shards = [
+        load_frame(path, CACHE_KIND, None, [("pos", ">=", low), ("pos", "<=", high)])
+        for path in sorted(folder.glob("*.parquet"))
+        for first, last, _ in [path.stem.split("-")]
+        if int(first) <= high and int(last) >= low
+    ]
+    if not shards:
+        return []
+    known = pd.concat(shards).drop_duplicates(KEY)
+    return [rows[KEY].rename_axis(ROW).reset_index().merge(known, on=KEY).set_index(ROW)[columns]]

@@ -1,0 +1,54 @@
+"""The principal components of DeepSEA's standardised differences."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from rvflow.columns import DEEPSEA
+from rvflow.errors import InputError
+from rvflow.store.records import load_record, save_record
+
+KIND = "DeepSEA components"
+
+
+@dataclass(frozen=True)
+class Components:
+    mean: np.ndarray
+    sd: np.ndarray
+    axes: np.ndarray  # tracks x components
+    n_variants: int
+
+    @classmethod
+    def fit(cls, batches: Iterable[np.ndarray]) -> Self:
+        """From batches of variants x tracks, in one pass."""
+        n, sums, products = 0, np.zeros(1), np.zeros(1)
+        for batch in batches:
+            batch = batch[~np.isnan(batch).any(axis=1)].astype(np.float64)
+            n, sums, products = n + len(batch), sums + batch.sum(axis=0), products + batch.T @ batch
+        if n <= len(DEEPSEA):
+            raise InputError(
+                f"annotations.deepsea has only {n} variants to fit {len(DEEPSEA)} components on. "
+                "Give more, or set `components`."
+            )
+        mean = sums / n
+        covariance = products / n - np.outer(mean, mean)
+        sd = np.sqrt(np.diag(covariance).clip(0))
+        sd[sd == 0] = 1
+        axes = np.linalg.eigh(covariance / np.outer(sd, sd))[1][:, ::-1][:, : len(DEEPSEA)]
+        # An axis has no sign of its own. Let its largest loading be positive.
+        signs = np.sign(axes[np.abs(axes).argmax(axis=0), range(len(DEEPSEA))])
+        return cls(mean, sd, axes * signs, n)
+
+    def project(self, differences: np.ndarray) -> np.ndarray:
+        return (differences - self.mean) / self.sd @ self.axes
+
+
+def save_components(path: Path, components: Components) -> None:
+    save_record(path, KIND, components)
+
+
+def load_components(path: Path) -> Components:
+    return load_record(path, KIND, Components)

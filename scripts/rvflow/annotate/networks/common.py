@@ -1,0 +1,64 @@
+"""What the three networks share."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+import numpy as np
+import torch
+
+from rvflow.errors import InputError
+from rvflow.files import reading
+
+BASES = "ACGT"
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """By default a GPU convolves with 10 bits of mantissa, which would swamp a variant's effect."""
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
+
+
+def one_hot(sequences: Sequence[str], device: torch.device, unknown: float = 0.0) -> torch.Tensor:
+    """Sequences x positions x A, C, G, T, for sequences of one length."""
+    rows = np.full((256, 4), unknown, np.float32)
+    rows[[ord(base) for base in BASES]] = np.eye(4)
+    codes = np.frombuffer("".join(sequences).encode("ascii"), np.uint8)
+    return torch.from_numpy(rows[codes].reshape(len(sequences), -1, 4)).to(device)
+
+
+def as_image(values: torch.Tensor) -> torch.Tensor:
+    """A view for 2-D convolutions, whose channels-last kernels are twice as fast as 1-D ones."""
+    return values[:, None].permute(0, 3, 1, 2)
+
+
+def as_rows(image: torch.Tensor) -> torch.Tensor:
+    return image.permute(0, 2, 3, 1)[:, 0]
+
+
+def image_kernel(kernel: torch.Tensor) -> torch.Tensor:
+    """From Keras's width x in x out."""
+    return as_image(kernel.permute(2, 0, 1).contiguous())
+
+
+@contextmanager
+def keras_file(path: Path, what: str) -> Iterator[h5py.File]:
+    try:
+        with reading(path), h5py.File(path, "r", locking=False) as file:
+            yield file
+    except (KeyError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{path} is not a Keras file of {what} ({error}). Give the file as its makers publish it."
+        ) from None
+
+
+def keras_weights(file: h5py.File, layer: str) -> list[torch.Tensor]:
+    """A layer's arrays, in Keras's order."""
+    group = file["model_weights"][layer]
+    return [torch.from_numpy(group[name][()]).double() for name in group.attrs["weight_names"]]

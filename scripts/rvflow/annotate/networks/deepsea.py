@@ -1,0 +1,68 @@
+"""DeepSEA (Zhou and Troyanskaya 2015), from the state dict that Kipoi publishes."""
+
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from rvflow.annotate.networks.common import as_image, best_device, full_precision, one_hot
+from rvflow.errors import InputError
+from rvflow.files import reading
+
+WINDOW = 1000
+VARIANT_AT = 499
+N_TRACKS = 919
+SHAPES = [(320, 4, 1, 8), (480, 320, 1, 8), (960, 480, 1, 8), (925, 50_880), (N_TRACKS, 925)]
+TRAINED_ORDER = [0, 2, 1, 3]  # A, G, C, T
+FLOOR = 1e-6
+WINDOWS_PER_BATCH = {"cpu": 16, "cuda": 256}
+
+
+class DeepSea:
+    def __init__(self, path: Path, device: torch.device | None = None) -> None:
+        self.device = device or best_device()
+        remedy = "Give Kipoi's deepsea_predict.pth."
+        try:
+            with reading(path):
+                state = torch.load(path, map_location=self.device, weights_only=True)
+        except (pickle.UnpicklingError, RuntimeError, IndexError, KeyError):
+            raise InputError(f"{path} is not a PyTorch file of weights alone. {remedy}") from None
+        # Shapes tell the layers apart, whichever wrapper's numbers their names carry.
+        names = {
+            tuple(values.shape): name.removesuffix("weight")
+            for name, values in (state.items() if isinstance(state, dict) else [])
+            if name.endswith(".weight")
+        }
+        if set(names) != set(SHAPES) or len(state) != 2 * len(SHAPES):
+            raise InputError(f"{path} does not hold the five layers of DeepSEA. {remedy}")
+        self._layers = [
+            (state[names[shape] + "weight"], state[names[shape] + "bias"]) for shape in SHAPES
+        ]
+        self._layers[:3] = [
+            (w.contiguous(memory_format=torch.channels_last), b) for w, b in self._layers[:3]
+        ]
+
+    @torch.inference_mode()
+    @full_precision()
+    def predict(self, windows: Sequence[str]) -> np.ndarray:
+        """Probabilities as windows x tracks, averaged over both strands."""
+        size, results = WINDOWS_PER_BATCH[self.device.type], [torch.empty(0, N_TRACKS)]
+        for start in range(0, len(windows), size):
+            bases = one_hot(windows[start : start + size], self.device, 0.25)[..., TRAINED_ORDER]
+            values = as_image(torch.cat([bases, bases.flip(1, 2)]).contiguous())
+            for layer in self._layers[:2]:
+                values = functional.max_pool2d(
+                    _activated(functional.conv2d(values, *layer)), (1, 4)
+                )
+            values = _activated(functional.conv2d(values, *self._layers[2])).flatten(1)
+            values = _activated(functional.linear(values, *self._layers[3]))
+            both = functional.linear(values, *self._layers[4]).sigmoid()
+            results.append(both.unflatten(0, (2, -1)).mean(dim=0).cpu())
+        return torch.cat(results).numpy()
+
+
+def _activated(values: torch.Tensor) -> torch.Tensor:
+    return functional.threshold(values, 0, FLOOR, inplace=True)

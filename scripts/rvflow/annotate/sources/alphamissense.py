@@ -1,0 +1,26 @@
+"""AlphaMissense, for the gene's own amino-acid change and, if listed, its own transcript."""
+
+import pandas as pd
+
+from rvflow.annotate.lookup import OURS, PREFERRED, MissenseLookup
+from rvflow.annotate.source import unversioned
+from rvflow.columns import ALPHAMISSENSE
+from rvflow.formats.score_files import ScoreFile
+
+
+class AlphaMissense(MissenseLookup):
+    columns = (ALPHAMISSENSE,)
+
+    def fields(self, file: ScoreFile) -> list[str]:
+        return [
+            file.need(name) for name in ("am_pathogenicity", "protein_variant", "transcript_id")
+        ]
+
+    def values(self, file: ScoreFile, found: pd.DataFrame) -> pd.DataFrame:
+        score, change, transcript = (found[field] for field in self.fields(file))
+        is_own = unversioned(transcript) == unversioned(found[OURS + "transcript_id"])
+        values = pd.DataFrame({ALPHAMISSENSE: file.numbers(score, found), PREFERRED: is_own})
+        return values[self.same_change(found, change.str[:1], change.str[-1:])]
+
+
+SOURCE = AlphaMissense

@@ -1,0 +1,21 @@
+"""CADD's files of SNVs and of indels, with or without its annotations."""
+
+import pandas as pd
+
+from rvflow.annotate.lookup import Lookup
+from rvflow.columns import CADD
+from rvflow.formats.score_files import ScoreFile
+
+
+class Cadd(Lookup):
+    columns = CADD
+
+    def fields(self, file: ScoreFile) -> list[str]:
+        return [file.need("RawScore"), file.need("PHRED")]
+
+    def values(self, file: ScoreFile, found: pd.DataFrame) -> pd.DataFrame:
+        numbers = [file.numbers(found[field], found) for field in self.fields(file)]
+        return pd.DataFrame(dict(zip(CADD, numbers, strict=True)), found.index)
+
+
+SOURCE = Cadd

@@ -1,0 +1,39 @@
+"""The minor allele frequency in gnomAD's sites VCFs, or in any VCF with a frequency in INFO."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rvflow.annotate.lookup import Lookup, info_field, info_numbers
+from rvflow.annotate.source import Genome
+from rvflow.columns import EXTERNAL_MAF
+from rvflow.errors import InputError
+from rvflow.formats.score_files import ScoreFile
+
+
+class Gnomad(Lookup):
+    columns = (EXTERNAL_MAF,)
+
+    def __init__(self, genome: Genome, files: Sequence[Path], field: str, pass_only: bool) -> None:
+        super().__init__(genome, files)
+        self._field, self._pass_only = field, pass_only
+
+    def fields(self, file: ScoreFile) -> list[str]:
+        return [file.need("FILTER"), info_field(file, self._field)]
+
+    def values(self, file: ScoreFile, found: pd.DataFrame) -> pd.DataFrame:
+        frequency = info_numbers(file, found, self._field)
+        if ((frequency < 0) | (frequency > 1)).any():
+            raise InputError(
+                f"{self._field} in {file.path} reaches {np.nanmax(frequency):g}, so it is no "
+                "frequency. Set `field` to one such as AF."
+            )
+        passes = found[file.need("FILTER")].isin(["PASS", "."]).to_numpy() | (not self._pass_only)
+        return pd.DataFrame({EXTERNAL_MAF: np.minimum(frequency, 1 - frequency)}, found.index)[
+            passes
+        ]
+
+
+SOURCE = Gnomad

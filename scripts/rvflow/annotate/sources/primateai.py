@@ -1,0 +1,25 @@
+"""PrimateAI 0.2, for the gene's own amino-acid change and, if listed, its own strand."""
+
+import pandas as pd
+
+from rvflow.annotate.lookup import OURS, PREFERRED, MissenseLookup
+from rvflow.columns import PRIMATEAI
+from rvflow.formats.score_files import ScoreFile
+
+
+class PrimateAi(MissenseLookup):
+    columns = (PRIMATEAI,)
+
+    def fields(self, file: ScoreFile) -> list[str]:
+        return [
+            file.need(name) for name in ("primateDL_score", "refAA", "altAA", "strand_1pos_0neg")
+        ]
+
+    def values(self, file: ScoreFile, found: pd.DataFrame) -> pd.DataFrame:
+        score, old, new, strand = (found[field] for field in self.fields(file))
+        is_own = (strand == "1") == (found[OURS + "strand"] == "+")
+        values = pd.DataFrame({PRIMATEAI: file.numbers(score, found), PREFERRED: is_own})
+        return values[self.same_change(found, old, new)]
+
+
+SOURCE = PrimateAi

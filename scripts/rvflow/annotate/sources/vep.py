@@ -1,0 +1,156 @@
+"""Ensembl VEP itself, run offline on a cache or on the gene model."""
+
+import logging
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+import pysam
+
+from rvflow.annotate.source import Genome, Source
+from rvflow.annotate.sources.vep_output import VepOutput
+from rvflow.annotate.vep_fields import REQUIRED, SPLICEAI_FIELD, VepFields
+from rvflow.columns import VARIANT_KEY
+from rvflow.errors import InputError
+from rvflow.formats.bcftools import write_sites
+from rvflow.formats.gene_model import write_gff3
+
+log = logging.getLogger(__name__)
+PROGRAM = "vep"
+# --safe makes a plugin that fails to load an error, where VEP would go on without it.
+OPTIONS = "--format vcf --vcf --no_stats --safe --allele_number --symbol --biotype --canonical"
+CACHE_OPTIONS = "--offline --sift b --polyphen b --mane --appris --tsl --ccds"
+PLUGIN_FIELDS = {
+    "CADD": ["CADD_RAW", "CADD_PHRED"],
+    "Condel": ["Condel"],
+    "PrimateAI": ["PrimateAI"],
+    "AlphaMissense": ["am_pathogenicity"],
+    "SpliceAI": [SPLICEAI_FIELD],
+}
+INDEX_SUFFIXES = (".tbi", ".csi", ".fai", ".gzi")
+CHROMOSOME_1 = {249_250_621: "GRCh37", 248_956_422: "GRCh38"}
+
+
+class Vep(Source):
+    rows_per_chunk = 100_000
+
+    def __init__(
+        self,
+        genome: Genome,
+        cache: Path | None,
+        plugins: Sequence[Sequence[tuple[str, str | Path]]],
+        plugin_folder: Path | None,
+        condel: Path | None,
+        gnomad_field: str | None,
+        columns: Mapping[str, str],
+    ) -> None:
+        self._genome, self._cache = genome, cache
+        self._reading = condel, gnomad_field if cache else None, columns
+        self._links: dict[str, Path] = {}
+        self._options = [*OPTIONS.split(), "--fasta", self._linked(genome.reference.path)]
+        fields = [*REQUIRED, *columns.values()]
+        if cache:
+            self._options += _cache_options(cache, genome, gnomad_field)
+            self._options += ["--dir_cache", self._linked(cache.parents[1])]
+            fields += ["SIFT", "PolyPhen", *filter(None, [gnomad_field])]
+        if plugin_folder:
+            self._options += ["--dir_plugins", self._linked(plugin_folder)]
+        for plugin in plugins:
+            words = (
+                key + (self._linked(value) if isinstance(value, Path) else value)
+                for key, value in plugin
+            )
+            self._options += ["--plugin", ",".join(words)]
+            fields += PLUGIN_FIELDS.get(str(plugin[0][1]), [])
+        self.columns = VepFields("VEP", fields, *self._reading).columns
+
+    def _linked(self, path: Path) -> str:
+        """VEP splits paths at spaces and commas and passes some to a shell, so it gets plain links."""
+        name = f"input{len(self._links)}_{re.sub(r'[^A-Za-z0-9._-]', '_', path.name)}"
+        for suffix in ("", *INDEX_SUFFIXES):
+            if Path(f"{path}{suffix}").exists():
+                self._links[name + suffix] = Path(f"{path}{suffix}").absolute()
+        return name
+
+    def annotate(self, rows: pd.DataFrame) -> pd.DataFrame:
+        if shutil.which(PROGRAM) is None:
+            raise InputError(
+                f"The program {PROGRAM} is not on PATH. Install Ensembl VEP, or run with "
+                "`--software-deployment-method conda`."
+            )
+        sites = rows[VARIANT_KEY].drop_duplicates()
+        contigs = {name: self._genome.contig(name) for name in sites["chrom"].unique()}
+        with tempfile.TemporaryDirectory() as folder:
+            given, result = Path(folder, "sites.vcf"), Path(folder, "vep.vcf")
+            write_sites(given, sites.assign(chrom=sites["chrom"].map(contigs)))
+            command = [
+                PROGRAM,
+                *self._options,
+                "--input_file",
+                given.name,
+                "--output_file",
+                result.name,
+            ]
+            for name, target in self._links.items():
+                Path(folder, name).symlink_to(target)
+            if not self._cache:
+                chosen, genes = self._genome.transcripts, Path(folder, "genes.gff3")
+                write_gff3(genes, chosen[chosen["gene_id"].isin(rows["gene_id"].unique())])
+                command += ["--gff", Path(pysam.tabix_index(str(genes), preset="gff")).name]
+            done = subprocess.run(
+                command, capture_output=True, text=True, errors="replace", cwd=folder
+            )
+            said = [
+                line for line in done.stderr.splitlines() if line.strip() and "STACK" not in line
+            ]
+            if done.returncode:
+                raise InputError(
+                    f"VEP failed. Check annotations.vep. It said: {' '.join(said[-12:])}"
+                )
+            for line in said[:20]:
+                if "Setting offline mode" not in line:
+                    log.warning(f"VEP: {line}")
+            output = VepOutput(self._genome, [result], *self._reading)
+            if absent := [name for name in self.columns if name not in output.columns]:
+                raise InputError(
+                    f"VEP gave no field for {absent[0]}. Check the cache and plugins of annotations.vep."
+                )
+            return output.annotate(rows)
+
+
+def _cache_options(cache: Path, genome: Genome, gnomad_field: str | None) -> list[str]:
+    named = re.fullmatch(r"(\d+)_(.+)", cache.name)
+    if named is None or not (cache / "info.txt").is_file():
+        raise InputError(
+            f"{cache} is not a VEP cache. Name the folder with info.txt, such as vep/homo_sapiens/115_GRCh38."
+        )
+    reference, (version, assembly) = genome.reference, named.groups()
+    first = reference.find_contig("1")
+    if first and (build := CHROMOSOME_1.get(reference.length(first), assembly)) != assembly:
+        raise InputError(
+            f"{cache} is for {assembly}, but {reference.name} is {build}. Use a cache for {build}."
+        )
+    species, kind = re.fullmatch(r"(.*?)(?:_(merged|refseq))?", cache.parent.name).groups()  # type: ignore[union-attr]
+    if kind == "refseq":
+        raise InputError(
+            f"{cache} has no Ensembl gene IDs to match. Use the Ensembl or the merged cache."
+        )
+    options = [
+        *CACHE_OPTIONS.split(),
+        "--cache_version",
+        version,
+        "--assembly",
+        assembly,
+        "--species",
+        species,
+    ]
+    if gnomad_field:
+        options.append("--af_gnomadg" if gnomad_field.startswith("gnomADg") else "--af_gnomade")
+    return [*options, *["--merged"] * bool(kind)]
+
+
+SOURCE = Vep

@@ -1,0 +1,34 @@
+"""The sequence around a variant, for networks with inputs of one length."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from rvflow.annotate.source import Genome
+from rvflow.annotate.transcript import reverse_complement
+
+
+def windows_of(
+    genome: Genome, rows: pd.DataFrame, at: int, size: int
+) -> tuple[list[str], list[str]]:
+    """REF's and ALT's, with the allele from index `at`. An indel moves the right flank alone.
+
+    A row whose `strand` is "-" gets the reverse complements.
+    """
+    refs, alts = [], []
+    for row in rows.itertuples():
+        bases = genome.reference.padded(genome.contig(row.chrom), row.pos - at, size + len(row.ref))
+        oriented = reverse_complement if row.strand == "-" else str
+        refs.append(oriented(bases[:size]))
+        alts.append(oriented((bases[:at] + row.alt + bases[at + len(row.ref) :])[:size]))
+    return refs, alts
+
+
+def differences(
+    predict: Callable[[Sequence[str]], np.ndarray], refs: list[str], alts: list[str]
+) -> np.ndarray:
+    """ALT's predictions minus REF's, with each distinct window predicted once."""
+    numbers, distinct = pd.factorize(np.array([*refs, *alts], object))
+    predictions = predict(distinct.tolist())
+    return predictions[numbers[len(refs) :]] - predictions[numbers[: len(refs)]]

@@ -1,0 +1,135 @@
+"""The jobs that a config's annotation sources need. Paths start at the output folder."""
+
+import hashlib
+import json
+import math
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from rvflow.config.annotations import Entry
+from rvflow.errors import InputError
+from rvflow.plan import BYTES_PER_GENE_BLOCK, MOST_DEFAULT_BLOCKS, Plan, code_version, fingerprint
+
+WORK = "annotation_work"
+PAIRS = f"{WORK}/pairs"
+COMPONENTS = f"{WORK}/deepsea_components.h5"
+COVERAGE = "qc/annotation_coverage.tsv"
+PAIRS_CODE = (
+    "annotate/consequences",
+    "annotate/transcript",
+    "annotate/source",
+    "formats/gene_model",
+)
+BLOCKS_FOR_SLOW_RULES = 8  # times as many as for a lookup
+
+
+def _paths_in(value: Any) -> list[Path]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return [path for item in value for path in _paths_in(item)]
+    return [value] if isinstance(value, Path) else []
+
+
+def _content(path: Path) -> str:
+    """A folder may hold a file for every gene, so its files are not opened."""
+    if not path.is_dir():
+        return fingerprint(path)
+    files = [(entry.name, entry.stat()) for entry in os.scandir(path) if entry.is_file()]
+    return repr(sorted((name, status.st_size, status.st_mtime_ns) for name, status in files))
+
+
+@dataclass(frozen=True)
+class PlannedSource:
+    name: str
+    module: str
+    entry: Entry
+    arguments: dict[str, Any]
+
+    @property
+    def paths(self) -> list[Path]:
+        return _paths_in(self.arguments)
+
+
+class AnnotationPlan:
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._settings = plan, plan.config.annotations
+        sources = [
+            PlannedSource(key, key, entry, entry.arguments())
+            for key, entry in self._settings
+            if isinstance(entry, Entry)
+        ] + [
+            PlannedSource(f"scores.{name}", "scores", entry, entry.arguments() | {"name": name})
+            for name, entry in self._settings.scores.items()
+        ]
+        self.sources = {source.name: source for source in sources}
+
+    def check(self) -> None:
+        config = self._plan.config
+        if self.sources and (config.genotypes.deeprvat or not config.reference):
+            raise InputError(
+                f"annotations.{next(iter(self.sources))} needs `reference` and genotypes that are not "
+                "a DeepRVAT folder, which brings its own annotations. Use `annotations.tables` there."
+            )
+        absent = [
+            f"annotations.{name}: no file matches {path}. Relative paths start at the config file."
+            for name, source in self.sources.items()
+            for path in source.paths
+            if not path.exists()
+        ]
+        if absent:
+            raise InputError("\n".join(absent))
+
+    def names_for(self, rule: str) -> str:
+        """A wildcard constraint for the sources that a rule serves."""
+        names = [name for name, source in self.sources.items() if source.entry.rule == rule]
+        return "|".join(name.replace(".", r"\.") for name in names) or "(?!)"
+
+    def blocks(self, name: str) -> list[str]:
+        times = 1 if self.sources[name].entry.rule == "look_up_scores" else BLOCKS_FOR_SLOW_RULES
+        by_size = math.ceil(times * self._plan.genotype_mb * 1e6 / BYTES_PER_GENE_BLOCK)
+        n_blocks = self._settings.blocks or min(max(by_size, 1), times * MOST_DEFAULT_BLOCKS)
+        return [f"{WORK}/blocks/{name}/{n}-of-{n_blocks}.parquet" for n in range(1, n_blocks + 1)]
+
+    def earlier_blocks(self, name: str) -> list[str]:
+        """Those of the source whose gaps this one fills."""
+        others = [
+            other for other in self.sources[name].entry.fills_gaps_of if other in self.sources
+        ]
+        return self.blocks(others[0]) if others else []
+
+    def components(self, name: str = "deepsea") -> list[str]:
+        return [COMPONENTS] if name == "deepsea" and name in self.sources else []
+
+    def cache(self, name: str) -> str:
+        return self._caches[name]
+
+    @cached_property
+    def _caches(self) -> dict[str, str]:
+        """Each is named by all that decides a row's values, and so not by the genotypes."""
+        reference, caches = self._plan.config.reference, {}
+        for name, source in self.sources.items():
+            code = code_version(
+                f"annotate/sources/{source.module}", *source.entry.code, *PAIRS_CODE
+            )
+            described = json.dumps(
+                [source.arguments, dict(reference or {}), code], default=_content
+            )
+            caches[name] = (
+                f"{WORK}/cache/{name}-{hashlib.sha256(described.encode()).hexdigest()[:12]}"
+            )
+        return caches
+
+    def joined(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": f"annotations.{name}",
+                "blocks": self.blocks(name),
+                "fills_gaps": bool(self.earlier_blocks(name)),
+                "is_users_own": source.module == "scores",
+            }
+            for name, source in self.sources.items()
+        ]

@@ -1,0 +1,1 @@
+"""Downloading annotation resources from their makers."""
