@@ -21,7 +21,7 @@ VARIANTS_PER_GENE = 360  # as in the benchmark cohort
 INDEL_SHARE = 0.07
 GENES_PER_CONTIG = 1400  # as on the larger chromosomes
 N_PEOPLE, N_TISSUES, REAL_MISSENSE_ROWS = 1000, 49, 71_000_000
-GNOMAD_PER_EXON, GNOMAD_FIELDS = 85, 760  # as in the exomes of release 2.1.1
+GNOMAD_PER_EXON, GNOMAD_FIELDS = 85, 760  # as in the exomes of 2.1.1, at 22 kB a line
 BASES = np.array(list("ACGT"))
 CODONS = [a + b + c for a in BASES for b in BASES for c in BASES]
 RESIDUES = np.array([STANDARD_CODE[codon] for codon in CODONS])
@@ -245,10 +245,13 @@ class Exome:
 
     def gnomad(self) -> str:
         counts = self.rng.integers(0, 9000, (500, GNOMAD_FIELDS)) * (
-            self.rng.random((500, GNOMAD_FIELDS)) < 0.4
+            self.rng.random((500, GNOMAD_FIELDS)) < 0.3
         )
         rests = pa.array(
-            [";".join(f"non_AN_pop{n}={count}" for n, count in enumerate(own)) for own in counts]
+            [
+                ";".join(f"non_topmed_nhomalt_pop{n}={count}" for n, count in enumerate(own))
+                for own in counts
+            ]
         )
 
         def pieces() -> Iterator[pa.Array]:

@@ -235,7 +235,7 @@ def write_score_files(folder, sites):
     (folder / "absplice").mkdir()
     for gene_id in GENES:
         own = [
-            (*s, gene_id, score(*s, gene_id) / 4, "", 0)
+            (*s, gene_id, score(*s, gene_id) / 4, "", *[0] * 20)
             for s in sites
             if gene_id in dict(genes_at(*s[:2]))
         ]
@@ -245,7 +245,7 @@ def write_score_files(folder, sites):
             "ref",
             "alt",
             "gene_id",
-            *(f"AbSplice_DNA_{t}" for t in ("Lung", "Liver", "Skin")),
+            *(f"AbSplice_DNA_{t}" for t in range(22)),
         ]
         (folder / f"absplice/{gene_id}.tsv.gz").write_bytes(
             gzip.compress(tabbed([header, *own]).encode())

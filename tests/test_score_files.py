@@ -75,7 +75,7 @@ def test_indexed_reads_give_the_lines_that_a_full_scan_does(sorted_file, contig,
     }
     found = [line for some in tabix.lines_at(contig, sorted(wanted)) for line in some]
     expected = [line for line in lines if line[0] == contig and line[1] in wanted]
-    assert found == tabbed(expected).encode().splitlines()
+    assert found == tabbed(expected).encode().splitlines(keepends=True)
 
 
 def test_each_gene_gets_its_own_scores(small_genome, rows, files):

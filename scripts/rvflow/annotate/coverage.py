@@ -6,18 +6,20 @@ from pathlib import Path
 
 import pandas as pd
 
+from rvflow.columns import EXTERNAL_MAF
 from rvflow.errors import InputError, Problems, listing
 from rvflow.files import atomic
 
 log = logging.getLogger(__name__)
 # Chance alone matches this share when the genome build is wrong. A user's table may be sparse.
 LEAST_MATCHED, LEAST_MATCHED_BY_TABLE = 0.01, 0.001
+EXPECTED_SHARE = 0.5
 FEWEST_ON_A_CONTIG = 50
 
 
 class Coverage:
     def __init__(self, source: str, is_users_own: bool) -> None:
-        self.source, self._least = source, LEAST_MATCHED_BY_TABLE if is_users_own else LEAST_MATCHED
+        self.source, self._is_users_own = source, is_users_own
         self._columns: list[str] = []
         self._genes: list[pd.DataFrame] = []
 
@@ -32,27 +34,36 @@ class Coverage:
         genes = pd.concat(self._genes).query("eligible > 0")
         matched, eligible = int(genes["matched"].sum()), int(genes["eligible"].sum())
         found = f"{self.source} matches {matched:,} of {eligible:,} variants that it applies to"
-        if eligible and matched <= self._least * eligible:
+        least = LEAST_MATCHED_BY_TABLE if self._is_users_own else LEAST_MATCHED
+        if eligible and matched <= least * eligible:
             raise InputError(
                 f"{found}. Check that it uses the same genome build and contig names, 1-based "
                 "positions, left-aligned alleles and, if it names genes, the gene model's IDs."
             )
         log.info(found)
-        contigs = genes.groupby("chrom", sort=False).sum()
-        bare = contigs.index[
-            (contigs["matched"] == 0) & (contigs["eligible"] >= FEWEST_ON_A_CONTIG)
-        ]
-        if len(bare):
-            log.warning(f"{self.source} has no value on contig {listing(bare)}. Is a file missing?")
+        if warning := self._warning(genes):
+            log.warning(warning)
         return {
             "source": self.source,
             "matched": matched,
             "eligible": eligible,
             "genes": len(genes),
             "genes_without_value": int((genes["matched"] == 0).sum()),
-            "contigs_without_value": " ".join(bare),
             "columns": ", ".join(self._columns),
+            "warning": warning,
         }
+
+    def _warning(self, genes: pd.DataFrame) -> str:
+        contigs = genes.groupby("chrom", sort=False).sum()
+        bare = contigs.query(f"matched == 0 and eligible >= {FEWEST_ON_A_CONTIG}").index
+        if len(bare):
+            return f"{self.source} has no value on contig {listing(bare)}. Is a file missing?"
+        matched, eligible = genes["matched"].sum(), genes["eligible"].sum()
+        # Most of a large cohort's variants are in no other cohort.
+        is_sparse = self._is_users_own or self._columns == [EXTERNAL_MAF]
+        if not is_sparse and matched < EXPECTED_SHARE * eligible:
+            return f"{self.source} has a value for only {matched / eligible:.0%} of the variants that it applies to."
+        return ""
 
 
 def write_coverage(path: Path, built_in: Coverage, others: Sequence[Coverage]) -> None:

@@ -1,6 +1,6 @@
 """Sources that look variants up in files of precomputed scores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from rvflow.columns import AMINO_ACIDS, GENE_CONTEXT, MISSENSE, VARIANT_KEY
 from rvflow.errors import InputError, listing, suggestion
 from rvflow.formats.bcftools import trim_alleles
 from rvflow.formats.contigs import contig_keys
-from rvflow.formats.score_files import ScoreFile, info_values, open_variant_file
+from rvflow.formats.score_files import BYTES_PER_BATCH, ScoreFile, info_values, open_variant_file
 
 ROW, ALLELE, PREFERRED = "__row", "__allele", "__preferred"
 OURS = "our_"  # the prefix of a row's gene_id and GENE_CONTEXT, once beside a file's columns
@@ -47,26 +47,27 @@ class Lookup(Source):
     def allele_fields(self, file: ScoreFile) -> list[str]:
         return [file.need("ref"), file.need("alt")]
 
-    def alleles(self, file: ScoreFile, lines: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-        return lines[file.need("ref")], lines[file.need("alt")]
-
-    def files_for(self, rows: pd.DataFrame) -> Iterator[tuple[Path, pd.DataFrame]]:
-        return ((path, rows) for path in self.paths)
+    def with_alleles(self, file: ScoreFile, lines: pd.DataFrame) -> pd.DataFrame:
+        return lines.assign(ref=lines[file.need("ref")], alt=lines[file.need("alt")])
 
     def annotate(self, rows: pd.DataFrame) -> pd.DataFrame:
-        values = [
-            self.values(file, found).astype(np.float32)
-            for path, own in self.files_for(with_context(rows))
-            for file in [self.open(path)]
-            for found in self.matches(file, own)
-        ]
+        values = [own.astype(np.float32) for own in self.all_values(with_context(rows))]
         return self.combine(pd.concat(values)) if values else pd.DataFrame(columns=self.columns)
+
+    def all_values(self, wanted: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        for file in map(self.open, self.paths):
+            for found in self.matches(file, wanted):
+                yield self.values(file, found)
 
     def check(self) -> None:
         reference, contigs = self.genome.reference, list[list[str] | None]()
         for path in self.paths[:: len(self.paths) // 30 + 1]:
             file = self.open(path)
-            lines = self._split(file, file.sample([*self.allele_fields(file), *self.fields(file)]))
+            lines = _split(
+                self.with_alleles(
+                    file, file.sample([*self.allele_fields(file), *self.fields(file)])
+                )
+            )
             contigs.append(file.contigs)
             lines = lines.assign(**{OURS + name: "" for name in ["gene_id", *GENE_CONTEXT]})
             if len(lines):
@@ -76,7 +77,7 @@ class Lookup(Source):
                 reference.bases(*site, 1)
                 for site in zip(sites["contig"], sites["pos"], strict=True)
             ]
-            _check_bases(file, sites.assign(base=pd.array(bases, "str")), str(reference.name))
+            _check_bases(path, sites.assign(base=pd.array(bases, "str")), str(reference.name))
         named = [contig for own in contigs for contig in own or []]
         all_are_known = None not in contigs and len(contigs) == len(self.paths)
         if all_are_known and not any(map(reference.find_contig, named)):
@@ -86,35 +87,8 @@ class Lookup(Source):
             )
 
     def matches(self, file: ScoreFile, wanted: pd.DataFrame) -> Iterator[pd.DataFrame]:
-        wanted = wanted.rename_axis(ROW).reset_index()
-        bases = []
-        for lines in file.rows_at(wanted, [*self.allele_fields(file), *self.fields(file)]):
-            lines = self._split(file, lines)
-            near = wanted[wanted["pos"].between(lines["pos"].min(), lines["pos"].max())]
-            place = ["chrom", "pos"]
-            ours = near[place].assign(base=near["ref"].str[:1]).drop_duplicates(place)
-            bases.append(lines[[*place, "ref"]].drop_duplicates(place).merge(ours, on=place))
-            if len(found := lines.merge(near, on=VARIANT_KEY).set_index(ROW)):
-                yield found
-        if bases:
-            _check_bases(file, pd.concat(bases), "the genotypes")
-
-    def _split(self, file: ScoreFile, lines: pd.DataFrame) -> pd.DataFrame:
-        """A line per ALT allele, with `ref`, `alt` and the allele's number."""
-        ref, alt = (
-            alleles.astype("str").fillna("").str.upper() for alleles in self.alleles(file, lines)
-        )
-        lines = lines.assign(ref=ref, alt=alt, **{ALLELE: 0})
-        if (several := alt.str.contains(",", regex=False)).any():
-            parts = lines[several].assign(alt=alt[several].str.split(",")).explode("alt")
-            parts = parts.astype({"alt": "str"}).assign(
-                **{ALLELE: parts.groupby(level=0).cumcount()}
-            )
-            lines = pd.concat([lines[~several], parts], ignore_index=True)
-        if (padded := (lines["ref"].str.len() > 1) & (lines["alt"].str.len() > 1)).any():
-            alleles = lines.loc[padded, ["ref", "alt"]].to_numpy()
-            lines.loc[padded, ["ref", "alt"]] = [trim_alleles(*pair) for pair in alleles]
-        return lines
+        batches = file.rows_at(wanted, [*self.allele_fields(file), *self.fields(file)])
+        return match(file.path, (self.with_alleles(file, lines) for lines in batches), wanted)
 
 
 class MissenseLookup(Lookup):
@@ -130,6 +104,47 @@ class MissenseLookup(Lookup):
 def with_context(rows: pd.DataFrame) -> pd.DataFrame:
     context = rows[["gene_id", *GENE_CONTEXT]].add_prefix(OURS)
     return rows[VARIANT_KEY].assign(chrom=contig_keys(rows["chrom"])).join(context)
+
+
+def match(
+    origin: object, batches: Iterable[pd.DataFrame], wanted: pd.DataFrame
+) -> Iterator[pd.DataFrame]:
+    """Lines beside each `wanted` row with their variant, indexed by the row."""
+    wanted, place, bases = wanted.rename_axis(ROW).reset_index(), ["chrom", "pos"], []
+    for lines in map(_split, regrouped(batches)):
+        near = wanted[wanted["pos"].between(lines["pos"].min(), lines["pos"].max())]
+        ours = near[place].assign(base=near["ref"].str[:1]).drop_duplicates(place)
+        bases.append(lines[[*place, "ref"]].drop_duplicates(place).merge(ours, on=place))
+        if len(found := lines.merge(near, on=VARIANT_KEY).set_index(ROW)):
+            yield found
+    if bases:
+        _check_bases(origin, pd.concat(bases), "the genotypes")
+
+
+def regrouped(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Small batches joined, since each costs a pass over the wanted rows."""
+    held, size = [], 0
+    for batch in filter(len, batches):
+        held.append(batch)
+        if (size := size + sum(values.nbytes for _, values in batch.items())) >= BYTES_PER_BATCH:
+            yield pd.concat(held, ignore_index=True)
+            held, size = [], 0
+    if held:
+        yield pd.concat(held, ignore_index=True)
+
+
+def _split(lines: pd.DataFrame) -> pd.DataFrame:
+    """A line per ALT allele, trimmed, with the allele's number."""
+    ref, alt = (lines[name].astype("str").fillna("").str.upper() for name in ("ref", "alt"))
+    lines = lines.assign(ref=ref, alt=alt, **{ALLELE: 0})
+    if (several := alt.str.contains(",", regex=False)).any():
+        parts = lines[several].assign(alt=alt[several].str.split(",")).explode("alt")
+        parts = parts.astype({"alt": "str"}).assign(**{ALLELE: parts.groupby(level=0).cumcount()})
+        lines = pd.concat([lines[~several], parts], ignore_index=True)
+    if (padded := (lines["ref"].str.len() > 1) & (lines["alt"].str.len() > 1)).any():
+        alleles = lines.loc[padded, ["ref", "alt"]].to_numpy()
+        lines.loc[padded, ["ref", "alt"]] = [trim_alleles(*pair) for pair in alleles]
+    return lines
 
 
 def info_field(file: ScoreFile, key: str) -> str:
@@ -155,14 +170,14 @@ def info_numbers(file: ScoreFile, found: pd.DataFrame, key: str) -> np.ndarray:
     return file.numbers(values, found)
 
 
-def _check_bases(file: ScoreFile, sites: pd.DataFrame, other: str) -> None:
+def _check_bases(origin: object, sites: pd.DataFrame, other: str) -> None:
     first, known = sites["ref"].str[:1], list("ACGT")
     is_known = first.isin(known) & sites["base"].isin(known)
     wrong = sites[is_known & (first != sites["base"])]
     if len(wrong) >= max(FEWEST_TO_JUDGE, MOST_WRONG_BASES * is_known.sum()):
         site = wrong.iloc[0]
         raise InputError(
-            f"REF in {file.path} disagrees with {other} at {len(wrong):,} of {is_known.sum():,} "
+            f"REF in {origin} disagrees with {other} at {len(wrong):,} of {is_known.sum():,} "
             f"positions, as at {site['chrom']}:{site['pos']} ({site['ref']} against {site['base']}). "
             "Use scores for the same genome build, with 1-based positions."
         )

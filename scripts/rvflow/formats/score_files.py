@@ -1,7 +1,8 @@
 """Tables and VCFs of variants that are too large to load: read by index, or else as a stream."""
 
 import csv
-from collections.abc import Iterator, Mapping, Sequence
+import io
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,9 @@ from isal import igzip
 
 from rvflow.errors import InputError, listing, suggestion
 from rvflow.files import is_gzipped, reading
-from rvflow.formats.contigs import contig_key, contig_keys
+from rvflow.formats.contigs import contig_key
 from rvflow.formats.tabix import DamagedGzip, Tabix, index_of
-from rvflow.formats.tables import MISSING_WORDS, as_text
+from rvflow.formats.tables import MISSING_WORDS
 
 KEY_SPELLINGS = {
     "chrom": ["chrom", "chr", "chromosome"],
@@ -29,6 +30,8 @@ KEY_SPELLINGS = {
 BYTES_PER_BATCH = 1 << 24
 ROWS_PER_BATCH = 200_000
 MOST_HEADER_LINES = 20_000
+WIDE = 20  # columns
+LARGEST = "__largest"
 MISSING = pa.array([spelt for word in MISSING_WORDS for spelt in (word, word.upper())] + ["NaN"])
 
 
@@ -44,6 +47,7 @@ class ScoreFile:
         self._index = index_of(path)
         self._place: list[str] = []
         self._offset = 0
+        self.collapsed: list[str] = []  # columns that every read gives as one, LARGEST
         try:
             with reading(path):
                 self.columns = (
@@ -88,21 +92,25 @@ class ScoreFile:
     def rows_at(self, places: pd.DataFrame, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
         """In batches, all rows at the `chrom` and `pos` of `places`, and perhaps some more."""
         if self._tabix is None:
-            return _regrouped(self.rows(columns, np.unique(places["pos"])))
+            return self.rows(columns, np.unique(places["pos"]))
         return self._indexed(self._tabix, places, columns)
 
     def rows(
         self, columns: Sequence[str], positions: np.ndarray | None = None
     ) -> Iterator[pd.DataFrame]:
         """One pass through the file."""
-        for table in self._tables(self._named(columns)):
+        is_wide = len(self.columns) >= WIDE and not self._is_parquet and self._separator == "\t"
+        wanted = set()
+        if positions is not None and is_wide and len(self._place) == 2:
+            wanted = {b"%d" % pos for pos in (positions - self._offset).tolist()}
+        for table in self._tables(self._named(columns), wanted):
             yield self._frame(table, columns, positions)
 
     def sample(self, columns: Sequence[str]) -> pd.DataFrame:
         """Some rows, from all over the file if it has an index."""
         names = self._named(columns)
         if self._tabix:
-            table = self._parse(b"\n".join(self._tabix.spread(50)), names)
+            table = self._parse(b"".join(self._tabix.spread(50)), names)
         else:
             table = next(self._tables(names), None) or self._parse(b"", names)
         return self._frame(table.take(np.arange(0, len(table), len(table) // 1000 + 1)), columns)
@@ -121,7 +129,7 @@ class ScoreFile:
                 numbers = pd.to_numeric(text, errors="coerce").to_numpy(np.float64)
                 numbers = np.where(np.isnan(numbers) & text.notna(), np.inf, numbers)
         if (wrong := np.isinf(numbers)).any():
-            row = rows.iloc[wrong.argmax()]
+            row = rows.iloc[wrong.argmax() % len(rows)]
             raise InputError(
                 f"{self.path}, {row['chrom']}:{row['pos']}, column '{values.name}': "
                 f"'{values.iloc[wrong.argmax()]}' is not a number. Correct it, or write NA if it is missing."
@@ -151,14 +159,14 @@ class ScoreFile:
         )
 
     def _named(self, columns: Sequence[str]) -> list[str]:
-        names = list(dict.fromkeys([*self._place, *columns]))
+        names = list(dict.fromkeys([*self._place, *columns, *self.collapsed]))
         if repeated := [name for name in names if self.columns.count(name) > 1]:
             raise InputError(
                 f"{self.path} has several columns named {listing(repeated)}. Keep one."
             )
         return names
 
-    def _tables(self, names: list[str]) -> Iterator[pa.Table]:
+    def _tables(self, names: list[str], wanted: Collection[bytes] = ()) -> Iterator[pa.Table]:
         try:
             with reading(self.path):
                 if self._is_parquet:
@@ -171,7 +179,7 @@ class ScoreFile:
                     for _ in range(len(self.comments) + 1):
                         file.readline()
                     while text := file.read(BYTES_PER_BATCH):
-                        yield self._parse(text + file.readline(), names)
+                        yield self._parse(self._thinned(text + file.readline(), wanted), names)
         except (pa.ArrowInvalid, DamagedGzip) as error:
             raise self._unreadable(error) from None
 
@@ -184,11 +192,25 @@ class ScoreFile:
                 positions = np.unique(wanted[contig_key(contig)]) - self._offset
                 pieces, size = [], 0
                 for lines in tabix.lines_at(contig, positions.tolist()):
-                    pieces.append(b"\n".join(lines))
+                    pieces.append(b"".join(lines))
                     if (size := size + len(pieces[-1])) >= BYTES_PER_BATCH:
-                        yield self._frame(self._parse(b"\n".join(pieces), names), columns)
+                        yield self._frame(self._parse(b"".join(pieces), names), columns)
                         pieces, size = [], 0
-                yield self._frame(self._parse(b"\n".join(pieces), names), columns)
+                yield self._frame(self._parse(b"".join(pieces), names), columns)
+
+    def _thinned(self, text: bytes, wanted: Collection[bytes]) -> bytes:
+        """Without lines at other positions. In a wide table that is much cheaper than parsing them."""
+        if not wanted:
+            return text
+        column, lines = self.columns.index(self._place[1]), io.BytesIO(text).readlines()
+        kept = [
+            line
+            for line in lines
+            # A line without a plain position stays, for the parser to judge.
+            if (pos := line.split(b"\t", column + 1)[: column + 1][-1]) in wanted
+            or not pos.isdigit()
+        ]
+        return b"".join(kept)
 
     def _parse(self, text: bytes, names: list[str]) -> pa.Table:
         if not text or text.isspace():
@@ -227,27 +249,31 @@ class ScoreFile:
         keep = pos > 0
         if positions is not None:
             keep &= positions[np.searchsorted(positions, pos).clip(max=len(positions) - 1)] == pos
-        frame = (
-            table.select(list(dict.fromkeys(columns))).filter(keep).to_pandas(ignore_metadata=True)
+        table, contigs = (
+            table.filter(keep),
+            contigs.filter(keep).cast(pa.string()).combine_chunks().dictionary_encode(),
         )
-        return frame.assign(
-            chrom=contig_keys(as_text(contigs.filter(keep).to_pandas())), pos=pos[keep]
+        keys = pa.array(
+            [contig_key(name.strip()) for name in contigs.dictionary.to_pylist()], pa.string()
         )
+        kept = {name: table[name] for name in columns}
+        frame = pa.table(kept | {"chrom": keys.take(contigs.indices), "pos": pos[keep]}).to_pandas()
+        if self.collapsed:
+            cells = pa.chunked_array(
+                [
+                    chunk
+                    for name in self.collapsed
+                    for chunk in table[name].cast(pa.string()).chunks
+                ],
+                pa.string(),
+            )
+            numbers = self.numbers(cells.to_pandas().rename(listing(self.collapsed, 1)), frame)
+            frame[LARGEST] = np.fmax.reduce(numbers.reshape(len(self.collapsed), -1))
+        return frame
 
     def _unreadable(self, error: Exception) -> InputError:
         reason = " ".join(str(error).split())[:300]
         return InputError(f"{self.path} cannot be read ({reason}). Download or export it again.")
-
-
-def _regrouped(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    held, size = [], 0
-    for batch in batches:
-        held.append(batch)
-        if (size := size + batch.memory_usage().sum()) >= BYTES_PER_BATCH:
-            yield pd.concat(held, ignore_index=True)
-            held, size = [], 0
-    if held:
-        yield pd.concat(held, ignore_index=True)
 
 
 def open_variant_file(

@@ -5,13 +5,14 @@ the index gives only places where blocks begin, and bisection finds the block wi
 """
 
 import gzip
+import io
 import math
 import struct
 import zlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -25,6 +26,7 @@ BLOCK_HEADER = struct.Struct("<4s12xH")
 BLOCK_MAGIC = b"\x1f\x8b\x08\x04"
 GZIP = 31  # zlib's name for its framing
 PEEKED_BYTES = 1024
+BLOCKS_KEPT = 64
 DamagedGzip: Any = isal_zlib.IsalError
 
 
@@ -116,7 +118,9 @@ class _Contig:
     def __init__(self, file: BinaryIO, extent: Extent, column: int) -> None:
         self._file, self._extent, self._column = file, extent, column
         self._first_position: Callable[[int], Any] = cache(self._peek)
+        self._text = lru_cache(BLOCKS_KEPT)(self._unpack)
         self._walked: list[int] = []
+        self._lines_are_short = True
 
     def at(self, positions: Sequence[int]) -> Iterator[list[bytes]]:
         position_of, done = self._position_of, 0
@@ -146,19 +150,18 @@ class _Contig:
         is_first, rest = block == begin >> 16, b""
         n_dropped = 0 if is_first else 1
         while block <= end >> 16 and block << 16 < end:
-            packed = self._packed(block)
-            text = isal_zlib.decompress(packed, GZIP)
+            text, size = self._text(block)
             low = begin & 0xFFFF if block == begin >> 16 else 0
-            *lines, rest = (rest + text[low : end & 0xFFFF if block == end >> 16 else None]).split(
-                b"\n"
-            )
+            high = end & 0xFFFF if block == end >> 16 else None
+            lines = io.BytesIO(rest + text[low:high]).readlines()  # much faster than split
+            rest = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
             if lines:
                 if lines := lines[n_dropped:]:
                     yield lines
                 n_dropped = 0
-            block += len(packed)
+            block += size
         if rest and not n_dropped:
-            yield [rest]
+            yield [rest + b"\n"]
 
     def _position_of(self, line: bytes) -> int:
         return int(line.split(b"\t", self._column + 1)[self._column])
@@ -175,13 +178,18 @@ class _Contig:
         return self._walked[bisect_left(self._walked, position, 1, key=self._first_position) - 1]
 
     def _peek(self, block: int) -> float:
-        if block < self._extent.end >> 16:
+        if self._lines_are_short and block < self._extent.end >> 16:
             start = zlib.decompressobj(GZIP).decompress(self._packed(block), PEEKED_BYTES)
             line = start.partition(b"\n")[2]
             if line.count(b"\t") > self._column + 1:
                 return self._position_of(line.partition(b"\n")[0])
+            self._lines_are_short = False
         lines = next(self.lines_from(block), None)
         return self._position_of(lines[0]) if lines else math.inf
+
+    def _unpack(self, block: int) -> tuple[bytes, int]:
+        packed = self._packed(block)
+        return isal_zlib.decompress(packed, GZIP), len(packed)
 
     def _size(self, block: int) -> int:
         self._file.seek(block)

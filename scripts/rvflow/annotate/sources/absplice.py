@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from rvflow.annotate.lookup import OURS, Lookup
+from rvflow.annotate.lookup import OURS, Lookup, match
 from rvflow.annotate.source import Genome, unversioned
 from rvflow.columns import ABSPLICE
-from rvflow.errors import InputError
-from rvflow.formats.score_files import KEY_SPELLINGS, ScoreFile, extract
+from rvflow.errors import InputError, listing
+from rvflow.formats.score_files import KEY_SPELLINGS, LARGEST, ScoreFile, extract
 
 SUFFIXES = (".tsv", ".csv", ".gz", ".bgz", ".parquet")
 GENE_IN_NAME = re.compile(r"ENS[A-Z]*G\d+")
@@ -34,15 +33,7 @@ class AbSplice(Lookup):
                 )
             paths += inside
         super().__init__(genome, paths)
-
-    def files_for(self, rows: pd.DataFrame) -> Iterator[tuple[Path, pd.DataFrame]]:
-        """The downloads have a file per gene, named after it."""
-        of_gene = rows.groupby(unversioned(rows[OURS + "gene_id"])).indices
-        for path in self.paths:
-            if len(genes := GENE_IN_NAME.findall(path.name)) != 1:
-                yield path, rows
-            elif genes[0] in of_gene:
-                yield path, rows.iloc[of_gene[genes[0]]]
+        self._origin = listing(files)
 
     def open(self, path: Path) -> ScoreFile:
         file = ScoreFile(path, ["gene_id"])
@@ -51,26 +42,44 @@ class AbSplice(Lookup):
             file.locate(contig, position, zero_based=position.casefold() == "start")
         else:
             file.locate(file.need("variant"))
+        file.collapsed = [name for name in file.columns if name.startswith(ABSPLICE)] or [
+            file.need(ABSPLICE)
+        ]
         return file
 
     def allele_fields(self, file: ScoreFile) -> list[str]:
         return super().allele_fields(file) if file.find("ref") else [file.need("variant")]
 
-    def alleles(self, file: ScoreFile, lines: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-        if file.find("ref"):
-            return super().alleles(file, lines)
-        parts = extract(lines[file.need("variant")], r":(?P<ref>\w+)>(?P<alt>\w+)$")
-        return parts["ref"], parts["alt"]
-
     def fields(self, file: ScoreFile) -> list[str]:
-        tissues = [name for name in file.columns if name.startswith(ABSPLICE)]
-        return [file.need("gene_id"), *(tissues or [file.need(ABSPLICE)])]
+        return [file.need("gene_id")]
 
-    def values(self, file: ScoreFile, found: pd.DataFrame) -> pd.DataFrame:
-        gene, *tissues = self.fields(file)
-        largest = np.fmax.reduce([file.numbers(found[name], found) for name in tissues])
-        is_own = unversioned(found[gene].astype("str")) == unversioned(found[OURS + "gene_id"])
-        return pd.DataFrame({ABSPLICE: largest}, found.index)[is_own.to_numpy()]
+    def with_alleles(self, file: ScoreFile, lines: pd.DataFrame) -> pd.DataFrame:
+        """Under the same names for every file."""
+        if not file.find("ref"):
+            lines = lines.join(extract(lines[file.need("variant")], r":(?P<ref>\w+)>(?P<alt>\w+)$"))
+        return lines.rename(columns={file.find(name): name for name in ("ref", "alt", "gene_id")})
+
+    def values(self, file: object, found: pd.DataFrame) -> pd.DataFrame:
+        is_own = unversioned(found["gene_id"].astype("str")) == unversioned(found[OURS + "gene_id"])
+        return found.loc[is_own.to_numpy(), LARGEST].to_frame(ABSPLICE)
+
+    def all_values(self, wanted: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        """The downloads have a file per gene, so the lines of all files are matched together."""
+        for found in match(self._origin, self._lines(wanted), wanted):
+            yield self.values(None, found)
+
+    def _lines(self, wanted: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        places = wanted[["chrom", "pos"]]
+        of_gene = wanted.groupby(unversioned(wanted[OURS + "gene_id"])).indices
+        for path in self.paths:
+            genes = GENE_IN_NAME.findall(path.name)
+            if len(genes) != 1 or genes[0] in of_gene:
+                file, own = (
+                    self.open(path),
+                    places.iloc[of_gene[genes[0]]] if len(genes) == 1 else places,
+                )
+                for lines in file.rows_at(own, [*self.allele_fields(file), *self.fields(file)]):
+                    yield self.with_alleles(file, lines)
 
 
 SOURCE = AbSplice

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.annotate.lookup import ALLELE, OURS, ROW, Lookup, with_context
+from rvflow.annotate.lookup import ALLELE, OURS, ROW, Lookup, regrouped, with_context
 from rvflow.annotate.source import Genome
 from rvflow.annotate.transcript import change_of
 from rvflow.annotate.vep_fields import VepFields
@@ -81,7 +81,7 @@ class VepOutput(Lookup):
         # An insertion of two bases looks like a substitution of its two neighbours.
         wanted = wanted[~wanted.duplicated([*TABLE_KEY, OURS + "gene_id"], keep=False)]
         wanted = wanted.rename_axis(ROW).reset_index()
-        for lines in file.rows_at(wanted, self.fields(file)):
+        for lines in regrouped(file.rows_at(wanted, self.fields(file))):
             if len(found := file.with_ends(lines).merge(wanted, on=TABLE_KEY).set_index(ROW)):
                 yield found
 
