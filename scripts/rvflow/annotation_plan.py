@@ -104,6 +104,11 @@ class AnnotationPlan:
     def components(self, name: str = "deepsea") -> list[str]:
         return [COMPONENTS] if name == "deepsea" and name in self.sources else []
 
+    def model_components(self, set_name: str) -> list[str]:
+        """A model's DeepSEA inputs mean nothing without them, so they go into its folder."""
+        is_needed = self.components() and self._plan.training_files(set_name)["models"]
+        return [f"{set_name}/model/deepsea_components.h5"] if is_needed else []
+
     def cache(self, name: str) -> str:
         return self._caches[name]
 
