@@ -51,7 +51,7 @@ if plan.annotates:
             runtime=growing(60),
         params:
             module=lambda wildcards: annotation.sources[wildcards.source].module,
-            arguments=lambda wildcards: annotation.sources[wildcards.source].arguments,
+            arguments=lambda wildcards: annotation.sources[wildcards.source].as_json,
             cache=lambda wildcards: annotation.cache(wildcards.source),
             code=code_version("annotate/blocks"),
         script:
@@ -92,7 +92,7 @@ if plan.annotates:
                 mem_mb=growing(8000),
                 runtime=growing(120),
             params:
-                arguments=annotation.sources["deepsea"].arguments,
+                arguments=lambda wildcards: annotation.sources["deepsea"].as_json,
                 cache=lambda wildcards: annotation.cache("deepsea"),
             script:
                 "../scripts/steps/fit_deepsea_components.py"

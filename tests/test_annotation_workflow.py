@@ -13,9 +13,11 @@ import genome
 import networks
 from helpers import run, rvflow, write_config
 from rvflow.annotate.components import load_components
+from rvflow.annotation_plan import AnnotationPlan
 from rvflow.columns import DEEPRIPE_PLUS, DEEPSEA, MODEL_TERMS, consequence
 from rvflow.config.load import load_config
 from rvflow.errors import InputError
+from rvflow.plan import Plan
 from test_networks import DEEPRIPE_FILES
 
 SITES = genome.cohort_sites(24, seed=3)
@@ -187,11 +189,19 @@ def test_only_what_is_new_is_computed(project, small_genome):
     expected = [40 * genome.score(*site) for site in snvs.iloc[:, :4].to_numpy().tolist()]
     assert snvs["CADD_PHRED"].tolist() == snvs["mine"].tolist() == pytest.approx(expected)
 
-    genome.indexed(
-        project / "cadd.tsv.gz", genome.cadd_text(genome.all_snvs()).replace("\t0.", "\t1.")
-    )
-    run(genome.annotation_config(project, "larger.h5", cadd="cadd.tsv.gz"), "annotate")
-    assert annotations(project)["CADD_raw"].min() >= 1
+
+def test_a_cache_is_dropped_when_and_only_when_its_values_could_change(project):
+    def cache(store="store.h5", **changes):
+        entry = {"files": "cadd.tsv.gz"} | changes
+        config = load_config(genome.annotation_config(project, store, scores={"PHRED": entry}))
+        return AnnotationPlan(Plan(config)).cache("scores.PHRED")
+
+    seen = [cache(), cache(if_several="max")]
+    assert cache("other.h5") == seen[0]
+    for name in ("cadd.tsv.gz", "genes.gtf", "genome.fa"):
+        (project / name).write_bytes((project / name).read_bytes() + b"\n")
+        seen.append(cache())
+    assert len(set(seen)) == len(seen)
 
 
 def test_a_source_that_matches_almost_nothing_is_an_error(project):

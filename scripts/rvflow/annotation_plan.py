@@ -53,6 +53,11 @@ class PlannedSource:
     def paths(self) -> list[Path]:
         return _paths_in(self.arguments)
 
+    @property
+    def as_json(self) -> str:
+        """The arguments for a job, whose Python may not unpickle this one's paths."""
+        return json.dumps(self.arguments, default=lambda path: {"__path": str(path)})
+
 
 class AnnotationPlan:
     def __init__(self, plan: Plan) -> None:

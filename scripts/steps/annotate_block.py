@@ -2,7 +2,7 @@ from pathlib import Path
 
 from rvflow.annotate.blocks import annotate_block
 from rvflow.annotate.pairs import load_genome
-from rvflow.annotate.source import open_source
+from rvflow.annotate.source import open_source, read_arguments
 from rvflow.job import running
 
 with running(globals()) as job:
@@ -11,7 +11,7 @@ with running(globals()) as job:
     genome = load_genome(Path(job.input.reference), pairs)
     number, n_blocks = map(int, job.wildcards.block.split("-of-"))
     annotate_block(
-        open_source(job.params.module, genome, job.params.arguments | fitted),
+        open_source(job.params.module, genome, read_arguments(job.params.arguments) | fitted),
         pairs,
         (number, n_blocks),
         Path(job.params.cache),

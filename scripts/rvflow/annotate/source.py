@@ -1,5 +1,6 @@
 """What the workflow asks of every annotation source."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -46,6 +47,10 @@ class Source:
 
 def open_source(module: str, genome: Genome, settings: Mapping[str, Any]) -> Source:
     return import_module(f"rvflow.annotate.sources.{module}").SOURCE(genome, **settings)
+
+
+def read_arguments(text: str) -> dict[str, Any]:
+    return json.loads(text, object_hook=lambda own: Path(own["__path"]) if "__path" in own else own)
 
 
 def unversioned(ids: pd.Series) -> pd.Series:

@@ -9,8 +9,10 @@ import pandas as pd
 from rvflow.annotate.condel import Condel
 from rvflow.annotate.lookup import OURS
 from rvflow.annotate.source import unversioned
+from rvflow.annotate.user_tables import check_names_are_new
 from rvflow.columns import (
     ALPHAMISSENSE,
+    BUILT_IN,
     CADD,
     CONDEL,
     CONSEQUENCES,
@@ -65,10 +67,7 @@ class VepFields:
             raise InputError(
                 f"{origin} has no field '{absent[0]}'. {suggestion(absent[0], available)}"
             )
-        if clashes := [name for name in columns if name in CONSEQUENCES]:
-            raise InputError(
-                f"rvflow takes {clashes[0]} from VEP by itself. Remove it from `columns`."
-            )
+        check_names_are_new("VEP's `columns`", list(columns), BUILT_IN)
         plain = PLAIN_FIELDS | {EXTERNAL_MAF: str(gnomad_field)} | dict(columns)
         self._plain = {name: field for name, field in plain.items() if field in available}
         self._origin, self._condel = origin, Condel(condel) if condel else None

@@ -16,6 +16,15 @@ VEP_CODE = ("annotate/vep_fields", "annotate/condel", "formats/vep", *LOOKUP_COD
 NETWORK_CODE = ("annotate/networks/common", "annotate/windows")
 
 
+def _column_name(name: str) -> str:
+    if not (name.isascii() and name[:1].isalpha() and name.replace("_", "").isalnum()):
+        raise ValueError("start an annotation's name with a letter. Use letters, digits and '_'")
+    return name
+
+
+ColumnName = Annotated[str, AfterValidator(_column_name)]
+
+
 class Entry(Section):
     """A source's keys, which its class takes as arguments."""
 
@@ -65,7 +74,7 @@ class _VepFields(Entry):
     gnomad_field: str | None = Field(
         "gnomADe_AF", description="The field with gnomAD's frequency, or null for none"
     )
-    columns: dict[str, str] = Field(
+    columns: dict[ColumnName, str] = Field(
         {}, description="Further annotations, each as `name: VEP's field`"
     )
 
@@ -172,12 +181,6 @@ class DeepSea(_Network):
         return "run_network" if self.weights else "look_up_scores"
 
 
-def _score_name(name: str) -> str:
-    if not (name.isascii() and name[:1].isalpha() and name.replace("_", "").isalnum()):
-        raise ValueError("a score's name becomes a file's. Use letters, digits and '_'")
-    return name
-
-
 def _source(description: str) -> Any:
     return Field(None, description=description)
 
@@ -195,7 +198,7 @@ class Annotations(Section):
     spliceai_network: SpliceAiNetwork | None = _source("Run SpliceAI where no score is precomputed")
     deepripe: DeepRipe | None = _source("Run DeepRiPe")
     deepsea: DeepSea | None = _source("Six principal components of DeepSEA")
-    scores: dict[Annotated[str, AfterValidator(_score_name)], NamedScore] = Field(
+    scores: dict[ColumnName, NamedScore] = Field(
         {}, description="Further scores by name, each from large or indexed tables or VCFs"
     )
     tables: InputPaths = Field(

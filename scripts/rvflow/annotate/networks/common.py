@@ -52,7 +52,7 @@ def keras_file(path: Path, what: str) -> Iterator[h5py.File]:
     try:
         with reading(path), h5py.File(path, "r", locking=False) as file:
             yield file
-    except (KeyError, ValueError, RuntimeError) as error:
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{path} is not a Keras file of {what} ({error}). Give the file as its makers publish it."
         ) from None
