@@ -157,7 +157,7 @@ def test_a_record_may_hold_several_alleles_and_genes(small_genome, tmp_path):
 
 
 def test_a_named_score_comes_from_any_table(small_genome, tmp_path):
-    text = "chr,hg19_pos,grch38_pos,ref,alt,REVEL,symbol\r\n1,3,.,A,C,0.9,X\r\n1,4,7,a,c,0.2,X\r\n1,4,7,A,C,0.4,Y\r\n"
+    text = "chr,hg19_pos,grch38_pos,ref,alt,REVEL,symbol\r\n1,3,.,A,C,0.9,X\r\n1,4,7, a,c ,0.2,X\r\n  \r\n,,,,,,\r\n1,4,7,A,C,0.4,Y\r\n"
     (tmp_path / "revel.csv").write_text(text)
     rows = bare_rows([("1", 7, "A", "C")] * 2).assign(gene_name=["X", "Y"])
 

@@ -146,23 +146,32 @@ def test_condel_reproduces_its_plugin(recorded):
     assert scores.tolist() == grid["condel"].tolist()
 
 
-def test_an_unknown_polyphen_score_is_missing_and_alleles_keep_apart(tmp_path):
+def test_records_of_several_alleles_and_unknown_polyphen_scores(tmp_path):
     fields = "Allele|Consequence|Gene|Feature|Protein_position|PolyPhen"
     header = f'##INFO=<ID=CSQ,Number=.,Type=String,Description="Format: {fields}">\n'
-    entries = "CSQ=-|frameshift_variant|G|T|?-4|,GT|missense_variant|G|T|9|unknown(0),TTT|inframe_insertion|G|T|5-6|"
-    (tmp_path / "a.vcf").write_text(
-        header + genome.vcf_text([(1, 8, ".", "CTT", "C,CGT,CTTT", ".", ".", entries)])
-    )
-    rows = pd.DataFrame(
-        {"chrom": "1", "pos": 8, "ref": ["CTT", "CT", "C"], "alt": ["C", "CG", "CT"], MISSENSE: 0}
+    records = [
+        (8, "CTT", "C,CTTT", "-|frameshift_variant|G|T|?-4|,TTT|splice_donor_variant|G|T|5-6|"),
+        (
+            20,
+            "G",
+            "A,T,GT",
+            "A|missense_variant|G|T|9|benign(0.1),T|missense_variant|G|T|9|unknown(0)",
+        ),
+    ]
+    lines = [
+        (1, pos, ".", ref, alts, ".", ".", f"CSQ={entries}") for pos, ref, alts, entries in records
+    ]
+    (tmp_path / "a.vcf").write_text(header + genome.vcf_text(lines))
+    sites = [(8, "CTT", "C"), (8, "C", "CT"), (20, "G", "A"), (20, "G", "T"), (20, "G", "GT")]
+    rows = pd.DataFrame(sites, columns=["pos", "ref", "alt"]).assign(
+        chrom="1", gene_id="G", transcript_id="T"
     )
     values = read(
-        tmp_path / "a.vcf",
-        rows.assign(gene_id="G", gene_name="", strand="+", transcript_id="T", amino_acids=""),
+        tmp_path / "a.vcf", rows.assign(gene_name="", strand="+", amino_acids="", **{MISSENSE: 0})
     )
-    assert values["protein_position"].tolist() == [4, 9, 5]
-    assert values[MISSENSE].tolist() == [0, 1, 0]
-    assert values["polyphen_score"].isna().all()
+    # The insertion at 8 is padded in its record, so VEP's call for it is not taken.
+    np.testing.assert_array_equal(values["protein_position"], [4, np.nan, 9, 9, np.nan])
+    np.testing.assert_allclose(values["polyphen_score"], [np.nan, np.nan, 0.1, np.nan, np.nan])
 
 
 @needs_vep

@@ -74,7 +74,7 @@ class VepFields:
         splicing = [field for field in [SPLICEAI_FIELD, *SPLICEAI_PARTS] if field in available]
         derived = [CONDEL] * bool(condel) + [SPLICEAI] * bool(splicing)
         self.columns = list(dict.fromkeys([*CONSEQUENCES, *self._plain, *derived]))
-        optional = [field for field in [*FOR_CHOICE, "SYMBOL", "ALLELE_NUM"] if field in available]
+        optional = [field for field in [*FOR_CHOICE, "SYMBOL"] if field in available]
         self.needed = list(dict.fromkeys([*REQUIRED, *self._plain.values(), *splicing, *optional]))
 
     def values(self, file: ScoreFile, records: pd.DataFrame) -> pd.DataFrame:

@@ -221,7 +221,10 @@ class ScoreFile:
                 arrow_csv.ReadOptions(
                     column_names=self.columns, use_threads=False, block_size=len(text) + 1
                 ),
-                arrow_csv.ParseOptions(delimiter=self._separator),
+                arrow_csv.ParseOptions(
+                    delimiter=self._separator,
+                    invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+                ),
                 arrow_csv.ConvertOptions(
                     include_columns=names, column_types=dict.fromkeys(names, pa.string())
                 ),
@@ -237,8 +240,9 @@ class ScoreFile:
             contigs, given = pc.struct_field(place, "chrom"), pc.struct_field(place, "pos")
         else:
             contigs, given = (table[name] for name in self._place)
-        if pa.types.is_string(given.type) or pa.types.is_large_string(given.type):
-            given = pc.if_else(pc.equal(given, "."), "-1", given)  # not placed in this build
+        if _is_text(given):
+            given = _trimmed(given)
+            given = pc.if_else(pc.is_in(given, MISSING), None, given)  # not placed in this build
         try:
             pos = given.cast(pa.int64()).fill_null(-1).to_numpy() + self._offset
         except pa.ArrowInvalid as error:
@@ -256,7 +260,7 @@ class ScoreFile:
         keys = pa.array(
             [contig_key(name.strip()) for name in contigs.dictionary.to_pylist()], pa.string()
         )
-        kept = {name: table[name] for name in columns}
+        kept = {name: _trimmed(table[name]) for name in columns}
         frame = pa.table(kept | {"chrom": keys.take(contigs.indices), "pos": pos[keep]}).to_pandas()
         if self.collapsed:
             cells = pa.chunked_array(
@@ -274,6 +278,14 @@ class ScoreFile:
     def _unreadable(self, error: Exception) -> InputError:
         reason = " ".join(str(error).split())[:300]
         return InputError(f"{self.path} cannot be read ({reason}). Download or export it again.")
+
+
+def _is_text(values: pa.ChunkedArray) -> bool:
+    return pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+
+
+def _trimmed(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.ascii_trim_whitespace(values) if _is_text(values) else values
 
 
 def open_variant_file(

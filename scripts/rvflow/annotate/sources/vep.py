@@ -22,7 +22,7 @@ from rvflow.formats.gene_model import write_gff3
 log = logging.getLogger(__name__)
 PROGRAM = "vep"
 # --safe makes a plugin that fails to load an error, where VEP would go on without it.
-OPTIONS = "--format vcf --vcf --no_stats --safe --allele_number --symbol --biotype --canonical"
+OPTIONS = "--format vcf --vcf --no_stats --safe --symbol --biotype --canonical"
 CACHE_OPTIONS = "--offline --sift b --polyphen b --mane --appris --tsl --ccds"
 PLUGIN_FIELDS = {
     "CADD": ["CADD_RAW", "CADD_PHRED"],

@@ -87,15 +87,16 @@ class VepOutput(Lookup):
 
 
 def _is_own_allele(records: pd.DataFrame) -> np.ndarray:
+    """In a record of several alleles, VEP takes one's padding for a change, and miscalls it."""
     is_own = ~records["ALT"].str.contains(",", regex=False).to_numpy()
-    shared = records[~is_own]
-    if "ALLELE_NUM" in records:
-        is_own[~is_own] = shared["ALLELE_NUM"] == (shared[ALLELE] + 1).astype("str")
-    else:
-        is_own[~is_own] = [
-            alleles_as_printed(ref, alts.split(","))[number] == allele
-            for ref, alts, number, allele in shared[["REF", "ALT", ALLELE, "Allele"]].to_numpy()
-        ]
+    shared = records.loc[~is_own, ["REF", "ALT", ALLELE, "Allele", "ref", "alt"]]
+    is_own[~is_own] = [
+        padded == ref
+        and printed
+        == alleles_as_printed(ref, alts.split(","))[number]
+        == alleles_as_printed(ref, [alt])[0]
+        for padded, alts, number, printed, ref, alt in shared.to_numpy()
+    ]
     return is_own
 
 
