@@ -1,8 +1,7 @@
 """Tables and VCFs of variants that are too large to load: read by index, or else as a stream."""
 
 import csv
-import io
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -99,11 +98,7 @@ class ScoreFile:
         self, columns: Sequence[str], positions: np.ndarray | None = None
     ) -> Iterator[pd.DataFrame]:
         """One pass through the file."""
-        is_wide = len(self.columns) >= WIDE and not self._is_parquet and self._separator == "\t"
-        wanted = set()
-        if positions is not None and is_wide and len(self._place) == 2:
-            wanted = {b"%d" % pos for pos in (positions - self._offset).tolist()}
-        for table in self._tables(self._named(columns), wanted):
+        for table in self._tables(self._named(columns), positions):
             yield self._frame(table, columns, positions)
 
     def sample(self, columns: Sequence[str]) -> pd.DataFrame:
@@ -166,7 +161,7 @@ class ScoreFile:
             )
         return names
 
-    def _tables(self, names: list[str], wanted: Collection[bytes] = ()) -> Iterator[pa.Table]:
+    def _tables(self, names: list[str], positions: np.ndarray | None = None) -> Iterator[pa.Table]:
         try:
             with reading(self.path):
                 if self._is_parquet:
@@ -179,7 +174,7 @@ class ScoreFile:
                     for _ in range(len(self.comments) + 1):
                         file.readline()
                     while text := file.read(BYTES_PER_BATCH):
-                        yield self._parse(self._thinned(text + file.readline(), wanted), names)
+                        yield self._parse(self._thinned(text + file.readline(), positions), names)
         except (pa.ArrowInvalid, DamagedGzip) as error:
             raise self._unreadable(error) from None
 
@@ -198,19 +193,24 @@ class ScoreFile:
                         pieces, size = [], 0
                 yield self._frame(self._parse(b"".join(pieces), names), columns)
 
-    def _thinned(self, text: bytes, wanted: Collection[bytes]) -> bytes:
-        """Without lines at other positions. In a wide table that is much cheaper than parsing them."""
-        if not wanted:
+    def _thinned(self, text: bytes, positions: np.ndarray | None) -> bytes:
+        """Without lines at other positions, which in a wide table costs much less than parsing."""
+        if (
+            positions is None
+            or len(self.columns) < WIDE
+            or (self._separator, len(self._place)) != ("\t", 2)
+        ):
             return text
-        column, lines = self.columns.index(self._place[1]), io.BytesIO(text).readlines()
-        kept = [
-            line
-            for line in lines
-            # A line without a plain position stays, for the parser to judge.
-            if (pos := line.split(b"\t", column + 1)[: column + 1][-1]) in wanted
-            or not pos.isdigit()
-        ]
-        return b"".join(kept)
+        breaks = np.flatnonzero(np.frombuffer(text, np.uint8)[:-1] == ord("\n")) + 1
+        edges = np.concatenate([[0], breaks, [len(text)]])
+        lines = pa.Array.from_buffers(
+            pa.large_binary(), len(edges) - 1, [None, pa.py_buffer(edges), pa.py_buffer(text)]
+        )
+        pattern = rf"^(?:[^\t]*\t){{{self.columns.index(self._place[1])}}}(?P<pos>\d{{1,12}})\t"
+        found = pc.struct_field(pc.extract_regex(pc.binary_slice(lines, 0, 48), pattern), "pos")
+        pos = found.cast(pa.large_string()).cast(pa.int64()).fill_null(-1).to_numpy()
+        # A line without a plain position stays, for the parser to judge.
+        return b"".join(lines.filter((pos < 0) | _among(pos + self._offset, positions)).to_pylist())
 
     def _parse(self, text: bytes, names: list[str]) -> pa.Table:
         if not text or text.isspace():
@@ -252,16 +252,15 @@ class ScoreFile:
             ) from None
         keep = pos > 0
         if positions is not None:
-            keep &= positions[np.searchsorted(positions, pos).clip(max=len(positions) - 1)] == pos
-        table, contigs = (
-            table.filter(keep),
-            contigs.filter(keep).cast(pa.string()).combine_chunks().dictionary_encode(),
-        )
+            keep &= _among(pos, positions)
+        if not keep.all():
+            table, contigs, pos = table.filter(keep), contigs.filter(keep), pos[keep]
+        contigs = contigs.cast(pa.string()).combine_chunks().dictionary_encode()
         keys = pa.array(
             [contig_key(name.strip()) for name in contigs.dictionary.to_pylist()], pa.string()
         )
         kept = {name: _trimmed(table[name]) for name in columns}
-        frame = pa.table(kept | {"chrom": keys.take(contigs.indices), "pos": pos[keep]}).to_pandas()
+        frame = pa.table(kept | {"chrom": keys.take(contigs.indices), "pos": pos}).to_pandas()
         if self.collapsed:
             cells = pa.chunked_array(
                 [
@@ -278,6 +277,10 @@ class ScoreFile:
     def _unreadable(self, error: Exception) -> InputError:
         reason = " ".join(str(error).split())[:300]
         return InputError(f"{self.path} cannot be read ({reason}). Download or export it again.")
+
+
+def _among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    return ascending[np.searchsorted(ascending, values).clip(max=len(ascending) - 1)] == values
 
 
 def _is_text(values: pa.ChunkedArray) -> bool:

@@ -27,6 +27,7 @@ BLOCK_MAGIC = b"\x1f\x8b\x08\x04"
 GZIP = 31  # zlib's name for its framing
 PEEKED_BYTES = 1024
 BLOCKS_KEPT = 64
+FEW_LINES, IDLE_BLOCKS = 30, 6
 DamagedGzip: Any = isal_zlib.IsalError
 
 
@@ -75,7 +76,7 @@ class Tabix:
 
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
-        with reading(self.path), self.path.open("rb", buffering=0) as file:
+        with reading(self.path), self.path.open("rb", buffering=1 << 16) as file:
             try:
                 yield file
             except (struct.error, zlib.error, DamagedGzip, ValueError, IndexError):
@@ -125,9 +126,9 @@ class _Contig:
     def at(self, positions: Sequence[int]) -> Iterator[list[bytes]]:
         position_of, done = self._position_of, 0
         while done < len(positions):
-            sought = done
+            sought, n_idle = done, 0
             for lines in self.lines_from(self._block_before(positions[done])):
-                last, line, found = position_of(lines[-1]), 0, []
+                last, line, before, found = position_of(lines[-1]), 0, done, []
                 while done < len(positions) and (wanted := positions[done]) <= last:
                     line = bisect_left(lines, wanted, line, key=position_of)
                     while line < len(lines) and position_of(lines[line]) == wanted:
@@ -139,7 +140,10 @@ class _Contig:
                 yield found
                 if done == len(positions):
                     return
-                if done > sought and positions[done] - last > 2 * (last - position_of(lines[0])):
+                n_idle = 0 if done > before else n_idle + 1
+                # Long lines make a seek as dear as reading on through several blocks.
+                is_far = positions[done] - last > 2 * (last - position_of(lines[0]))
+                if done > sought and is_far and (len(lines) > FEW_LINES or n_idle > IDLE_BLOCKS):
                     break
             else:
                 return

@@ -57,7 +57,8 @@ class AbSplice(Lookup):
         """Under the same names for every file."""
         if not file.find("ref"):
             lines = lines.join(extract(lines[file.need("variant")], r":(?P<ref>\w+)>(?P<alt>\w+)$"))
-        return lines.rename(columns={file.find(name): name for name in ("ref", "alt", "gene_id")})
+        names = {file.find(name): name for name in ("ref", "alt", "gene_id")}
+        return lines.set_axis([names.get(name, name) for name in lines], axis=1)
 
     def values(self, file: object, found: pd.DataFrame) -> pd.DataFrame:
         is_own = unversioned(found["gene_id"].astype("str")) == unversioned(found[OURS + "gene_id"])
