@@ -46,7 +46,7 @@ def write_vep_table(folder):
             own = (
                 "missense_variant",
                 change[2],
-                "SIFT=deleterious(0.01);PolyPhen=benign(0.2);CADD_RAW=99",
+                "SIFT=deleterious(0.01);PolyPhen=benign(0.2);CADD_RAW=99;gnomADe_AF=0.3",
             )
         elif (chrom, pos, ref, alt) == donor:
             own = "splice_donor_variant,intron_variant", "-", "IMPACT=HIGH"
@@ -54,7 +54,9 @@ def write_vep_table(folder):
             continue
         lines.append((".", f"{chrom[3:]}:{pos}", alt, "ENSG01", "ENST01", *own))
     header = "#Uploaded_variation Location Allele Gene Feature Consequence Protein_position Extra"
-    described = "".join(f"## {field} : text\n" for field in ("SIFT", "PolyPhen", "CADD_RAW"))
+    described = "".join(
+        f"## {field} : text\n" for field in ("SIFT", "PolyPhen", "CADD_RAW", "gnomADe_AF")
+    )
     (folder / "vep.txt").write_text(described + genome.tabbed([header.split(), *lines]))
     (folder / "condel").mkdir()
     (folder / "condel/sift.data").write_text("0.010\t0.3\t0.2\n")
@@ -126,7 +128,7 @@ def test_sources_combine_as_documented(complete, small_genome):
     ].to_numpy().tolist() == [[1, 1]]
     for name in map(consequence, MODEL_TERMS):
         assert rows.loc[~is_donor, name].equals(built_in.loc[~is_donor, name])
-    assert rows["CADD_raw"].max() < 1  # CADD's own files, and not VEP's plugin
+    assert rows["CADD_raw"].max() < 1 and rows["external_MAF"].max() < 0.3  # and so not VEP's
     maf = np.fmax(rows["external_MAF"], 0.005)
     assert (maf > 0.005).any() and (rows["external_MAF"] < 0.005).any()
     np.testing.assert_allclose(

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from rvflow.columns import EXTERNAL_MAF
 from rvflow.config.annotations import Entry
 from rvflow.errors import InputError
 from rvflow.plan import BYTES_PER_GENE_BLOCK, MOST_DEFAULT_BLOCKS, Plan, code_version, fingerprint
@@ -140,6 +141,8 @@ class AnnotationPlan:
                 "blocks": self.blocks(name),
                 "fills_gaps": bool(self.earlier_blocks(name)),
                 "is_users_own": source.module == "scores",
+                # VEP's frequency may be of another population than the one asked of gnomAD.
+                "unused": [EXTERNAL_MAF] * (name.startswith("vep") and "gnomad" in self.sources),
             }
             for name, source in self.sources.items()
         ]

@@ -37,7 +37,7 @@ def join_annotations(
     folder: Path,
     coverage_table: Path,
 ) -> None:
-    """Each source has a `name`, its `blocks`, `fills_gaps` and `is_users_own`.
+    """Each source has a `name`, its `blocks`, `fills_gaps`, `is_users_own` and `unused` columns.
 
     A later source's column replaces an earlier one's, which lets a score file replace a VEP plugin.
     """
@@ -51,6 +51,7 @@ def join_annotations(
             built_in.add(rows, rows.drop(columns=IDENTIFIERS), True)
             for source, coverage in zip(sources, of_sources, strict=True):
                 values = load_blocks([Path(path) for path in source["blocks"]], rows.index)
+                values = values.drop(columns=source["unused"], errors="ignore")
                 coverage.add(rows, values.drop(columns=APPLIES), values.pop(APPLIES))
                 if source["is_users_own"]:
                     check_names_are_new(source["name"], list(values), list(rows))
