@@ -37,6 +37,7 @@ docs: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/annotation.py
 
 calibrate: $(INSTALLED)
 	$(BIN)/python benchmarks/calibrate.py

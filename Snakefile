@@ -32,6 +32,7 @@ rule seed_genes:
 rule train:
     input:
         [plan.models(name) for name in plan.sets_with("deeprvat")],
+        [annotation.model_components(name) for name in plan.sets],
 
 
 rule scores:

@@ -14,8 +14,10 @@ reference:
 # qc:
 #   use_depths: false # for calls without DP and AD
 
-# annotations:
-#   tables: [scores.tsv.gz] # chrom pos ref alt, then columns such as CADD_raw and CADD_PHRED
+# annotations: # docs/annotation.md has every source, and `rvflow fetch` downloads the open ones
+#   cadd: resources/cadd/*.tsv.gz
+#   gnomad: resources/gnomad/*.vcf.bgz
+#   tables: [scores.tsv.gz] # chrom pos ref alt, then columns of your own scores
 
 phenotypes:
   tables: [traits.tsv, covariates.tsv] # joined on sample ID

@@ -27,6 +27,8 @@ rule record_run:
         unpack(lambda wildcards: plan.training_files(wildcards.set)),
         results="{set}/work/genes.parquet",
         cohort="{set}/per_person/cohort.h5",
+        coverage=COVERAGE,
+        components=lambda wildcards: annotation.model_components(wildcards.set),
     output:
         record="{set}/run.json",
     log:
@@ -40,7 +42,7 @@ rule record_run:
         settings=lambda wildcards: plan.record(wildcards.set),
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
         methods=lambda wildcards: plan.all_method_settings(wildcards.set),
-        code=code_version("report/record"),
+        code=code_version("report/record", "report/annotation_coverage"),
     script:
         "../scripts/steps/record_run.py"
 

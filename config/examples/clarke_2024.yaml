@@ -19,7 +19,15 @@ kinship:
   table: ukb_rel.dat # the default threshold takes relatives up to the third degree
 
 annotations:
-  tables: [annotations.parquet] # with CADD_PHRED, and gnomAD's MAF as external_MAF
+  vep: {cache: resources/vep/cache/homo_sapiens/115_GRCh38, condel: resources/condel}
+  cadd: resources/cadd/*.tsv.gz
+  alphamissense: resources/alphamissense/AlphaMissense_hg38.tsv.gz
+  primateai: PrimateAI_scores_v0.2_hg38.tsv.gz
+  absplice: AbSplice_DNA_hg38_snvs
+  gnomad: {files: resources/gnomad/*.vcf.bgz, field: AF_nfe}
+  spliceai: spliceai_scores.raw.*.hg38.vcf.gz
+  deepripe: resources/deepripe
+  deepsea: resources/deepsea/deepsea_predict.pth
 
 phenotypes:
   tables: [phenotypes.tsv]

@@ -9,9 +9,12 @@ default-resources:
   slurm_account: my_account # edit
   slurm_partition: my_partition # edit
 
-# To train on GPUs, remove the comment marks and name the partition.
+# To train and annotate on GPUs, remove the comment marks and name the partition.
 # set-resources:
 #   train_fold:
+#     slurm_partition: my_gpu_partition
+#     gpu: 1
+#   run_network:
 #     slurm_partition: my_gpu_partition
 #     gpu: 1
 

@@ -13,4 +13,5 @@ with running(globals()) as job:
         job.params.methods,
         optional_path(job.input.data),
         [Path(path) for path in job.input.models],
+        Path(job.input.coverage),
     )

@@ -12,6 +12,7 @@ from rvflow.methods.genes import GeneSource
 from rvflow.methods.seed_genes import TrainingData
 from rvflow.model.problem import TrainedFold
 from rvflow.phenotypes.cohort import load_cohort
+from rvflow.report.annotation_coverage import coverage_and_warnings
 from rvflow.store.records import load_record
 
 
@@ -23,6 +24,7 @@ def write_run_record(
     methods: Mapping[str, Mapping[str, Any]],
     training_data: Path | None,
     models: Sequence[Path],
+    annotation_coverage: Path,
 ) -> None:
     cohort = load_cohort(cohort_path)
     record: dict[str, Any] = {
@@ -37,6 +39,8 @@ def write_run_record(
         },
         "warnings": list(cohort.notes),
     }
+    record["annotation_coverage"], gaps = coverage_and_warnings(annotation_coverage)
+    record["warnings"] += gaps
     for name, own in methods.items():
         record["warnings"] += load_method(name, source, own).notes
     if training_data:
