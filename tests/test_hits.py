@@ -269,6 +269,7 @@ def test_a_list_of_variants(locus, rows, expected):
     [
         "CHROM GENPOS ALLELE0 ALLELE1 LOG10P\n1 5 A C 400\n1 6 A C 2\n1 7 A C NA\n",
         "chromosome\tbase_pair_location\teffect_allele\tother_allele\tp_value\nchr1\t5\tC\tA\t1e-400\n",
+        "#CHROM POS REF ALT TEST P\n1 5 A C ADD 1e-310\n1 6 A C ADD 0.5\n1 6 A C bmi 1e-116\n",
         "A title\n\nchr;pos;ref;alt;pval\r\n1;5;a;c;2,5E-310\r\n1;6;A;C;0,5\r\n",
     ],
 )

@@ -13,9 +13,10 @@ import dense
 from cohorts import cohort
 from helpers import design_of, null_of
 from rvflow.stats import association
-from rvflow.stats.association import SetTests, kernel_test, skato_test
+from rvflow.stats.association import SetTests, column_test, kernel_test, skato_test
 from rvflow.stats.cauchy import cauchy_log_p
-from rvflow.stats.design import Design
+from rvflow.stats.design import Design, single_column
+from rvflow.stats.ranks import rank_normalize
 from rvflow.stats.rlrt import NullMixture, null_draws, rlrt
 from rvflow.stats.score import score
 from rvflow.stats.skato import RHOS, log_p_of_least, spectrum
@@ -144,3 +145,82 @@ def test_scores_without_the_covariance_are_the_same():
         design_of(np.nan_to_num(genotypes)),
     )
     assert np.allclose(score(null, design, False).variances, score(null, design).v.diagonal())
+
+
+@pytest.mark.parametrize(
+    ("m", "alike", "k"), [(10, 0.5, 3), (20, 0.5, 4), (20, 0.3, 4), (40, 0.2, 5)]
+)
+def test_binary_kernels_of_alike_singletons_follow_the_count_of_cases(m, alike, k):
+    n, n_cases = 20_000, 200
+    z = np.eye(n, m) @ np.linalg.cholesky(alike + (1 - alike) * np.eye(m))
+    trait = (np.arange(n) >= n - n_cases + k) | (np.arange(n) < k)
+    p = math.exp(kernel_test(null_of(np.empty((n, 0)), trait * 1.0, True), design_of(z)).log_p)
+    cases = stats.binom(m, n_cases / n)
+    assert p == pytest.approx(cases.sf(k) + cases.pmf(k) / 2, rel=0.25)
+
+
+def nested_haplotypes(_):
+    return 1.0 * (np.arange(40)[:, None] < [3, 3, 3, 6, 12, 40])
+
+
+def similar_variants(rng):
+    places, effects = rng.uniform(0, 300, 30), rng.normal(0.5, 1, (30, 8))
+    effects /= np.linalg.norm(effects, axis=1, keepdims=True)
+    similarity = effects @ effects.T * 0.5 ** (np.subtract.outer(places, places) / 50) ** 2
+    return np.repeat(np.linalg.cholesky(similarity), rng.choice([1, 1, 2, 5], 30), axis=0)
+
+
+@pytest.mark.parametrize("layout", [nested_haplotypes, similar_variants])
+def test_binary_kernels_of_correlated_variants_follow_a_simulated_null(layout):
+    n, n_cases, rng = 50_000, 500, np.random.default_rng(0)
+    z = layout(rng)
+    outcomes = rng.random((1_000_000, len(z)), np.float32) < n_cases / n
+    statistics = (
+        ((outcomes @ np.float32(z) - n_cases / n * z.sum(axis=0)) ** 2).sum(axis=1).round(4)
+    )
+    design = design_of(np.pad(z, ((0, n - len(z)), (0, 0))))
+    for draw in np.argsort(statistics)[[-3000, -500, -100]]:
+        trait = np.append(outcomes[draw], np.arange(n - len(z)) < n_cases - outcomes[draw].sum())
+        p = math.exp(kernel_test(null_of(np.empty((n, 0)), trait * 1.0, True), design).log_p)
+        beyond, at = (
+            np.mean(statistics > 1.03 * statistics[draw]),
+            np.mean(statistics > 0.97 * statistics[draw]),
+        )
+        assert 0.8 * beyond < p < 1.2 * at
+
+
+def test_a_skewed_trait_is_calibrated_among_carriers_who_share_a_covariate():
+    n, rng = 20_000, np.random.default_rng(0)
+    group = np.arange(n) < 2000
+    trait = rank_normalize(rng.random(n) * (rng.random(n) < np.where(group, 0.32, 0.08)))
+    null = null_of(np.column_stack([group, rng.normal(size=n)]), trait, False)
+    columns = (
+        single_column(np.sort(rng.choice(2000, 30, replace=False)), np.ones(30))
+        for _ in range(4000)
+    )
+    p = np.exp([column_test(null, column).log_p for column in columns])
+    assert 20 < (p < 0.01).sum() < 60
+    assert (p < 1e-4).sum() <= 2
+
+
+@pytest.mark.parametrize("kind", ["one outlier", "logistic"])
+def test_heavy_tails_do_not_make_a_discovery(kind):
+    n, rng = 50_000, np.random.default_rng(0)
+    trait = rng.logistic(size=n) if kind == "logistic" else np.append(17, rng.normal(size=n - 1))
+    carriers = np.sort(
+        np.append(np.abs(trait).argmax(), np.arange(9) + 5 if kind != "logistic" else [])
+    )
+    result = column_test(
+        null_of(np.empty((n, 0)), trait, False), single_column(carriers, np.ones(len(carriers)))
+    )
+    assert math.exp(result.log_p) > 0.1 * len(carriers) / n  # the chance of including that person
+
+
+def test_firth_fits_the_whole_model_where_a_covariate_nearly_is_the_column():
+    rng, n = np.random.default_rng(0), 400
+    carrier = 1.0 * (rng.random(n) < 0.1)
+    covariate = carrier + rng.normal(0, 0.1, n)
+    trait = 1.0 * (rng.random(n) < 0.03 + 0.6 * carrier)
+    result = column_test(null_of(covariate[:, None], trait, True), design_of(carrier[:, None]))
+    beta, se = dense.firth(np.column_stack([np.ones(n), covariate, carrier]), trait)
+    assert result[1:] == pytest.approx((beta[-1], se[-1]), rel=1e-3)

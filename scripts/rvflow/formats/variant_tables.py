@@ -1,6 +1,7 @@
 """Users' tables of variants: GWAS summary statistics, and plain lists."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ ALLELES = [
 ]
 P = ["p", "pval", "p_value", "pvalue", "p.value", "p-value"]
 NEG_LOG10_P = ["neg_log10_p", "neg_log_10_p_value", "neglog10_pval", "log10p", "log10_p", "mlogp"]
+FEWEST_TO_JUDGE = 100
 NARROWING = {"trait": ["trait"], "gene": ["gene", "gene_id", "gene_name"]}
 
 
@@ -45,23 +47,36 @@ class VariantTable:
     def listed(self) -> pd.DataFrame:
         """With `trait` and `gene`, which are empty where a row holds for all."""
         found = {key: self._table.find(*names) for key, names in NARROWING.items()}
-        raw = self._table.read([*self._keys.values(), *filter(None, found.values())])
+        raw = self._read(*found.values())
         narrowing = {key: as_text(raw[c]).fillna("") if c else "" for key, c in found.items()}
         return self._sites(raw).assign(**narrowing)
 
     def significant(self, max_p: float, p_column: str | None) -> pd.DataFrame:
         """With `log_p`. A column with `log` in its name holds -log10 p."""
         table, column = self._table, self.p_column(p_column)
-        raw = table.read([*self._keys.values(), column])
+        raw = self._read(column, test := table.find("TEST"))
+        if test and (is_variant := as_text(raw[test]).str.upper().str.match("ADD($|-)")).any():
+            raw = raw[is_variant]  # PLINK adds a row for each covariate
         values = pd.Series(table.numbers(raw[column]), raw.index)
-        if "log" in column.casefold():
+        if re.search("log(?!is)", column.casefold()):
             table.reject(raw[column], values < 0, "is negative. Give -log10 p, or p itself.")
+            if values.max() <= 1 and values.count() > FEWEST_TO_JUDGE:
+                raise InputError(
+                    f"{table.path}, column '{column}' is named as -log10 p, but no value is above 1. "
+                    "If it holds p itself, rename it."
+                )
             log_p = -math.log(10) * values
         else:
             table.reject(raw[column], (values < 0) | (values > 1), "is no p-value. Set `p_column`.")
             log_p = np.log(values.clip(lower=np.finfo(float).tiny))
         kept = log_p < math.log(max_p)
         return self._sites(raw[kept]).assign(log_p=log_p[kept])
+
+    def _read(self, *further: str | None) -> pd.DataFrame:
+        raw = self._table.read([*self._keys.values(), *filter(None, further)])
+        if raw.empty:
+            raise InputError(f"{self._table.path} has no rows below its header. Export it again.")
+        return raw
 
     def _sites(self, raw: pd.DataFrame) -> pd.DataFrame:
         chrom, pos, ref, alt = (raw[column] for column in self._keys.values())

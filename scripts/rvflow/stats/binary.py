@@ -8,10 +8,11 @@ term, unless that could move the p-value.
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from numba import njit
-from scipy.special import expit, logit
+from scipy.special import expit, log_expit, logit
 
 from rvflow.stats.design import Design
 from rvflow.stats.null import NullModel
@@ -19,20 +20,22 @@ from rvflow.stats.saddlepoint import NORMAL_UP_TO, Cumulants, root, saddlepoint_
 from rvflow.stats.score import Score
 
 SKEW_TOLERANCE = 5e-4
+FARTHEST_SHIFT = 0.25
 
 
 class BinaryScore:
     """Holds the score on the scale where its variance is 1."""
 
     def __init__(self, null: NullModel, column: Design, score: Score) -> None:
-        self._null = null
+        self._null, self._column = null, column
+        self._explained = float(np.linalg.norm(score.whitened[0]))
         self._slopes = null.whitener @ score.whitened[0]
         self.sd = math.sqrt(score.variances[0])
         self.z = float(score.u[0]) / self.sd
         self._single_out(column.samples, column.values)
         if abs(self.z) > NORMAL_UP_TO:
             # The normal term leaves out a skewness, which moves log p by about skewness z^3 / 6.
-            rest_weight = max(null.weights.sum() - null.weights[column.samples].sum(), 1e-9)
+            rest_weight = max(null.total_weight - null.weights[column.samples].sum(), 1e-9)
             if abs(self.z) ** 3 / 6 * self._rest**1.5 / math.sqrt(rest_weight) > SKEW_TOLERANCE:
                 everyone = np.zeros(len(null.weights))
                 everyone[column.samples] = column.values
@@ -45,7 +48,8 @@ class BinaryScore:
         """The log odds ratio per unit of the column, and its standard error.
 
         Firth's penalty acts on the column alone. Near the null, the covariates' effects move with
-        it as the projection says; farther out they are refitted.
+        it as the projection says; farther out they are refitted. Where they would move far, the
+        whole model is fitted.
         """
         derivatives = self._refitting() if abs(self.z) > NORMAL_UP_TO else self._cumulants
 
@@ -53,8 +57,18 @@ class BinaryScore:
             _, k1, k2, k3 = derivatives(t)
             return k1 - k3 / (2 * k2) - self.z
 
-        t = root(excess)
-        return t / self.sd, 1 / (self.sd * math.sqrt(derivatives(t)[2]))
+        with suppress(ValueError, ZeroDivisionError), np.errstate(all="ignore"):
+            t = root(excess)
+            information = derivatives(t)[2]
+            if information > 0 and self._covariates_stay(t):
+                return t / self.sd, 1 / (self.sd * math.sqrt(information))
+        return _whole_firth(self._null, self._column)
+
+    def _covariates_stay(self, t: float) -> bool:
+        """Whether an effect t moves a typical person's log odds little, by way of the covariates."""
+        return abs(t) / self.sd * self._explained < FARTHEST_SHIFT * math.sqrt(
+            self._null.total_weight
+        )
 
     def _single_out(self, people: np.ndarray, values: np.ndarray) -> None:
         null = self._null
@@ -89,6 +103,37 @@ class BinaryScore:
             return math.nan, values @ (risk - mu), information, (weights * (1 - 2 * risk)) @ g**3
 
         return derivatives
+
+
+def _whole_firth(null: NullModel, column: Design) -> tuple[float, float]:
+    """Firth's logistic regression on the covariates and the column, or NaN if it does not settle."""
+    values, people = np.zeros(len(null.weights)), np.flatnonzero(null.weights)
+    values[column.samples] = column.values
+    whitener = null.whitener[:, null.whitener.any(axis=0)]
+    x = np.column_stack([null.covariates[people] @ whitener, values[people]])
+    is_case, start = null.residuals[people] > 0, logit(null.risks(people))
+
+    def fit(beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        log_odds = start + x @ beta
+        risks = expit(log_odds)
+        information = (x.T * risks * (1 - risks)) @ x
+        likelihood = log_expit(np.where(is_case, log_odds, -log_odds)).sum()
+        return likelihood + np.linalg.slogdet(information)[1] / 2, risks, information
+
+    beta = np.zeros(x.shape[1])
+    objective, risks, information = fit(beta)
+    for _ in range(500):
+        covariance = np.linalg.pinv(information)
+        leverage = (x @ covariance * x).sum(axis=1) * risks * (1 - risks)
+        gradient = (is_case - risks + leverage * (0.5 - risks)) @ x
+        step = covariance @ gradient
+        if step @ gradient < 1e-10:
+            return float(beta[-1]), math.sqrt(covariance[-1, -1])
+        step /= max(1.0, np.abs(x @ step).max() / 5)
+        while not (trial := fit(beta + step))[0] >= objective - 1e-9:
+            step /= 2
+        beta, (objective, risks, information) = beta + step, trial
+    return math.nan, math.nan
 
 
 @njit(cache=True)

@@ -4,18 +4,20 @@ With few cases, a rare variant's score counts a handful of them and is nothing l
 sum of many such squares has a far heavier tail than the chi-square mixture, even when no single
 score is extreme. So people are put in groups by the column that they add most to. The groups are
 independent: each one's distribution follows from its members' risks, and the squares are convolved.
-What the groups still share, which is slight among rare variants, enters by moving the statistic to
-where it would be as extreme for independent normal scores.
+Groups that are tangled with each other, as by LD, are taken as one block. What groups and blocks
+still share is slight, and enters by moving the statistic to where it would be as extreme for independent normal scores.
 """
 
 import math
 
 import numpy as np
 from numba import njit
+from scipy import sparse
 from scipy.optimize import brentq
 
 from rvflow.stats.binary import BinaryScore
-from rvflow.stats.design import Design, weighted_sum
+from rvflow.stats.binary_blocks import squared_lengths, tangled_blocks
+from rvflow.stats.design import Design, as_matrix, from_rows, weighted_sum
 from rvflow.stats.null import NullModel
 from rvflow.stats.score import Score, score
 from rvflow.stats.tails import log_mixture_tail
@@ -24,6 +26,7 @@ LEVELS = 8  # steps to a column's largest value; counts of 1 and 2 fall on them 
 BINS = 512
 TIE_WIDTH = 0.03  # of the largest square: outcomes this near to the observed one count half
 SMALLEST_P = 1e-300
+LOG_BLOCKS_BELOW = math.log(0.01)  # a larger normal p-value is not worth their cost
 
 
 def binary_kernel_log_p(
@@ -31,20 +34,34 @@ def binary_kernel_log_p(
 ) -> float:
     """For the statistic sum((weights x U)^2)."""
     statistic = float(weights**2 @ scored.u**2)
-    entries = _one_entry_each(*design[1:4], weights * (scored.variances > 0), scored.variances)
-    groups = Design(design.samples, np.arange(len(design.samples) + 1), *entries, design.n_columns)
+    weights = weights * (scored.variances > 0)
+    leaders, lengths = _one_entry_each(*design[1:4], weights, scored.variances)
+    groups = Design(design.samples, np.arange(len(leaders) + 1), leaders, lengths, design.n_columns)
     u, _, variances, _ = score(null, groups, with_covariance=False)
     if np.count_nonzero(variances) == 1 and math.isclose(u @ u, statistic, rel_tol=1e-7):
         column = weighted_sum(groups, 1.0 * (variances > 0))  # the columns are all one
         return BinaryScore(null, column, score(null, column)).log_p()
-    if not variances.any():  # everyone carries, and the intercept explains that
+    blocks, risks, spectra = [], null.risks(design.samples), []
+    if normal_log_p < LOG_BLOCKS_BELOW and len(design.values) > len(leaders):
+        z = sparse.csr_array(as_matrix(design) * weights)
+        for rows in tangled_blocks(z, null.weights[design.samples], leaders, lengths):
+            own = z[rows]
+            own = own[:, np.unique(own.indices)]
+            spectra.append(np.linalg.eigvalsh(score(null, from_rows(design.samples[rows], own)).v))
+            blocks.append((own.toarray(), risks[rows]))
+            variances[leaders[rows]] = 0
+    spectrum = np.concatenate([variances, *spectra])
+    if not (spectrum > 0).any():  # everyone carries, and the intercept explains that
         return normal_log_p
-    statistic = _if_independent(statistic, variances[variances > 0], normal_log_p)
-    order = np.argsort(groups.columns, kind="stable")
-    offsets = np.searchsorted(groups.columns[order], np.arange(groups.n_columns + 1))
+    statistic = _if_independent(statistic, spectrum[spectrum > 0], normal_log_p)
     tie_width = max(TIE_WIDTH * min(float((u**2).max()), statistic), statistic / BINS)
-    risks = null.risks(groups.samples[order])
-    p = _tail(offsets, groups.values[order], risks, variances, statistic, tie_width)
+    width, order = (statistic + tie_width) / BINS, np.argsort(leaders, kind="stable")
+    offsets = np.searchsorted(leaders[order], np.arange(design.n_columns + 1))
+    chances = _of_groups(offsets, lengths[order], risks[order], variances, width)
+    for block in blocks:
+        chances = _convolve(chances, *squared_lengths(*block, statistic), width)
+    ramp = (np.arange(BINS + 1) * width - statistic + tie_width) / (2 * tie_width)
+    p = chances @ np.clip(ramp, 0, 1)
     # No p-value is less than the chance of the very outcome seen among the carriers.
     log_seen = np.log1p(-np.abs(null.residuals[design.samples])).sum()
     return min(0.0, max(math.log(max(p, SMALLEST_P)), log_seen - math.log(2)))
@@ -130,34 +147,33 @@ def _column(
     return squares, chances / chances.sum()
 
 
+@njit(cache=True)
+def _of_groups(
+    offsets: np.ndarray, values: np.ndarray, risks: np.ndarray, variances: np.ndarray, width: float
+) -> np.ndarray:
+    """The chances of the sum of squares, in steps of `width`. The last holds all beyond."""
+    total = np.zeros(BINS + 1)
+    total[0] = 1.0
+    for group in np.flatnonzero(variances):
+        span = slice(offsets[group], offsets[group + 1])
+        squares, chances = _column(values[span], risks[span], variances[group])
+        total = _convolve(total, squares, chances, width)
+    return total
+
+
 @njit(cache=True, fastmath={"contract"})
-def _tail(
-    offsets: np.ndarray,
-    values: np.ndarray,
-    risks: np.ndarray,
-    variances: np.ndarray,
-    statistic: float,
-    tie_width: float,
-) -> float:
+def _convolve(
+    total: np.ndarray, squares: np.ndarray, chances: np.ndarray, width: float
+) -> np.ndarray:
     """Only positive numbers are added, so that a tiny p-value keeps its relative precision."""
-    width = (statistic + tie_width) / BINS
-    total = np.zeros(BINS)
-    total[0], beyond = 1.0, 0.0
-    for column in np.flatnonzero(variances):
-        span = slice(offsets[column], offsets[column + 1])
-        squares, chances = _column(values[span], risks[span], variances[column])
-        binned = np.zeros(BINS + 2)
-        for index in range(len(squares)):
-            place = min(squares[index] / width, BINS)
-            binned[int(place)] += chances[index] * (1 - place % 1)
-            binned[int(place) + 1] += chances[index] * (place % 1)
-        from_top = np.cumsum(total[::-1])
-        convolved = np.zeros(BINS)
-        for shift in np.flatnonzero(binned):
-            for lower in range(BINS - shift):
-                convolved[lower + shift] += binned[shift] * total[lower]
-            if shift > 0:
-                beyond += binned[shift] * from_top[shift - 1]
-        total = convolved
-    ramp = (np.arange(BINS) * width - statistic + tie_width) / (2 * tie_width)
-    return beyond + (total * np.maximum(ramp, 0.0)).sum()
+    binned = np.zeros(BINS + 2)
+    for index in range(len(squares)):
+        place = min(squares[index] / width, BINS)
+        binned[int(place)] += chances[index] * (1 - place % 1)
+        binned[int(place) + 1] += chances[index] * (place % 1)
+    from_top, convolved = np.cumsum(total[::-1]), np.zeros(BINS + 1)
+    for shift in np.flatnonzero(binned):
+        for lower in range(BINS - shift):
+            convolved[lower + shift] += binned[shift] * total[lower]
+        convolved[BINS] += binned[shift] * from_top[shift]
+    return convolved

@@ -10,10 +10,11 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, log_expit
 
+from rvflow.stats.residuals import Strata, pass_for_normal, stratify
+
 COLLINEAR = 1e-9  # the share of a covariate's variance that earlier ones must leave unexplained
 RANK_TOLERANCE = 1e-11
 CERTAIN = 1e-9  # a Bernoulli variance below this means that the covariates decide the outcome
-MOST_SKEWNESS, MOST_KURTOSIS, RESIDUAL_BINS = 0.25, 2.0, 128
 MAX_ITERATIONS = 100
 ROWS_PER_BLOCK = 4096
 
@@ -47,31 +48,25 @@ class NullModel:
     def dof(self) -> int:
         return self.n - int(self.whitener.any(axis=0).sum())
 
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.weights.sum())
+
     def risks(self, people: np.ndarray) -> np.ndarray:
         """Each one's fitted chance of being a case, or 0 if they tell nothing."""
         return (self.residuals[people] > 0) - self.residuals[people]
 
     @cached_property
-    def skewed_residuals(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """Standardised residuals and their shares, if too far from normal for a normal tail."""
+    def skewed_residuals(self) -> Strata | None:
+        """Their distribution, if they are too far from normal for a normal tail."""
         if self.binary or not self.corrected:
             return None
-        standard = self.residuals[self.analysed] * np.sqrt(self.n / self.dof / self.dispersion)
-        squares = standard * standard
-        skewness, kurtosis = squares @ standard / self.n, squares @ squares / self.n - 3
-        noise = 4 * np.sqrt(6 / self.n)  # four standard errors of the skewness, two of the kurtosis
-        if abs(skewness) <= max(MOST_SKEWNESS, noise) and kurtosis <= max(MOST_KURTOSIS, 2 * noise):
+        standard = self.residuals * np.sqrt(self.n / self.dof / self.dispersion)
+        if pass_for_normal(standard[self.analysed]):
             return None
-        values, counts = in_bins(standard, RESIDUAL_BINS)
-        return values, counts / self.n
-
-
-def in_bins(values: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the size of each filled bin. Bins widen away from 0, so an outlier costs few."""
-    squeezed = np.arcsinh(values / (np.sqrt(np.mean(values**2)) or 1))
-    which = ((squeezed - squeezed.min()) * (n_bins - 0.5) / (np.ptp(squeezed) or 1)).astype(int)
-    counts = np.bincount(which)
-    return np.bincount(which, values)[counts > 0] / counts[counts > 0], counts[counts > 0]
+        slopes = self.whitener @ (np.abs(standard) @ self.covariates @ self.whitener)
+        spread = self.covariates @ slopes
+        return stratify(standard[self.analysed], spread[self.analysed], self.analysed)
 
 
 def independent_columns(covariates: np.ndarray) -> list[int]:

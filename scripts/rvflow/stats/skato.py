@@ -51,7 +51,7 @@ def log_p_of_least(log_least: float, v: np.ndarray, spectra: dict[float, np.ndar
     def share(z: float) -> float:
         limit = (heights - falls * z * z).min()
         log_tail = log_mixture_tail(limit, eigenvalues, terms * [1, 1, z * z]) if limit > 0 else 0
-        return math.exp(log_tail - z * z / 2 - log_least) * math.sqrt(2 / math.pi)
+        return math.exp(min(log_tail - z * z / 2 - log_least, 50)) * math.sqrt(2 / math.pi)
 
     end = math.sqrt(chi2_of_log_tail(log_least))
     crossings = np.append(

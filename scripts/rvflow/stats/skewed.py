@@ -2,43 +2,66 @@
 
 Rank-normalising cannot undo ties, so a trait that is mostly zeros stays skewed, and a few carriers
 with high values would pass for a discovery. Here each carrier's residual is instead a draw from
-the trait's own residuals. Non-carriers enter together as one normal term.
+those of the people whose covariates predict a like spread. Non-carriers enter together as one
+normal term.
 """
 
 import math
 
 import numpy as np
+from numba import njit
 
 from rvflow.stats.design import Design
-from rvflow.stats.null import NullModel, in_bins
+from rvflow.stats.null import NullModel
+from rvflow.stats.residuals import in_bins
 from rvflow.stats.saddlepoint import NORMAL_UP_TO, Cumulants, saddlepoint_log_p
 from rvflow.stats.score import Score
 from rvflow.stats.tails import log_chi2_tail
 
-CARRIER_BINS = 48
+CARRIER_BINS = 24
 
 
 def skewed_log_p(null: NullModel, column: Design, score: Score) -> float:
     sd = math.sqrt(score.variances[0])
-    z = float(score.u[0]) / sd
-    if abs(z) <= NORMAL_UP_TO or null.skewed_residuals is None:
+    z, strata = float(score.u[0]) / sd, null.skewed_residuals
+    if abs(z) <= NORMAL_UP_TO or strata is None:
         return log_chi2_tail(z * z)
     analysed = null.analysed[column.samples]
-    explained = null.covariates[column.samples[analysed]] @ (null.whitener @ score.whitened[0])
-    g, n_people = in_bins(
-        (column.values[analysed] - explained) / (sd * math.sqrt(null.dispersion)), CARRIER_BINS
-    )
-    residuals, shares = null.skewed_residuals
-    rest = max(1 - float(n_people @ g**2 * (shares @ residuals**2)), 1e-12)
-    terms = np.outer(g, residuals)
+    people = column.samples[analysed]
+    explained = null.covariates[people] @ (null.whitener @ score.whitened[0])
+    g = (column.values[analysed] - explained) / (sd * math.sqrt(null.dispersion))
+    stratum = strata.of_person[people]
+    g, n_people, stratum = in_bins(g, CARRIER_BINS, stratum)
+    z -= float(n_people @ (g * strata.means[stratum]))
+    rest = max(1 - float(n_people @ g**2), 1e-12)
+    terms = n_people, stratum, strata.offsets, strata.values, strata.shares
+    own_sd = math.sqrt(_cumulants(0.0, g, *terms, rest)[2])
+    g, rest = g / own_sd, rest / own_sd**2
+    return saddlepoint_log_p(z / own_sd, lambda t: _cumulants(t, g, *terms, rest))
 
-    def cumulants(t: float) -> Cumulants:
-        largest = (t * terms).max(axis=1)
-        tilted = shares * np.exp(t * terms - largest[:, None])
-        totals = tilted.sum(axis=1)
-        means = (tilted * terms).sum(axis=1) / totals
-        variances = (tilted * (terms - means[:, None]) ** 2).sum(axis=1) / totals
-        k = n_people @ (largest + np.log(totals)) + rest * t * t / 2
-        return k, n_people @ means + rest * t, n_people @ variances + rest, math.nan
 
-    return saddlepoint_log_p(z, cumulants)
+@njit(cache=True)
+def _cumulants(
+    t: float,
+    g: np.ndarray,
+    n_people: np.ndarray,
+    stratum: np.ndarray,
+    offsets: np.ndarray,
+    values: np.ndarray,
+    shares: np.ndarray,
+    rest: float,
+) -> Cumulants:
+    k, k1, k2 = rest * t * t / 2, rest * t, rest
+    for group in range(len(g)):
+        start, stop = offsets[stratum[group]], offsets[stratum[group] + 1]
+        # Values ascend, so the exponent is largest at one end.
+        edge = g[group] * values[stop - 1 if t * g[group] > 0 else start]
+        total = first = second = 0.0
+        for place in range(start, stop):
+            gap = g[group] * values[place] - edge
+            tilted = shares[place] * math.exp(t * gap)
+            total, first, second = total + tilted, first + tilted * gap, second + tilted * gap * gap
+        k += n_people[group] * (t * edge + math.log(total))
+        k1 += n_people[group] * (edge + first / total)
+        k2 += n_people[group] * max(second / total - (first / total) ** 2, 0.0)
+    return k, k1, k2, math.nan
