@@ -31,13 +31,14 @@ rule seed_genes:
 
 rule train:
     input:
-        [plan.models(name) for name in plan.sets_with("deeprvat")],
+        [models.files(name)["model"] for name in models.trained],
         [annotation.model_components(name) for name in plan.sets],
 
 
 rule scores:
     input:
-        [plan.scores(name) for name in plan.sets_with("deeprvat")],
+        [plan.scores(name) for name in models.scored],
+        expand("{set}/variant_scores.tsv.gz", set=models.scored),
         plan.exports(),
 
 
@@ -45,6 +46,7 @@ rule associate:
     input:
         expand("{set}/{file}", set=plan.sets, file=["genes.tsv", "run.json"]),
         plan.hit_tables(),
+        expand("{set}/drivers.tsv", set=models.scored),
 
 
 rule report:

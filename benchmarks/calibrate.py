@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 import yaml
 from matplotlib.figure import Figure
-from scipy.special import pdtrc
 
 from measure import RVFLOW, run_program
 from null_draws import KINDS, Rotations
@@ -23,18 +22,19 @@ from rvflow.config.load import load_config
 from rvflow.methods.engine import Mask, load_method, mask_outcomes
 from rvflow.methods.genes import GeneSource, genes_of_block
 from rvflow.methods.outcomes import COUNTS, Outcome, as_table
-from rvflow.methods.score_tests import score_outcomes
+from rvflow.methods.score_tests import kernel_of, score_outcomes
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.plan import STORE, Plan
+from rvflow.settings import SCORE_METHODS
 from rvflow.stats.design import single_column
-from rvflow.store.scores import load_scores
+from rvflow.store.scores import GeneScores, load_scores
 
 WORK = Path(__file__).parent.resolve() / "work" / "calibration"
 COHORT = WORK / "cohort"
 RESULTS = COHORT / "results"
 SET = RESULTS / "simulated"
-METHODS = ["burden_skat", "staar", "monti", "deeprvat"]
-LEVEL, BOUND, CHANCE = 2.6e-6, 1.5, 0.001
+METHODS = ["burden_skat", "staar", "monti", *SCORE_METHODS]
+LEVEL, BOUND, ERRORS_ALLOWED = 2.6e-6, 1.5, 2
 SETTINGS = {
     "methods": METHODS,
     "burden_skat": {
@@ -77,14 +77,21 @@ def engine_tests(name: str, rotations: Rotations, n_draws: int) -> pd.DataFrame:
     return tests.assign(weight=np.array(weights)[tests["gene_id"].astype(int)])
 
 
-def score_tests(rotations: Rotations, n_draws: int) -> pd.DataFrame:
+def screened_mask(gene: GeneScores, name: str) -> Mask:
+    if name == "deeprvat":
+        return Mask("", single_column(gene.samples, gene.values), np.ones(1))
+    design, weights = kernel_of(gene)
+    return Mask("", design, weights**2)
+
+
+def score_tests(name: str, rotations: Rotations, n_draws: int) -> pd.DataFrame:
     genes = list(load_scores(SET / "per_person/scores/1-of-1.h5"))
     outcomes, weights = [], []
     for gene in genes:
-        mask = Mask("", single_column(gene.samples, gene.values), np.ones(1))
+        mask = screened_mask(gene, name)
         for null, weight in rotations.sample(mask, math.ceil(n_draws / len(genes))):
-            outcomes += score_outcomes([gene], {"null": null})
-            weights.append(weight)
+            outcomes += score_outcomes([gene], {"null": null}, name)
+            weights += [weight] * (len(outcomes) - len(weights))
     return as_table(outcomes).assign(weight=weights)
 
 
@@ -94,27 +101,26 @@ def simulate(kind: str, methods: list[str], n_draws: int) -> pd.DataFrame:
     for name in methods:
         rng = np.random.default_rng([KINDS.index(kind), METHODS.index(name)])
         rotations = Rotations(kind, covariates, rng)
-        is_model = name == "deeprvat"
-        tests = (
-            score_tests(rotations, n_draws) if is_model else engine_tests(name, rotations, n_draws)
-        )
+        tests = (score_tests if name in SCORE_METHODS else engine_tests)(name, rotations, n_draws)
         tests = tests[tests["role"] == COUNTS].dropna(subset="log_p").assign(kind=kind)
         tables.append(tests[["kind", "method", "mask", "test", "gene_id", "log_p", "weight"]])
-        print(f"{kind}, {name}: done", flush=True)
+        print(kind, *(line for line, _ in table_rows(tests)), sep="\n", flush=True)
     return pd.concat(tables)
 
 
 def table_rows(tests: pd.DataFrame) -> Iterator[tuple[str, bool]]:
     """Each line of the table, and whether it is within the bound."""
     for (method, test), rows in tests.groupby(["method", "test"], sort=False):
-        cells, chances = [], []
+        cells, is_within = [], True
         for _, own in rows.groupby("kind", sort=False):
             expected = LEVEL * own["weight"].sum()
-            found = round(own.loc[own["log_p"] < math.log(LEVEL), "weight"].sum())
-            cells.append(f"{found / expected:.2f} ({found})")
-            chances.append(pdtrc(found - 1, BOUND * expected) if found else 1)
+            found = own.loc[own["log_p"] < math.log(LEVEL), "weight"]
+            # A draw from a sampled stratum adds an error of its own to that of the count.
+            error = math.sqrt(BOUND * expected + (found * (found - 1)).sum())
+            cells.append(f"{found.sum() / expected:.2f}" + "*" * bool((found > 1).any()))
+            is_within &= found.sum() <= BOUND * expected + ERRORS_ALLOWED * error
         millions = rows.groupby("kind")["weight"].sum().min() / 1e6
-        yield f"| {method} | {test} | {millions:.1f} | {' | '.join(cells)} |", min(chances) > CHANCE
+        yield f"| {method} | {test} | {millions:.1f} | {' | '.join(cells)} |", is_within
 
 
 def draw_qq_plots(tests: pd.DataFrame, path: Path) -> None:
@@ -151,7 +157,7 @@ def main() -> None:
     print(f"\n| Method | Test | Millions | {' | '.join(given.kinds)} |")
     print("|---|---|--:|" + "--:|" * len(given.kinds), *lines, sep="\n")
     print(
-        f"\nThe share with p < {LEVEL:g}, over nominal (and the count). QQ plots: {WORK / 'qq.png'}"
+        f"\nThe share with p < {LEVEL:g}, over nominal. A * marks a rough one, which rests on a sampled draw.\n QQ plots: {WORK / 'qq.png'}"
     )
     if not all(within):
         raise SystemExit(f"A share is above {BOUND} times nominal, beyond sampling error.")

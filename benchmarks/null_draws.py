@@ -61,6 +61,10 @@ class Rotations:
     def null(self, trait: int, shift: int) -> NullModel:
         rotated = copy.copy(self.nulls[trait])
         vars(rotated).update({n: a[shift : shift + self.n] for n, a in self._twice[trait].items()})
+        if strata := rotated.skewed_residuals:
+            vars(rotated)["skewed_residuals"] = strata._replace(
+                of_person=np.roll(strata.of_person, -shift)
+            )
         return rotated
 
     def sample(self, mask, n_draws: int) -> Iterator[tuple[NullModel, float]]:

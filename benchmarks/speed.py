@@ -103,7 +103,7 @@ def main() -> None:
     # Nobody is held out here, as in upstream's default, and set-up counts towards the epochs.
     everyone = dataclasses.replace(data, fold_of_sample=np.full(len(cohort.included), -1))
     paper = dataclasses.replace(RECIPES["paper"], max_epochs=EPOCHS_TIMED)
-    seconds, _ = cpu_seconds(lambda: train(cohort, everyone, 0, paper, n_restarts, 0))
+    seconds, _ = cpu_seconds(lambda: train(cohort, everyone, [0], paper, n_restarts, 0))
     report(
         "One epoch of one model, the paper's recipe",
         seconds / EPOCHS_TIMED / n_restarts,

@@ -19,7 +19,7 @@ from rvflow.methods.outcomes import as_table
 from rvflow.methods.results import combine_tests, gene_results
 from rvflow.methods.seed_genes import build_training_data
 from rvflow.methods.train import train
-from rvflow.model.problem import RECIPES
+from rvflow.model.problem import RECIPES, Models
 from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.simulate.cohort import simulate_cohort
 from rvflow.simulate.scenario import PRESETS
@@ -36,13 +36,17 @@ def seeded_training_data(source, results, cohort, settings):
     return build_training_data(source, results, cohort, settings.deeprvat)
 
 
-def train_all(cohort, data, settings):
+def train_all(cohort, data, settings, recipe="default", together=False):
     folds, restarts = range(settings.deeprvat.folds), settings.deeprvat.restarts
-    return [train(cohort, data, fold, RECIPES["default"], restarts, 0) for fold in folds]
+    parts = [folds] if together else [[fold] for fold in folds]
+    return Models.joined(
+        [train(cohort, data, part, RECIPES[recipe], restarts, 0) for part in parts]
+    )
 
 
-def main(folder):
-    config = load_config(simulate_cohort(folder, PRESETS["benchmark"]))
+def simulated(folder, scenario):
+    """A cohort up to its burden/SKAT results: settings, cohort, gene source, genes and results."""
+    config = load_config(simulate_cohort(folder, scenario))
     settings, store = config.phenotype_sets["simulated"], config.genotypes.store
     annotations, gene_table = config.output / "annotations", config.output / "genes.parquet"
     index_fasta(config.reference.fasta, config.output / "reference")
@@ -59,12 +63,19 @@ def main(folder):
         as_table(run_method(load_method("burden_skat", source, {}), genes, nulls))
     )
     results = gene_results(outcomes, genes, settings.traits, ["burden_skat"], settings.alpha)
+    return settings, cohort, source, genes, results
+
+
+def main(folder):
+    settings, cohort, source, _, results = simulated(folder, PRESETS["benchmark"])
     data = seeded_training_data(source, results, cohort, settings)
-    started = time.perf_counter()
-    folds = train_all(cohort, data, settings)
     device = torch.cuda.get_device_name() if torch.cuda.is_available() else "the CPU"
-    epochs = [len(fold.validation_loss) for fold in folds]
-    print(f"30 models on {device}: {time.perf_counter() - started:.1f} s, epochs by fold {epochs}")
+    for together, how in ((False, "fold by fold"), (True, "all at once")):
+        started = time.perf_counter()
+        n_epochs = train_all(cohort, data, settings, together=together).validation_loss.shape[1]
+        print(
+            f"30 models on {device}, {how}: {time.perf_counter() - started:.1f} s, {n_epochs} epochs"
+        )
 
 
 if __name__ == "__main__":

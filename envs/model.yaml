@@ -7,5 +7,6 @@ dependencies:
   - pyarrow=25
   - h5py=3.16
   - numba=0.68
+  - pyyaml=6.0
   - pytorch=2.14
   - pytorch-lightning=2.6

@@ -14,20 +14,22 @@ rule gather_training_data:
         runtime=growing(30),
     params:
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
-        settings=lambda wildcards: plan.deeprvat_settings(wildcards.set, "restarts"),
+        settings=lambda wildcards: plan.deeprvat_settings(
+            wildcards.set, "restarts", "folds_together"
+        ),
         code=code_version("methods/seed_genes", "methods/genes", "model"),
     script:
         "../scripts/steps/gather_training_data.py"
 
 
-rule train_fold:
+rule train_folds:
     input:
         cohort="{set}/per_person/cohort.h5",
         data="{set}/per_person/training_data.h5",
     output:
-        model="{set}/model/fold-{fold}.h5",
+        models="{set}/work/training/{part}.h5",
     log:
-        "logs/{set}/train_fold/{fold}.log",
+        "logs/{set}/train_folds/{part}.log",
     conda:
         "../envs/model.yaml"
     resources:
@@ -37,15 +39,55 @@ rule train_fold:
         settings=lambda wildcards: plan.deeprvat_settings(wildcards.set),
         code=code_version("methods/train", "model"),
     script:
-        "../scripts/steps/train_fold.py"
+        "../scripts/steps/train_folds.py"
+
+
+rule gather_model:
+    input:
+        store=STORE,
+        data="{set}/per_person/training_data.h5",
+        parts=lambda wildcards: models.parts(wildcards.set),
+    output:
+        model="{set}/model/model.h5",
+        folds="{set}/per_person/folds.tsv",
+    log:
+        "logs/{set}/gather_model.log",
+    conda:
+        "../envs/stats.yaml"
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(10),
+    script:
+        "../scripts/steps/gather_model.py"
+
+
+rule adopt_model:
+    input:
+        unpack(gene_files),
+        unpack(lambda wildcards: models.pretrained_files(wildcards.set)),
+        genes="genes.parquet",
+    output:
+        model="{set}/work/pretrained.h5",
+        folds="{set}/per_person/pretrained_folds.tsv",
+    log:
+        "logs/{set}/adopt_model.log",
+    conda:
+        "../envs/model.yaml"
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(15),
+    params:
+        files=lambda wildcards: models.pretrained_version(wildcards.set),
+        variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
+        code=code_version("methods/pretrained", "formats/deeprvat_models", "model"),
+    script:
+        "../scripts/steps/adopt_model.py"
 
 
 rule score_genes:
     input:
-        unpack(gene_files),
+        unpack(scoring_files),
         genes="genes.parquet",
-        data="{set}/per_person/training_data.h5",
-        models=lambda wildcards: plan.models(wildcards.set),
     output:
         scores="{set}/per_person/scores/{block}.h5",
     log:
@@ -56,10 +98,32 @@ rule score_genes:
         mem_mb=growing(4000),
         runtime=growing(30),
     params:
-        variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
+        settings=lambda wildcards: plan.scoring_settings(wildcards.set),
         code=code_version("methods/scoring", "methods/genes", "model"),
     script:
         "../scripts/steps/score_genes.py"
+
+
+rule explain_model:
+    input:
+        unpack(scoring_files),
+        genes="genes.parquet",
+    output:
+        scores="{set}/variant_scores.tsv.gz",
+        importance="{set}/importance.tsv",
+        insight="{set}/work/insight.json",
+    log:
+        "logs/{set}/explain_model.log",
+    conda:
+        "../envs/model.yaml"
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(60),
+    params:
+        settings=lambda wildcards: plan.scoring_settings(wildcards.set),
+        code=code_version("methods/model_insight", "methods/genes", "model"),
+    script:
+        "../scripts/steps/explain_model.py"
 
 
 rule export_bgen:
@@ -90,14 +154,16 @@ rule test_scores:
         cohort="{set}/per_person/cohort.h5",
         scores="{set}/per_person/scores/{block}.h5",
     output:
-        outcomes="{set}/work/deeprvat/{block}.parquet",
+        outcomes="{set}/work/{method}/{block}.parquet",
     log:
-        "logs/{set}/test_scores/{block}.log",
+        "logs/{set}/test_scores/{method}/{block}.log",
+    wildcard_constraints:
+        method="|".join(SCORE_METHODS),
     conda:
         "../envs/stats.yaml"
     resources:
         mem_mb=growing(4000),
-        runtime=growing(30),
+        runtime=growing(90),
     params:
         code=code_version("methods/score_tests", "stats"),
     script:

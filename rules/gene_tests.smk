@@ -63,7 +63,7 @@ rule pool_nulls:
 
 rule choose_seed_genes:
     input:
-        outcomes=lambda wildcards: plan.block_outcomes(wildcards.set, "burden_skat"),
+        unpack(lambda wildcards: plan.seed_files(wildcards.set)),
         genes="genes.parquet",
     output:
         table="{set}/seed_genes.tsv",
@@ -76,6 +76,7 @@ rule choose_seed_genes:
         mem_mb=growing(4000),
         runtime=growing(15),
     params:
+        files=lambda wildcards: fingerprint(plan.sets[wildcards.set].seed_genes),
         traits=lambda wildcards: plan.sets[wildcards.set].traits,
         alpha=lambda wildcards: plan.sets[wildcards.set].deeprvat.seed_alpha,
         code=code_version("methods/seed_genes", "methods/results"),

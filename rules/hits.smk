@@ -20,6 +20,28 @@ rule follow_up_hits:
         "../scripts/steps/follow_up_hits.py"
 
 
+rule find_drivers:
+    input:
+        unpack(scoring_files),
+        cohort="{set}/per_person/cohort.h5",
+        results="{set}/work/genes.parquet",
+    output:
+        shared="{set}/drivers.tsv",
+        whole="{set}/per_person/drivers.tsv",
+    log:
+        "logs/{set}/find_drivers.log",
+    conda:
+        "../envs/model.yaml"
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(60),
+    params:
+        settings=lambda wildcards: plan.scoring_settings(wildcards.set),
+        code=code_version("methods", "stats"),
+    script:
+        "../scripts/steps/find_drivers.py"
+
+
 rule choose_conditions:
     input:
         store=STORE,

@@ -24,7 +24,7 @@ rule write_tables:
 rule record_run:
     input:
         unpack(gene_files),
-        unpack(lambda wildcards: plan.training_files(wildcards.set)),
+        unpack(lambda wildcards: models.for_record(wildcards.set)),
         results="{set}/work/genes.parquet",
         cohort="{set}/per_person/cohort.h5",
         coverage=COVERAGE,
@@ -42,6 +42,7 @@ rule record_run:
         settings=lambda wildcards: plan.record(wildcards.set),
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
         methods=lambda wildcards: plan.all_method_settings(wildcards.set),
+        notes=lambda wildcards: models.notes(wildcards.set),
         code=code_version("report/record", "report/annotation_coverage"),
     script:
         "../scripts/steps/record_run.py"
@@ -49,6 +50,7 @@ rule record_run:
 
 rule write_report:
     input:
+        unpack(lambda wildcards: models.for_report(wildcards.set)),
         results="{set}/work/genes.parquet",
         record="{set}/run.json",
         qc=["qc/summary.tsv", "qc/distributions.tsv"] if plan.blocks else [],

@@ -10,8 +10,9 @@ sys.path.append(str(ROOT / "scripts"))
 import rvflow
 from rvflow.config.load import load_config
 from rvflow.errors import InputError
+from rvflow.model_plan import ModelPlan
 from rvflow.plan import ANCESTRY, ENGINE, STORE, Plan, code_version, errors_in_logs, fingerprint
-from rvflow.settings import METHOD_SETTINGS
+from rvflow.settings import METHOD_SETTINGS, SCORE_METHODS
 
 if Path(rvflow.__file__).resolve().parent not in (ROOT / "scripts/rvflow", ROOT.parent):
     raise WorkflowError(f"Another copy of rvflow is installed: {rvflow.__file__}. Uninstall it.")
@@ -24,6 +25,8 @@ try:
     settings = load_config(Path(config_files[0]), workflow.config_settings.config)
     plan = Plan(settings)
     plan.check_files_exist()
+    models = ModelPlan(plan)
+    models.check()
 except InputError as error:
     raise WorkflowError(str(error)) from None
 STARTED = time.time()
@@ -36,7 +39,7 @@ workdir: settings.output
 wildcard_constraints:
     set=r"[^/]+",
     block=r"[^/]+",
-    fold=r"\d+",
+    part=r"\d+|all",
 
 
 onerror:
@@ -48,6 +51,10 @@ def gene_files(wildcards):
     """What a job reads genes from."""
     frequencies = f"{wildcards.set}/work/frequencies.parquet"
     return {"store": STORE, "annotations": "annotations", "frequencies": frequencies}
+
+
+def scoring_files(wildcards):
+    return gene_files(wildcards) | models.files(wildcards.set)
 
 
 def growing(amount):

@@ -1,5 +1,7 @@
 """Plain dense versions of the statistics, written from their definitions."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import integrate, linalg, optimize, special, stats
 
@@ -70,6 +72,14 @@ def skat_columns(genotypes, collapse_mac):
         columns.append(np.nan_to_num(genotypes[:, rare]).max(axis=1))
     z = np.column_stack(columns)
     return z * stats.beta.pdf(np.minimum(z.mean(0), 2 - z.mean(0)) / 2, 1, 25)
+
+
+def layers_of(flat, n_inputs):
+    layers = []
+    for inp, out in pairwise([n_inputs, 20, 20, 10, 10, 1]):
+        layers.append((flat[: out * inp].reshape(out, inp), flat[out * inp : out * (inp + 1)]))
+        flat = flat[out * (inp + 1) :]
+    return layers
 
 
 def deep_set_score(layers, rows):

@@ -230,3 +230,18 @@ def test_formulas(formula, expected):
 def test_other_python_is_no_formula(text):
     with pytest.raises(ValueError, match="is no formula"):
         names_in(text)
+
+
+def test_the_rbp_kernel_ignores_which_allele_is_ref(tmp_path):
+    genotypes, annotations, covariates, traits = cohort(9, n_genes=1)
+    annotations[DEEPRIPE] += 0.3
+    found = []
+    for name in ("given", "swapped"):
+        source, genes = genes_on_disk(tmp_path / name, genotypes, annotations)
+        nulls = nulls_of(covariates, traits[["normal"]])
+        found.append(outcomes_of("monti", source, genes, nulls, masks=["rbp"], rlrt=False)["log_p"])
+        genotypes[:, ::2], annotations.loc[::2, DEEPRIPE] = (
+            2 - genotypes[:, ::2],
+            -annotations[DEEPRIPE][::2],
+        )
+    assert np.allclose(*found, rtol=1e-9)

@@ -6,17 +6,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import optimize, special, stats
 
 import dense
-from rvflow.methods.seed_genes import TrainingData
-from rvflow.methods.train import train
-from rvflow.model.batches import Pairs
+from rvflow.methods.model_insight import importances
+from rvflow.methods.seed_genes import TrainingData, upstream_scaling
+from rvflow.methods.train import CheckpointFile, train
 from rvflow.model.ensemble import Ensemble, orient
 from rvflow.model.inputs import InputScaling
-from rvflow.model.network import DeepSets, layer_shapes
-from rvflow.model.problem import RECIPES, SeedGenes
+from rvflow.model.objective import Objective
+from rvflow.model.problem import RECIPES, Models, SeedGenes, Targets
 from rvflow.model.sets import variant_sets
-from rvflow.model.training import MultiTraitModel
 from rvflow.phenotypes.cohort import fit_cohort
 from rvflow.phenotypes.relatives import assign_folds
 
@@ -36,7 +36,10 @@ class Toy:
             [is_plof, damage + rng.normal(0, 0.1, 90), rng.normal(50, 9, 90)]
         )
         self.annotations[is_plof, 1] = np.nan
-        scaling = InputScaling.fit(["plof", "score", "noise"], self.annotations, standardize)
+        names = ["plof", "score", "noise"]
+        scaling = (
+            InputScaling.fit(names, self.annotations) if standardize else upstream_scaling(names)
+        )
         genes, people, variants = np.nonzero(self.carries)
         _, firsts = np.unique(genes * n + people, return_index=True)
         self.seeds = SeedGenes(
@@ -57,19 +60,20 @@ class Toy:
         self.traits[rng.random((2, n)) < 0.1] = np.nan
         self.data = TrainingData(self.seeds, ["a", "b"], np.arange(n) % 2, "")
 
-    def train(self, fold, recipe=SHORT, traits=None, seed=0, device=CPU):
+    def train(self, folds, recipe=SHORT, traits=None, seed=0, device=CPU, checkpoints=None):
         values = self.traits if traits is None else traits
-        cohort = fit_cohort(
-            {"a": (values[0], False), "b": (values[1], False)}, self.covariates, True
-        )
-        return train(cohort, self.data, fold, recipe, 3, seed, device)
+        # The second trait is binary: the highest quarter of the values.
+        is_case = np.where(np.isnan(values[1]), np.nan, values[1] > 1)
+        cohort = fit_cohort({"a": (values[0], False), "b": (is_case, True)}, self.covariates, True)
+        return train(cohort, self.data, folds, recipe, 3, seed, device, checkpoints)
 
     def scores(self, ensemble):
-        return ensemble.score(self.annotations, self.seeds.carriers, self.seeds.sets)
+        by_fold = ensemble.score_sets(self.annotations, self.seeds.sets)
+        return by_fold[ensemble.fold_of_sample[self.seeds.carriers], self.seeds.sets.of_carrier]
 
     def dense_scores(self, parameters):
         """Genes x people, from one model."""
-        layers = layers_of(parameters, self.seeds.scaling.n_inputs)
+        layers = dense.layers_of(parameters, self.seeds.scaling.n_inputs)
         rows = self.seeds.inputs.T.astype(float)
         return np.array(
             [
@@ -82,30 +86,24 @@ class Toy:
         )
 
 
-def layers_of(flat, n_inputs):
-    layers = []
-    for out, inp in layer_shapes(n_inputs):
-        layers.append((flat[: out * inp].reshape(out, inp), flat[out * inp : out * (inp + 1)]))
-        flat = flat[out * (inp + 1) :]
-    return layers
-
-
 @pytest.fixture(scope="module")
 def toy():
     return Toy()
 
 
 @pytest.fixture(scope="module")
-def folds(toy):
-    return [toy.train(fold, RECIPES["default"]) for fold in range(2)]
+def models(toy):
+    return Models.joined([toy.train([fold], RECIPES["default"]) for fold in range(2)])
 
 
 @given(st.integers(0, 2**31))
 def test_sparse_batches_predict_as_the_papers_formula(seed):
     toy = Toy(seed, n=60, standardize=False)
     generator = torch.Generator().manual_seed(seed)
-    pairs, covariates = Pairs(toy.seeds, toy.traits, CPU), toy.covariates.assign(one=1).to_numpy()
-    model = MultiTraitModel(toy.seeds, pairs, covariates, RECIPES["paper"], 2, generator)
+    covariates = toy.covariates.assign(one=1).to_numpy()
+    targets = Targets(toy.traits[None], 0 * toy.traits[None], np.zeros(2, bool), covariates)
+    model = Objective(toy.seeds, targets, RECIPES["paper"], 2, generator, CPU)
+    pairs = model.pairs
     chosen = torch.randperm(len(pairs), generator=generator)[:70]
     predicted = model.predict(pairs.batch(chosen)).detach().numpy()
     for restart, parameters in enumerate(model.network.flat.detach().numpy()):
@@ -120,62 +118,109 @@ def test_sparse_batches_predict_as_the_papers_formula(seed):
         )
 
 
-def test_people_are_scored_by_their_own_fold_and_others_by_all(toy, folds):
+def test_a_binary_trait_has_the_deviance_of_its_logistic_model():
+    toy, rng = Toy(n=4000), np.random.default_rng(0)
+    offsets = rng.normal(-2, 0.5, (1, 2, 4000))
+    cases = 1.0 * (rng.random(offsets.shape) < special.expit(offsets))
+    targets = Targets(cases, offsets, np.array([False, True]), np.ones((4000, 1)))
+    model = Objective(toy.seeds, targets, RECIPES["default"], 1, torch.Generator(), CPU)
+    effects = np.concatenate(0.5 * (toy.worst[:2] - toy.worst[:2].mean()))
+    losses = model.losses(torch.tensor(effects[None]).float(), torch.arange(8000))[0].numpy()
+    assert np.allclose(losses[:4000], (effects[:4000] - cases[0, 0]) ** 2, atol=1e-5)
+    log_odds, expected = offsets[0, 1] + effects[4000:], special.expit(offsets[0, 1]).sum()
+    shift = optimize.brentq(lambda s: special.expit(log_odds + s).sum() - expected, -1, 1)
+    deviances = -2 * stats.bernoulli.logpmf(cases[0, 1], special.expit(log_odds + shift))
+    assert np.allclose(losses[4000:], deviances, atol=1e-3)
+
+
+def test_people_are_scored_by_their_own_fold_and_others_by_all(toy, models):
     fold_of_sample = np.arange(3000) % 3 - 1
-    by_fold = []
-    for fold in folds:
-        raw = np.array([toy.dense_scores(parameters) for parameters in fold.parameters])
-        non_carrier = raw[:, 0, ~toy.carries[0].any(axis=1)][:, 0]
-        by_fold.append(((raw.T - non_carrier) / fold.unit).T.mean(axis=0))
-    by_fold.append(np.mean(by_fold, axis=0))
+    raw = np.array([toy.dense_scores(parameters) for parameters in models.parameters])
+    non_carrier = raw[:, 0, ~toy.carries[0].any(axis=1)][:, 0]
+    by_fold = ((raw.T - non_carrier) / models.unit).T.reshape(2, 3, 3, -1).mean(axis=1)
     genes, people = np.nonzero(toy.carries.any(axis=2))
-    expected = np.array(by_fold)[fold_of_sample[people], genes, people]
-    assert np.allclose(toy.scores(Ensemble(folds, fold_of_sample)), expected, atol=1e-5)
+    expected = np.array([*by_fold, by_fold.mean(axis=0)])[fold_of_sample[people], genes, people]
+    assert np.allclose(toy.scores(Ensemble(models, fold_of_sample)), expected, atol=1e-5)
 
 
-def test_training_learns_the_hidden_impairment_and_stops_early(toy, folds):
-    scores = toy.scores(Ensemble(folds, toy.data.fold_of_sample))
+@pytest.mark.parametrize("together", [False, True])
+def test_training_learns_the_hidden_impairment_and_stops_early(toy, models, together):
+    models = toy.train([0, 1], RECIPES["default"]) if together else models
+    scores = toy.scores(Ensemble(models, toy.data.fold_of_sample))
     assert np.corrcoef(scores, toy.worst[toy.carries.any(axis=2)])[0, 1] > 0.9
-    assert all(fold.explained > 0.2 for fold in folds)
-    assert all(len(fold.validation_loss) < RECIPES["default"].max_epochs for fold in folds)
+    assert min(models.explained().values()) > 0.2
+    assert models.validation_loss.shape[1] < RECIPES["default"].max_epochs
 
 
 def test_the_papers_recipe_learns_too(toy):
-    fold = toy.train(0, dataclasses.replace(RECIPES["paper"], learning_rate=0.02))
-    assert len(fold.validation_loss) >= 50
-    assert fold.explained > 0.15
+    models = toy.train([0], dataclasses.replace(RECIPES["paper"], learning_rate=0.02))
+    assert np.isfinite(models.validation_loss[:, :50]).sum() == 3 * 50
+    assert models.explained()[0] > 0.15
 
 
-def test_every_fold_scores_a_typical_plof_as_one(toy, folds):
-    alone = variant_sets(np.arange(91), np.arange(90), 90)
-    for fold in range(2):
-        scores = Ensemble(folds, np.full(90, fold)).score(toy.annotations, np.arange(90), alone)
-        assert scores[toy.seeds.is_plof].mean() == pytest.approx(1, abs=1e-5)
+def test_every_fold_scores_a_typical_plof_as_one(toy, models):
+    scores = Ensemble(models, toy.data.fold_of_sample).score_variants(toy.annotations)
+    assert scores[:, toy.seeds.is_plof].mean(axis=1) == pytest.approx(1, abs=1e-5)
 
 
-def test_a_reversed_model_is_turned_round_with_or_without_plof_variants(toy, folds):
-    reversed_parameters = folds[0].parameters.copy()
+def test_a_reversed_model_is_turned_round_with_or_without_plof_variants(toy, models):
+    reversed_parameters = models.parameters.copy()
     reversed_parameters[:, -11:] *= -1
-    for seeds in toy.seeds, dataclasses.replace(toy.seeds, is_plof=np.zeros(90, bool)):
-        unit = orient(folds[0].parameters, seeds)
-        assert np.allclose(unit, folds[0].unit, rtol=0.3)
-        assert np.allclose(orient(reversed_parameters, seeds), -unit, atol=1e-6)
+    for is_plof in toy.seeds.is_plof, np.zeros(90, bool):
+        unit = orient(models.parameters, toy.seeds.inputs, is_plof)
+        assert np.allclose(unit, models.unit, rtol=0.3)
+        assert np.allclose(orient(reversed_parameters, toy.seeds.inputs, is_plof), -unit, atol=1e-6)
 
 
-def test_held_out_traits_cannot_reach_the_model_that_scores_them(toy):
-    changed = toy.traits.copy()
-    held_out = toy.data.fold_of_sample == 0
-    changed[:, held_out] = np.random.default_rng(1).normal(3, 5, (2, held_out.sum()))
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_held_out_traits_cannot_reach_the_model_that_scores_them(toy, recipe):
+    def parameters(folds, **given):
+        return toy.train(
+            folds, dataclasses.replace(RECIPES[recipe], max_epochs=4), **given
+        ).parameters
+
+    changed, held_out = toy.traits.copy(), toy.data.fold_of_sample == 0
+    changed[:, held_out] += np.random.default_rng(1).normal(1, 5, (2, held_out.sum()))
+    before, after = parameters([0, 1]), parameters([0, 1], traits=changed)
+    assert (before[:3] == after[:3]).all() and (before[3:] != after[3:]).any()
     changed[0, 0] = np.nan
-    assert (toy.train(0, traits=changed).parameters == toy.train(0).parameters).all()
-    assert (toy.train(1, traits=changed).parameters != toy.train(1).parameters).any()
-    assert (toy.train(0, seed=1).parameters != toy.train(0).parameters).any()
+    assert (parameters([0], traits=changed) == parameters([0])).all()
+    assert (parameters([0], seed=1) != parameters([0])).any()
+
+
+def test_a_killed_run_resumes_and_ends_as_an_undisturbed_one(toy, tmp_path, caplog):
+    class Killed(CheckpointFile):
+        def is_due(self):
+            return True
+
+        def save(self, state):
+            super().save(state)
+            if len(state["history"]) == 2:
+                raise OSError("killed")
+
+    (source := tmp_path / "data").write_text("inputs")
+    with pytest.raises(OSError, match="killed"):
+        toy.train([0], checkpoints=Killed(tmp_path / "state", [source], "settings"))
+    assert CheckpointFile(tmp_path / "state", [source], "other settings").load() is None
+    with caplog.at_level("INFO", "rvflow"):
+        resumed = toy.train(
+            [0], checkpoints=CheckpointFile(tmp_path / "state", [source], "settings")
+        )
+    assert "Resuming after epoch 2" in caplog.text
+    undisturbed = toy.train([0])
+    assert (resumed.parameters == undisturbed.parameters).all()
+    assert (resumed.validation_loss == undisturbed.validation_loss).all()
+
+
+def test_importance_finds_the_annotations_that_matter(toy, models):
+    plof, score, noise = importances(Ensemble(models, toy.data.fold_of_sample), toy.annotations)
+    assert min(plof, score) > 2 * noise
 
 
 def test_inputs_flag_what_is_unknown_and_stay_in_the_trained_range():
-    scaling = InputScaling.fit(["a", "b"], np.array([[10, 2], [30, np.nan], [20, 4]]), False)
+    scaling = InputScaling.fit(["a", "b"], np.array([[10, 2], [30, np.nan], [10, 4], [30, np.nan]]))
     inputs = scaling.transform(np.array([[10_000, np.nan], [np.nan, 0]]))
-    assert inputs.T.tolist() == [[0, 0, 0], [30, 3, 1], [20, 2, 0]]
+    assert inputs.T.tolist() == [[-2, -3, 0], [1, 0, 1], [0, -1, 0]]
 
 
 def test_folds_are_equal_and_follow_ids():
@@ -193,39 +238,20 @@ def test_folds_are_equal_and_follow_ids():
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_gpu_trains_the_same_model_as_a_cpu(toy, recipe):
     short = dataclasses.replace(RECIPES[recipe], max_epochs=2)
-    on_cpu, on_gpu = (toy.train(0, short, device=torch.device(name)) for name in ("cpu", "cuda"))
+    on_cpu, on_gpu = (
+        toy.train([0, 1], short, device=torch.device(name)) for name in ("cpu", "cuda")
+    )
     assert np.allclose(on_gpu.validation_loss, on_cpu.validation_loss, rtol=1e-3)
     assert np.median(np.abs(on_gpu.parameters - on_cpu.parameters)) < 1e-4
 
 
-@pytest.mark.reference
-def test_the_network_reproduces_upstreams_scores_from_its_weights(reference):
-    folder = reference("deeprvat")
-    variants = pd.read_csv(folder / "scoring/variants.tsv", sep="\t", index_col=0)
-    sets = pd.read_csv(folder / "scoring/sets.tsv", sep="\t")
-    members = [
-        [] if text == "." else variants.index.get_indexer(list(map(int, text.split(",")))) + 1
-        for text in sets["variants"]
-    ]
-    checkpoints = sorted(folder.glob("pretrained/repeat_*/best/bag_0.ckpt"))
-    states = [
-        torch.load(path, map_location="cpu", weights_only=True)["state_dict"]
-        for path in checkpoints
-    ]
-    flat = [
-        torch.cat([v.ravel() for name, v in state.items() if name.startswith("agg_model")])
-        for state in states
-    ]
-    inputs = torch.tensor(np.vstack([np.zeros(variants.shape[1]), variants]).T, dtype=torch.float32)
-    sizes = torch.tensor([len(own) for own in members])
-    network = DeepSets.stored(torch.stack(flat).numpy(), variants.shape[1])
-    scores = network(inputs, torch.tensor(np.concatenate(members)).long(), sizes)[
-        :, -len(sets) :
-    ].numpy()
-    is_reversed = np.array([[path.with_suffix(".ckpt.reverse").exists()] for path in checkpoints])
-    assert np.allclose(
-        np.where(is_reversed, 1 - scores, scores).mean(axis=0),
-        sets["mean_padded"],
-        atol=1e-5,
-        rtol=0,
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_a_run_on_a_gpu_resumes_too(toy, tmp_path):
+    checkpoints = CheckpointFile(tmp_path / "state", [], "")
+    checkpoints.is_due = lambda: True
+    first, resumed = (
+        toy.train([0], device=torch.device("cuda"), checkpoints=checkpoints) for _ in "12"
     )
+    assert (resumed.validation_loss[:, :3] == first.validation_loss[:, :3]).all()
+    assert np.allclose(resumed.validation_loss, first.validation_loss, rtol=1e-3)

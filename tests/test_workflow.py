@@ -139,7 +139,7 @@ def test_shared_results_name_no_sample_and_the_report_stands_alone(demo, scores)
     for path in shared:
         assert scores.index[7].encode() not in path.read_bytes(), path
     page = (demo / "results/simulated/report.html").read_text()
-    assert page.count('<img src="data:image/png') == page.count("src=") == 6
+    assert page.count('<img src="data:image/png') == page.count("src=") == 7
     assert "MAF &lt; 0.01; CADD_PHRED &gt; 5" in page
 
 
@@ -148,7 +148,7 @@ def test_the_first_dry_run_shows_every_stage_and_a_second_run_does_nothing(demo)
     assert {
         "filter_block",
         "annotate_variants",
-        "train_fold",
+        "train_folds",
         "export_bgen",
         "write_report",
     } <= stages
@@ -167,13 +167,21 @@ def test_plain_snakemake_finds_the_profile_and_draws_the_rule_graph(demo):
         ]
         return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
 
-    assert 'label = "train_fold"' in snakemake("--rulegraph", "dot")
+    assert 'label = "train_folds"' in snakemake("--rulegraph", "dot")
     assert "Nothing to be done" in snakemake("--profile", "slurm", "-n")
 
 
 def test_a_changed_setting_reruns_only_what_depends_on_it(demo):
-    results = {"write_tables", "record_run", "write_report", "follow_up_hits"}
-    training = {"train_fold", "score_genes", "export_bgen", "test_scores", *results}
+    results = {"write_tables", "record_run", "write_report", "follow_up_hits", "find_drivers"}
+    training = {
+        "train_folds",
+        "gather_model",
+        "explain_model",
+        "score_genes",
+        "export_bgen",
+        "test_scores",
+        *results,
+    }
     stricter = edited(demo, "alpha.yaml", lambda _, own: own.update(alpha=0.01))
     assert planned_jobs(stricter) == results
     fewer = edited(demo, "restarts.yaml", lambda _, own: own["deeprvat"].update(restarts=2))

@@ -11,7 +11,7 @@ default-resources:
 
 # To train and annotate on GPUs, remove the comment marks and name the partition.
 # set-resources:
-#   train_fold:
+#   train_folds:
 #     slurm_partition: my_gpu_partition
 #     gpu: 1
 #   run_network:

@@ -112,7 +112,7 @@ class AnnotationPlan:
 
     def model_components(self, set_name: str) -> list[str]:
         """A model's DeepSEA inputs mean nothing without them, so they go into its folder."""
-        is_needed = self.components() and self._plan.training_files(set_name)["models"]
+        is_needed = self.components() and self._plan.sets[set_name].trains
         return [f"{set_name}/model/deepsea_components.h5"] if is_needed else []
 
     def cache(self, name: str) -> str:

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from importlib.util import find_spec
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -14,19 +14,26 @@ from rvflow.annotate.user_tables import UserTable, check_names_are_new
 from rvflow.annotation_plan import AnnotationPlan
 from rvflow.call_formats import CALL_FORMATS
 from rvflow.columns import BUILT_IN
-from rvflow.config.schema import Config
+from rvflow.config.schema import Config, PhenotypeSet
 from rvflow.errors import Problems
-from rvflow.formats import deeprvat
+from rvflow.formats import deeprvat, deeprvat_models
 from rvflow.formats.calls import open_calls, quick_check
 from rvflow.formats.fasta import Reference, index_fasta
 from rvflow.formats.gene_model import read_gene_model
+from rvflow.formats.plink_clump import find_plink
+from rvflow.formats.variant_tables import VariantTable
+from rvflow.formulas import names_in
 from rvflow.methods.genes import check_annotations_exist
+from rvflow.model.problem import Models
+from rvflow.model_plan import ModelPlan
 from rvflow.phenotypes.ancestry import ancestry_probabilities, save_probabilities
 from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.plan import Plan
 from rvflow.qc.join import check_same_samples
 from rvflow.qc.withdrawal import remaining_samples
+from rvflow.settings import MODEL_FILE
 from rvflow.store.genotypes import Store
+from rvflow.store.records import load_record
 
 CALLS_READ = 2_000_000  # from the start of the call files, which takes about a second
 SAMPLE_IDS_READ = 3_000_000  # bounds how many of a biobank's headers are parsed
@@ -39,7 +46,9 @@ def check_inputs(config: Config, programs: Sequence[str] = ()) -> list[str]:
     notes: list[str] = []
     with problems.collect():
         plan.check_files_exist()
+        ModelPlan(plan).check()
     has_libraries = _check_software(config, programs, problems)
+    _check_conditional(plan, problems)
     with tempfile.TemporaryDirectory() as scratch:
         reference = samples = genome = None
         if config.reference and config.reference.fasta.is_file():
@@ -68,7 +77,7 @@ def _check_software(config: Config, programs: Sequence[str], problems: Problems)
         libraries.append(CALL_FORMATS[call_format].library)
     if config.ancestry and config.ancestry.reference:
         libraries.append("sklearn")
-    if any("deeprvat" in own.methods for own in config.phenotype_sets.values()):
+    if any(own.is_scored for own in config.phenotype_sets.values()):
         libraries += ["torch", "pytorch_lightning", "bgen"]
     absent = [name for name in libraries if find_spec(name) is None]
     problems.messages += [
@@ -79,6 +88,12 @@ def _check_software(config: Config, programs: Sequence[str], problems: Problems)
         for name in programs
         if shutil.which(name) is None
     ]
+    clumps = any(
+        own.conditional and own.conditional.clumps for own in config.phenotype_sets.values()
+    )
+    if clumps and "conda" not in programs:
+        with problems.collect():
+            find_plink()
     return not absent
 
 
@@ -178,4 +193,39 @@ def _check_annotations(
     if len(problems.messages) == known_before and all_were_read:
         for own in config.phenotype_sets.values():
             with problems.collect():
-                check_annotations_exist(own.deeprvat.annotations or [], available)
+                check_annotations_exist(_annotations_used(own), [*available, "pos"])
+
+
+def _annotations_used(own: PhenotypeSet) -> list[str]:
+    formulas = [
+        *own.burden_skat.masks.values(),
+        *own.burden_skat.weights.values(),
+        *own.staar.masks.values(),
+    ]
+    names = [
+        *(own.deeprvat.annotations or []),
+        *(own.staar.annotations or []),
+        *own.monti.rbp_annotations,
+    ]
+    if own.pretrained and (own.pretrained / MODEL_FILE).is_file():
+        names += load_record(own.pretrained / MODEL_FILE, "model", Models).scaling.names
+    elif own.pretrained and (own.pretrained / deeprvat_models.CONFIG).is_file():
+        names += deeprvat_models.read_input_names(own.pretrained)
+    return list(dict.fromkeys([*names, *names_in(*formulas)]))
+
+
+def _check_conditional(plan: Plan, problems: Problems) -> None:
+    for name, own in plan.sets.items():
+        if not (conditional := own.conditional) or not all(
+            map(Path.is_file, plan.conditional_files(name))
+        ):
+            continue
+        for path in chain(*conditional.summary_statistics.values()):
+            with problems.collect():
+                VariantTable(path).p_column(conditional.select.p_column)
+        for files in plan.conditional_calls(name):
+            with problems.collect():
+                quick_check(str(conditional.call_format), files)
+        with problems.collect():
+            if conditional.variants:
+                VariantTable(conditional.variants).listed()

@@ -22,6 +22,7 @@ STAGES = "qc, annotate, seed_genes, train, scores, associate, report"
 EXPORTS = {
     "calls": "non-reference calls, as TSV on standard output",
     "vcf": "all calls, as VCF on standard output",
+    "scores": "a set's gene scores of carriers, as TSV on standard output",
     "deeprvat": "genotypes, annotations and genes, as upstream DeepRVAT's files",
 }
 
@@ -77,6 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def export(arguments: argparse.Namespace) -> None:
+    from rvflow.methods.export_scores import export_scores, latest_blocks
     from rvflow.plan import STORE
     from rvflow.qc.export import export_calls, export_deeprvat, export_vcf
 
@@ -88,9 +90,20 @@ def export(arguments: argparse.Namespace) -> None:
     if arguments.form == "deeprvat":
         annotated = made_by("annotate", "annotations"), made_by("annotate", "genes.parquet")
         export_deeprvat(made_by("qc", STORE), *annotated, arguments.folder)
+        return
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when piped into `head`
+    if arguments.form == "scores":
+        folder = made_by("scores", f"{arguments.set}/per_person/scores")
+        export_scores(latest_blocks(folder), made_by("qc", STORE), sys.stdout)
     else:
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when piped into `head`
         {"calls": export_calls, "vcf": export_vcf}[arguments.form](made_by("qc", STORE), sys.stdout)
+
+
+def convert(arguments: argparse.Namespace) -> None:
+    from rvflow.convert import convert
+
+    notes = convert(arguments.configs, arguments.folder)
+    print(*notes, f"Next: rvflow check {arguments.folder / 'config.yaml'}", sep="\n")
 
 
 def simulate(arguments: argparse.Namespace) -> None:
@@ -180,13 +193,28 @@ def build_parser() -> argparse.ArgumentParser:
     )
     command.set_defaults(action=run)
 
+    command = commands.add_parser(
+        "convert", help="turn upstream DeepRVAT's configs into one of ours"
+    )
+    command.add_argument(
+        "configs",
+        type=Path,
+        nargs="+",
+        metavar="CONFIG",
+        help="its input config, and that for seed genes",
+    )
+    command.add_argument("folder", type=Path, metavar="DIR")
+    command.set_defaults(action=convert)
+
     _add_annotation_commands(commands)
 
-    exports = commands.add_parser("export", help="write the genotypes after QC in another form")
+    exports = commands.add_parser("export", help="write genotypes or scores in another form")
     forms = exports.add_subparsers(required=True, dest="form", metavar="FORM")
     for form, description in EXPORTS.items():
         command = forms.add_parser(form, help=description)
         command.add_argument("results", type=Path, metavar="RESULTS")
+        if form == "scores":
+            command.add_argument("set", metavar="SET")
         if form == "deeprvat":
             command.add_argument("folder", type=Path, metavar="DIR")
     exports.set_defaults(action=export)

@@ -13,7 +13,7 @@ log = logging.getLogger("rvflow")
 
 
 def optional_path(given: Any) -> Path | None:
-    """A rule gives an empty list for an input that the config does not call for."""
+    """A rule gives nothing, or an empty list, for an input that the config does not call for."""
     return Path(given) if given else None
 
 

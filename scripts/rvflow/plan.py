@@ -176,6 +176,12 @@ class Plan:
             "ancestry": self.ancestry_files,
             **{f"phenotype_sets.{name}": self.cohort_files(name) for name in self.sets},
             **{f"phenotype_sets.{n}.conditional": self.conditional_files(n) for n in self.sets},
+            **{
+                f"phenotype_sets.{name}.{key}": [path]
+                for name, own in self.sets.items()
+                for key in ("seed_genes", "trained_people")
+                if (path := getattr(own, key))
+            },
             "phenotypes.tables": config.phenotypes.tables if config.phenotypes else [],
         }
         absent = {path: key for key, paths in files.items() for path in paths if not path.is_file()}
@@ -197,19 +203,13 @@ class Plan:
         n_blocks = self.config.gene_blocks or min(max(by_size, 1), MOST_DEFAULT_BLOCKS)
         return [f"{number}-of-{n_blocks}" for number in range(1, n_blocks + 1)]
 
-    def sets_with(self, method: str) -> list[str]:
-        return [name for name, own in self.sets.items() if method in own.methods]
-
-    def models(self, name: str) -> list[str]:
-        return [f"{name}/model/fold-{n}.h5" for n in range(1, self.sets[name].deeprvat.folds + 1)]
-
-    def training_files(self, name: str) -> dict[str, Any]:
-        if "deeprvat" not in self.sets[name].methods:
-            return {"data": [], "models": []}
-        return {"data": f"{name}/per_person/training_data.h5", "models": self.models(name)}
+    def seed_files(self, name: str) -> dict[str, Any]:
+        listed = self.sets[name].seed_genes
+        outcomes = [] if listed else self.block_outcomes(name, "burden_skat")
+        return {"listed": listed or [], "outcomes": outcomes}
 
     def scores(self, name: str) -> list[str]:
-        blocks = self.gene_blocks if "deeprvat" in self.sets[name].methods else []
+        blocks = self.gene_blocks if self.sets[name].is_scored else []
         return [f"{name}/per_person/scores/{block}.h5" for block in blocks]
 
     def method_files(self, name: str, *methods: str) -> dict[str, str]:
@@ -232,7 +232,7 @@ class Plan:
         return [f"{name}/hit_variants.tsv" for name in self.sets] + conditional
 
     def exports(self) -> list[str]:
-        exported = [name for name in self.sets_with("deeprvat") if self.sets[name].export_bgen]
+        exported = [name for name, own in self.sets.items() if own.is_scored and own.export_bgen]
         return [f"{name}/per_person/scores.bgen" for name in exported]
 
     # Each job gets only the settings that decide its result, so that a change reruns no other.
@@ -305,7 +305,11 @@ class Plan:
         return own.model_dump(mode="json") | {"call_format": own.call_format, "call_files": files}
 
     def deeprvat_settings(self, name: str, *leaving_out: str) -> dict[str, Any]:
-        return _without(asdict(self.sets[name].deeprvat), *leaving_out)
+        return _without(asdict(self.sets[name].deeprvat), "original_scores", *leaving_out)
+
+    def scoring_settings(self, name: str) -> dict[str, Any]:
+        original = self.sets[name].deeprvat.original_scores
+        return {"variant_filter": self.variant_filter(name), "original_scores": original}
 
     def record(self, name: str) -> dict[str, Any]:
         """Every setting behind a set's results, defaults included."""

@@ -11,6 +11,8 @@ from rvflow.columns import MISSENSE, PLOF, SIFT
 from rvflow.formulas import names_in
 
 KINSHIP_THRESHOLD = 0.0442
+MODEL_FILE = "model.h5"
+SCORE_METHODS = ["deeprvat", "omnibus"]  # those that test the learned scores
 
 
 def setting(default: Any, description: str, **bounds: float) -> Any:
@@ -200,3 +202,7 @@ class DeepRvatSettings:
     restarts: int = setting(6, "Models per fold", ge=1, le=100)
     recipe: Literal["default", "paper"] = setting("default", "How the network is optimised")
     random_seed: int = setting(0, "Decides folds, initial weights and batches", ge=0, lt=2**31)
+    folds_together: bool = setting(False, "Train all folds in one job, which suits a GPU")
+    original_scores: bool = setting(
+        False, "Give the networks' own outputs, from the annotations' own MAF_MB, as upstream does"
+    )

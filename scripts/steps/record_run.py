@@ -11,7 +11,8 @@ with running(globals()) as job:
         Path(job.input.cohort),
         GeneSource.of(job.input, job.params.variant_filter),
         job.params.methods,
-        optional_path(job.input.data),
-        [Path(path) for path in job.input.models],
+        optional_path(job.input.get("data")),
+        optional_path(job.input.get("model")),
+        job.params.notes,
         Path(job.input.coverage),
     )

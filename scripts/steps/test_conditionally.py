@@ -21,5 +21,5 @@ with running(globals()) as job, Store(Path(job.input.store)) as store:
         Path(job.input.calls),
         store.samples,
         load_cohort(Path(job.input.cohort)),
-        retests | {"deeprvat": retest_scores([Path(path) for path in job.input.scores], hits)},
+        retests | retest_scores([Path(path) for path in job.input.scores], hits),
     )

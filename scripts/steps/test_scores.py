@@ -8,5 +8,5 @@ from rvflow.store.scores import load_scores
 
 with running(globals()) as job:
     nulls = load_cohort(Path(job.input.cohort)).null_models()
-    outcomes = score_outcomes(load_scores(Path(job.input.scores)), nulls)
+    outcomes = score_outcomes(load_scores(Path(job.input.scores)), nulls, job.wildcards.method)
     save_outcomes(Path(job.output.outcomes), as_table(outcomes))

@@ -10,4 +10,5 @@ with running(globals()) as job:
         Path(job.input.results),
         Path(job.input.record),
         [Path(path) for path in job.input.qc],
+        [Path(job.input[key]) for key in ("model", "insight", "drivers") if job.input.get(key)],
     )

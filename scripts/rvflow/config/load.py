@@ -28,7 +28,7 @@ class _TextLoader(yaml.SafeLoader):
 
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
     path = path.absolute()
-    content, places = _read_yaml(path)
+    content, places = read_yaml(path)
     content |= overrides or {}
     problems = Problems()
     if isinstance(sets := content.get("phenotype_sets"), dict):
@@ -36,7 +36,7 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
             if isinstance(source, str):
                 del sets[name]
                 with problems.collect():
-                    sets[name], own = _read_yaml(path.parent / Path(source).expanduser())
+                    sets[name], own = read_yaml(path.parent / Path(source).expanduser())
                     places |= {("phenotype_sets", name, *key): at for key, at in own.items()}
     try:
         config = Config.model_validate(content, context={"folder": path.parent})
@@ -47,7 +47,7 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
 
 
 def programs_of_profile(folder: Path) -> list[str]:
-    profile, _ = _read_yaml(folder / "config.yaml")
+    profile, _ = read_yaml(folder / "config.yaml")
     programs = []
     if profile.get("executor") == "slurm":
         programs += ["sbatch", profile.get("slurm-status-command", "sacct")]
@@ -59,7 +59,7 @@ def programs_of_profile(folder: Path) -> list[str]:
     return programs
 
 
-def _read_yaml(path: Path) -> tuple[dict[str, Any], dict[Location, str]]:
+def read_yaml(path: Path) -> tuple[dict[str, Any], dict[Location, str]]:
     """The content, and where each key stands."""
     try:
         with reading(path), open_text(path) as file:

@@ -20,6 +20,7 @@ from rvflow.config.fields import Folder, InputPath, InputPaths, Names, Section, 
 from rvflow.config.phenotypes import Ancestry, Kinship, People, Phenotypes
 from rvflow.settings import (
     QC_PRESETS,
+    SCORE_METHODS,
     BurdenSkatSettings,
     DeepRvatSettings,
     MontiSettings,
@@ -41,7 +42,7 @@ def _set_name(name: str) -> str:
     return name
 
 
-Method = Literal["deeprvat", "burden_skat", "staar", "monti"]
+Method = Literal["deeprvat", "burden_skat", "staar", "monti", "omnibus"]
 
 
 class _Sources(Section):
@@ -101,11 +102,20 @@ class PhenotypeSet(Section):
     methods: Annotated[list[Method], BeforeValidator(as_list), AfterValidator(distinct)] = Field(
         ["deeprvat", "burden_skat"],
         min_length=1,
-        description="Any of deeprvat, burden_skat, staar and monti",
+        description="Any of deeprvat, burden_skat, staar, monti and omnibus",
     )
     alpha: float = Field(0.05, gt=0, lt=1, description="The error rate for each trait and method")
     correction: Literal["bonferroni", "fdr"] = Field(
         "bonferroni", description="Across genes: bonferroni, or fdr for Benjamini and Hochberg's"
+    )
+    pretrained: InputPath | None = Field(
+        None, description="Score with this folder's model: a set's `model`, or upstream's"
+    )
+    trained_people: InputPath | None = Field(
+        None, description="That model's folds.tsv, if it no longer lies in the set that made it"
+    )
+    seed_genes: InputPath | None = Field(
+        None, description="A table of trait and gene to train on, in place of burden/SKAT's hits"
     )
     export_bgen: bool = Field(True, description="Write the DeepRVAT scores as BGEN")
     people: People = Field(People(), description="Who is analysed")
@@ -128,6 +138,12 @@ class PhenotypeSet(Section):
         for name in self.traits:
             if name.casefold() in map(str.casefold, self.covariates):
                 raise ValueError(f"'{name}' is both a trait and a covariate. Keep it as one")
+        if self.pretrained and self.seed_genes:
+            raise ValueError("`pretrained` skips training, so `seed_genes` has no use. Remove one")
+        if self.pretrained and not self.is_scored:
+            raise ValueError("`pretrained` needs deeprvat or omnibus under `methods`. Add one")
+        if not self.pretrained and (self.trained_people or self.deeprvat.original_scores):
+            raise ValueError("`trained_people` and `original_scores` go with `pretrained`. Add it")
         studied = self.conditional.summary_statistics if self.conditional else {}
         for key, names, among, of in [
             ("categorical", self.categorical, self.covariates, "covariates"),
@@ -137,6 +153,14 @@ class PhenotypeSet(Section):
             if strays := [name for name in names if name not in among]:
                 raise ValueError(f"'{strays[0]}' is under {key}, but not under {of}. Add it there")
         return self
+
+    @property
+    def is_scored(self) -> bool:
+        return any(method in SCORE_METHODS for method in self.methods)
+
+    @property
+    def trains(self) -> bool:
+        return self.is_scored and self.pretrained is None
 
     @property
     def variant_filter(self) -> VariantFilter:

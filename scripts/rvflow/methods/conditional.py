@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from rvflow.methods.results import KEY, combine_tests, with_printed_p
 from rvflow.methods.score_tests import score_outcomes
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.progress import progress
+from rvflow.settings import SCORE_METHODS
 from rvflow.stats.null import NullModel, UnfittableError, with_covariates
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import MISSING, Store
@@ -33,12 +35,14 @@ def retest_by(method: Method) -> Retest:
     return lambda genes, nulls: method.finish(as_table(run_method(method, genes, nulls)))
 
 
-def retest_scores(score_files: list[Path], hits: pd.DataFrame) -> Retest:
+def retest_scores(score_files: list[Path], hits: pd.DataFrame) -> dict[str, Retest]:
     wanted = set(hits["gene_id"])
     kept = {s.gene_id: s for path in score_files for s in load_scores(path) if s.gene_id in wanted}
-    return lambda genes, nulls: as_table(
-        score_outcomes(map(kept.__getitem__, genes["gene_id"]), nulls)
-    )
+
+    def retest(method: str, genes: pd.DataFrame, nulls: Mapping[str, NullModel]) -> pd.DataFrame:
+        return as_table(score_outcomes([kept[name] for name in genes["gene_id"]], nulls, method))
+
+    return {method: partial(retest, method) for method in SCORE_METHODS}
 
 
 def write_conditional(

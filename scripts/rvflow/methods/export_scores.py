@@ -3,9 +3,12 @@
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
+import pandas as pd
 
+from rvflow.errors import InputError
 from rvflow.files import write_json
 from rvflow.formats.bgen import PseudoVariant, write_bgen
 from rvflow.progress import progress
@@ -18,6 +21,31 @@ log = logging.getLogger(__name__)
 MARGIN = 0.05
 
 
+def latest_blocks(folder: Path) -> list[Path]:
+    """The folder may also hold the blocks of a run that was split otherwise."""
+    newest = max(folder.glob("*-of-*.h5"), key=lambda path: path.stat().st_mtime, default=None)
+    n_blocks = int(newest.stem.partition("-of-")[2]) if newest else 1
+    blocks = [folder / f"{number}-of-{n_blocks}.h5" for number in range(1, n_blocks + 1)]
+    for path in (path for path in blocks if not path.exists()):
+        raise InputError(f"{path} does not exist. Make it first: rvflow run CONFIG scores")
+    return blocks
+
+
+def export_scores(blocks: Sequence[Path], store: Path, output: TextIO) -> None:
+    """A row per carrier and gene, with the score that everyone else has."""
+    with Store(store) as opened:
+        samples = opened.samples
+    print("gene_id", "sample", "score", "score_of_others", sep="\t", file=output)
+    for gene in (gene for path in blocks for gene in load_scores(path)):
+        rows = {
+            "gene": gene.gene_id,
+            "sample": samples[gene.samples],
+            "score": gene.baseline + gene.values,
+        }
+        table = pd.DataFrame(rows).assign(others=gene.baseline)
+        table.to_csv(output, sep="\t", header=False, index=False, float_format="%.7g")
+
+
 def export_bgen(
     blocks: Sequence[Path], store: Path, gene_table: Path, bgen: Path, scale_json: Path
 ) -> None:
@@ -28,6 +56,8 @@ def export_bgen(
     extremes = [(gene.values.min(initial=0), gene.values.max(initial=1)) for gene in all_scores()]
     low = float(min((low for low, _ in extremes), default=0)) - MARGIN
     span = float(max((high for _, high in extremes), default=1)) - low
+    if baseline := next((gene.baseline for gene in all_scores()), 0):
+        low, span = -baseline, 1.0  # the original scores lie in [0, 1], and are written as they are
     genes = load_frame(gene_table, "gene table").set_index("gene_id")
     with Store(store) as opened:
         samples = opened.samples.tolist()
@@ -38,11 +68,14 @@ def export_bgen(
             scores[gene.samples] = gene.values
             place = genes.loc[gene.gene_id]
             yield PseudoVariant(
-                gene.gene_id, place["chrom"], int(place["pos"]), (scores - low) / span
+                gene.gene_id,
+                place["chrom"],
+                int(place["pos"]),
+                np.clip((scores - low) / span, 0, 1),
             )
 
     write_bgen(bgen, samples, pseudo_variants())
-    write_json(scale_json, {"score_at_dosage_0": low, "score_per_dosage": span / 2})
+    write_json(scale_json, {"score_at_dosage_0": low + baseline, "score_per_dosage": span / 2})
     log.info(
-        f"{len(extremes):,} genes; score = {low:.6g} + {span / 2:.6g} x the first allele's dosage"
+        f"{len(extremes):,} genes; score = {low + baseline:.6g} + {span / 2:.6g} x the first allele's dosage"
     )

@@ -52,19 +52,24 @@ def follow_up_tables(
         labels, groups[is_placed] = np.unique(places[is_placed], return_inverse=True)
         weights[is_placed] = np.sqrt(with_unknown_as_mean(evaluate(IMPACT, columns)[is_placed]))
         positions += _group_tests(gene, own, groups, weights, [(label,) for label in labels])
-    sites = [
-        load_annotations(source.annotations, own, [STORE_ROW, *VARIANT_KEY])
-        for _, own in genes.groupby("chrom")
-    ]
     described_by = [STORE_ROW, "consequence", PROTEIN_POSITION, "MAF"]
     tables = {
-        "variants": pd.DataFrame(variants, columns=[*MEASURED, *described_by]).merge(
-            pd.concat(sites or [pd.DataFrame(columns=["gene_id", STORE_ROW, *VARIANT_KEY])])
+        "variants": with_sites(
+            pd.DataFrame(variants, columns=[*MEASURED, *described_by]), source, genes
         ),
         "positions": pd.DataFrame(positions, columns=[*MEASURED, PROTEIN_POSITION]),
     }
     pairs = hits[HIT].drop_duplicates()
     return {name: with_printed_p(pairs.merge(t))[COLUMNS[name]] for name, t in tables.items()}
+
+
+def with_sites(table: pd.DataFrame, source: GeneSource, genes: pd.DataFrame) -> pd.DataFrame:
+    """Add the position and alleles to rows that name a gene and a variant of the store."""
+    columns = [STORE_ROW, *VARIANT_KEY]
+    sites = [
+        load_annotations(source.annotations, own, columns) for _, own in genes.groupby("chrom")
+    ]
+    return table.merge(pd.concat(sites or [pd.DataFrame(columns=["gene_id", *columns])]))
 
 
 def _group_tests(

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import CADD_PHRED, EXTERNAL_MAF, STORE_ROW
+from rvflow.columns import CADD_PHRED, EXTERNAL_MAF, STORE_ROW, VARIANT_KEY
 from rvflow.errors import InputError, suggestion
 from rvflow.methods.frequencies import KEPT, load_frequencies
 from rvflow.progress import progress
@@ -30,6 +30,7 @@ Choice = Callable[[pd.DataFrame], np.ndarray]
 class Gene:
     gene_id: str
     variants: np.ndarray  # rows of the store
+    ref_is_minor: np.ndarray
     names: Sequence[str]
     annotations: np.ndarray  # variants x names
     genotypes: Design  # minor allele counts, a column per variant
@@ -68,6 +69,9 @@ class GeneSource:
     frequencies: Path
     variant_filter: VariantFilter
     quantiles: Path | None = None  # of each annotation across the genome, for methods that rank
+    listed_maf: bool = (
+        False  # take MAF and MAF_MB from the annotations, not from the people analysed
+    )
 
     @classmethod
     def of(cls, files: Any, variant_filter: Mapping[str, Any]) -> Self:
@@ -100,21 +104,15 @@ class GeneSource:
 
         `with_absent` adds the variants that only people outside the analysis carry.
         """
-        check_annotations_exist(columns, [*self.available, "pos"])
-        log.info(f"Variants: {self.describe_filter()}")
 
         def gene_rows() -> Iterator[tuple[str, list[np.ndarray]]]:
-            for _, of_contig in genes.groupby("chrom", sort=False):
-                for run in split_by_size(
-                    of_contig["n_variants"].to_numpy(), ANNOTATION_ROWS_PER_READ
-                ):
-                    rows = self._qualifying(of_contig.iloc[run], columns, wanted, with_absent)
-                    arrays = [
-                        rows[name].to_numpy() for name in (STORE_ROW, "ref_is_minor", "present")
-                    ]
-                    arrays.append(rows[list(columns)].to_numpy(np.float64))
-                    for gene_id, own in rows.groupby("gene_id", sort=False).indices.items():
-                        yield gene_id, [values[own] for values in arrays]
+            for rows in self.rows(genes, columns):
+                chosen = rows["qualifies"] & (rows["present"] | with_absent)
+                rows = rows[chosen & wanted(rows) if wanted else chosen]
+                arrays = [rows[name].to_numpy() for name in (STORE_ROW, "ref_is_minor", "present")]
+                arrays.append(rows[list(columns)].to_numpy(np.float64))
+                for gene_id, own in rows.groupby("gene_id", sort=False).indices.items():
+                    yield gene_id, [values[own] for values in arrays]
 
         with Store(self.store) as store:
             for gene_id, (variants, flipped, present, values) in progress(
@@ -125,30 +123,31 @@ class GeneSource:
                 yield Gene(
                     gene_id,
                     variants,
+                    flipped,
                     columns,
                     values,
                     from_columns(calls, counts),
                     int(present.sum()),
                 )
 
-    def _qualifying(
-        self, genes: pd.DataFrame, columns: Sequence[str], wanted: Choice | None, with_absent: bool
-    ) -> pd.DataFrame:
+    def rows(self, genes: pd.DataFrame, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
+        """Every variant of some genes at a time, with whether it `qualifies` and is `present`."""
+        check_annotations_exist(columns, [*self.available, *VARIANT_KEY])
+        log.info(f"Variants: {self.describe_filter()}")
+        for _, own in genes.groupby("chrom", sort=False):
+            for run in split_by_size(own["n_variants"].to_numpy(), ANNOTATION_ROWS_PER_READ):
+                yield self._rows(own.iloc[run], columns)
+
+    def _rows(self, genes: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
         optional = [name for name in (CADD_PHRED, EXTERNAL_MAF) if name in self.available]
-        rows = load_annotations(self.annotations, genes, [STORE_ROW, *columns, *optional])
+        rows = load_annotations(self.annotations, genes, [STORE_ROW, "MAF", *columns, *optional])
         own = load_frequencies(self.frequencies, rows[STORE_ROW])
-        maf = np.fmax(own["MAF"], rows.get(EXTERNAL_MAF, 0.0))
-        rows = rows.assign(
-            MAF=maf,
-            MAF_MB=maf_transform(maf),
-            ref_is_minor=own["ref_is_minor"],
-            present=own["MAF"] > 0,
-        )
-        qualifies = (maf < self.variant_filter.max_maf) & (own["pruned"] == KEPT)
-        if not with_absent:
-            qualifies &= rows["present"]
+        if not self.listed_maf:
+            maf = np.fmax(own["MAF"], rows.get(EXTERNAL_MAF, 0.0))
+            rows = rows.assign(MAF=maf, MAF_MB=maf_transform(maf))
+        qualifies = (rows["MAF"] < self.variant_filter.max_maf) & (own["pruned"] == KEPT)
         if self.variant_filter.min_cadd is not None and CADD_PHRED in rows:
             qualifies &= ~(rows[CADD_PHRED] <= self.variant_filter.min_cadd)
-        if wanted:
-            qualifies &= wanted(rows)
-        return rows[qualifies]
+        return rows.assign(
+            ref_is_minor=own["ref_is_minor"], present=own["MAF"] > 0, qualifies=qualifies
+        )

@@ -101,6 +101,7 @@ class Description(Method):
 
     def _rbp_mask(self, gene: Gene, chosen: np.ndarray) -> FunctionalMask:
         effects = np.nan_to_num([gene.columns[name][chosen] for name in self._tracks]).T
+        effects[gene.ref_is_minor[chosen]] *= -1  # they are of ALT, and the minor allele is counted
         directions = effects / np.linalg.norm(effects, axis=1, keepdims=True)
         distances = np.subtract.outer(*[gene.columns["pos"][chosen]] * 2) / HALF_SIMILAR_AT
         root = _square_root(directions @ directions.T * 0.5 ** (distances**2))

@@ -1,32 +1,66 @@
-"""The DeepRVAT test: a score test of each gene's impairment score."""
+"""Tests of the learned scores: DeepRVAT's test of the gene's score, and the omnibus."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from rvflow.methods.outcomes import EXPLAINED, NO_CARRIER, Outcome
+from rvflow.methods.outcomes import EXPLAINED, NO_CARRIER, PART, Outcome
 from rvflow.progress import progress
-from rvflow.stats.association import column_test
-from rvflow.stats.design import single_column
+from rvflow.stats.association import Association, SetTests, column_test, found
+from rvflow.stats.cauchy import cauchy_log_p
+from rvflow.stats.design import Design, select, single_column
 from rvflow.stats.null import NullModel
 from rvflow.store.scores import GeneScores
 
-METHOD = "deeprvat"
+# DeepRVAT's test keeps most of the error rate, so that little is lost where it suffices.
+SHARES = {"score": 0.8, "kernel": 0.1, "rare_kernel": 0.1}
+LEAST_WEIGHT = 0.05  # a variant that scores below it adds columns and no power
+
+
+def variant_design(gene: GeneScores) -> Design:
+    """A column per variant: the allele count times the variant's out-of-fold score."""
+    offsets, n_columns = np.append(0, np.cumsum(gene.sizes)), int(gene.variants.max(initial=-1)) + 1
+    samples, columns = gene.samples.astype(np.int64), gene.variants.astype(np.int64)
+    return Design(samples, offsets, columns, gene.weights.astype(float), n_columns)
+
+
+def kernel_of(gene: GeneScores) -> tuple[Design, np.ndarray]:
+    """The design, and two weightings: by score alone, and with more say for the rarer variants."""
+    design = variant_design(gene)
+    design.values[np.abs(design.values) < LEAST_WEIGHT] = 0
+    n_carriers = np.bincount(design.columns[design.values != 0], minlength=design.n_columns)
+    used = n_carriers > 0
+    return select(design, used), n_carriers[used] ** np.array([[0], [-0.25]])
 
 
 def score_outcomes(
-    scores: Iterable[GeneScores], nulls: Mapping[str, NullModel]
+    scores: Iterable[GeneScores], nulls: Mapping[str, NullModel], method: str = "deeprvat"
 ) -> Iterator[Outcome]:
     for gene in progress(scores, "genes"):
         column = single_column(gene.samples, gene.values)
+        kernel = kernel_of(gene) if method == "omnibus" else None
         for trait, null in nulls.items():
-            label = Outcome(trait, gene.gene_id, METHOD, "rare", "score")
             n_carriers = int(np.count_nonzero(null.analysed[column.samples]))
-            if n_carriers == 0:
-                yield label._replace(note=NO_CARRIER)
-            elif result := column_test(null, column):
-                yield Outcome(*label[:5], null.n, gene.n_variants, n_carriers, *result)
-            else:
-                yield label._replace(
-                    note=EXPLAINED if gene.values.any() else "every carrier scores 0"
-                )
+            label = trait, gene.gene_id, method, "rare"
+            sizes = null.n, gene.n_variants, n_carriers
+            result = column_test(null, column)
+            parts = {} if kernel is None else _omnibus_parts(null, result, *kernel)
+            if parts:
+                log_p = np.array([part.log_p if part else math.nan for part in parts.values()])
+                result = found(cauchy_log_p(log_p, np.array([*SHARES.values()])))
+            if result is None:
+                why = EXPLAINED if gene.values.any() else "every carrier scores 0"
+                yield Outcome(*label, "", note=why if n_carriers else NO_CARRIER)
+                continue
+            yield Outcome(*label, "omnibus" if parts else "score", *sizes, *result)
+            yield from (
+                Outcome(*label, n, *sizes, *own, role=PART) for n, own in parts.items() if own
+            )
+
+
+def _omnibus_parts(
+    null: NullModel, score: Association | None, design: Design, weights: np.ndarray
+) -> dict[str, Association | None]:
+    kernels = map(found, SetTests(null, design).kernel(weights))
+    return dict(zip(SHARES, [score, *kernels], strict=True))

@@ -12,16 +12,18 @@ from scipy.special import pdtrc
 
 from rvflow.columns import MISSENSE, NOT_SCORES, PLOF
 from rvflow.errors import InputError, listing
+from rvflow.formats.deeprvat import FILL_VALUES
 from rvflow.formats.result_tables import write_table
+from rvflow.formats.tables import Table, as_text
 from rvflow.methods.genes import GeneSource
-from rvflow.methods.results import combine_files, gene_results, with_printed_p
+from rvflow.methods.results import with_printed_p
 from rvflow.model.inputs import InputScaling
 from rvflow.model.problem import RECIPES, SeedGenes
 from rvflow.model.sets import variant_sets
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.phenotypes.relatives import assign_folds
 from rvflow.settings import DeepRvatSettings
-from rvflow.store.frames import load_frame, save_frame
+from rvflow.store.frames import save_frame
 from rvflow.store.genotypes import Store
 
 log = logging.getLogger(__name__)
@@ -36,16 +38,48 @@ class TrainingData:
     variant_rule: str
 
 
-def choose_seed_genes(
-    outcome_paths: Sequence[Path],
-    gene_table: Path,
-    traits: Sequence[str],
-    alpha: float,
-    seeds_tsv: Path,
-    exact_copy: Path,
+def read_seed_genes(path: Path, genes: pd.DataFrame, traits: Sequence[str]) -> pd.DataFrame:
+    """A user's table of traits and genes, as gene results. Rows of other traits are passed over."""
+    table = Table(path, ["trait", "phenotype"])
+    columns = [table.find("trait", "phenotype"), table.find("gene_id", "gene", "gene_name")]
+    if not (columns[0] and columns[1]):
+        raise InputError(f"{path} needs the columns trait and gene. Add a header that names them.")
+    rows = table.read([columns[0], columns[1]])
+    trait = as_text(rows[columns[0]]).str.casefold().map({name.casefold(): name for name in traits})
+    if trait.isna().all():
+        raise InputError(f"{path} names none of the traits {listing(traits)}. Use their names.")
+    if trait.isna().any():
+        log.warning(
+            f"{path}: not traits of this set: {listing(rows[columns[0]][trait.isna()].unique())}"
+        )
+    given = as_text(rows[columns[1]])[trait.notna()]
+
+    def plain(names: pd.Series) -> pd.Series:
+        return names.str.upper().str.replace(r"^(ENS[A-Z]*G\d+)\.\d+", r"\1", regex=True)
+
+    known = pd.concat(
+        genes[["gene_id"]].set_axis(plain(genes[key])) for key in ("gene_id", "gene_name")
+    )
+    known = known[~known.reset_index().duplicated().to_numpy()]["gene_id"]
+    table.reject(
+        given,
+        ~plain(given).isin(known.index),
+        "is no protein-coding gene of the gene model. Correct it.",
+    )
+    is_shared = known.index.duplicated(keep=False)
+    table.reject(
+        given, plain(given).isin(known.index[is_shared]), "names several genes. Give its ID."
+    )
+    pairs = pd.DataFrame({"trait": trait.dropna(), "gene_id": plain(given).map(known[~is_shared])})
+    every = pd.DataFrame({"trait": traits}).merge(genes, how="cross")
+    return every.merge(pairs.drop_duplicates()).assign(
+        log_p=np.nan, log_p_adjusted=np.nan, significant=True
+    )
+
+
+def save_seed_genes(
+    results: pd.DataFrame, traits: Sequence[str], seeds_tsv: Path, exact_copy: Path
 ) -> None:
-    genes = load_frame(gene_table, "gene table")
-    results = gene_results(combine_files(outcome_paths), genes, traits, ["burden_skat"], alpha)
     seeds = results[results["significant"]]
     columns = ["trait", "gene_id", "gene_name", "p", "neg_log10_p", "p_adjusted"]
     write_table(seeds_tsv, with_printed_p(seeds)[columns])
@@ -70,6 +104,8 @@ def build_training_data(
     columns = [*names, PLOF, MISSENSE]
     genes = list(source.read(wanted, columns, with_missing=False))
     gene_ids = pd.Index([gene.gene_id for gene in genes])
+    if empty := wanted.loc[~wanted["gene_id"].isin(gene_ids), "gene_name"].tolist():
+        log.warning(f"Seed genes without a qualifying variant: {listing(empty)}")
     pairs = pairs[pairs["gene_id"].isin(gene_ids)]
     # Each trait yields a false seed with probability alpha, so many traits give some by chance.
     by_chance = settings.seed_alpha * results.dropna(subset="log_p")["trait"].nunique()
@@ -79,7 +115,11 @@ def build_training_data(
     if len(genes) < needed:
         raise InputError(_too_few_seeds(pairs, results, needed))
     values = np.concatenate([gene.annotations for gene in genes])
-    scaling = InputScaling.fit(names, values[:, :-2], RECIPES[settings.recipe].prepared)
+    if RECIPES[settings.recipe].prepared:
+        scaling = InputScaling.fit(names, values[:, :-2])
+    else:
+        rarity = values[:, names.index("MAF_MB")] if "MAF_MB" in names else np.zeros(1)
+        scaling = upstream_scaling(names).within("MAF_MB", rarity.min(), rarity.max())
     first_variant = np.cumsum([0, *(len(gene.annotations) for gene in genes)])
     sizes = np.concatenate([np.diff(gene.genotypes.offsets) for gene in genes])
     carried = [
@@ -107,8 +147,14 @@ def build_training_data(
     return TrainingData(seeds, traits.tolist(), folds, rule)
 
 
+def upstream_scaling(names: list[str]) -> InputScaling:
+    return InputScaling.raw(names, [FILL_VALUES.get(name, 0) for name in names])
+
+
 def _too_few_seeds(pairs: pd.DataFrame, results: pd.DataFrame, needed: int) -> str:
     found = pairs["gene_name"].unique()
+    if len(results) and results["significant"].all() and results["log_p"].isna().all():
+        return f"Too few seed genes: {len(found)} on the list have variants, and {needed} are needed. Add some."
     return (
         f"Too few seed genes to train DeepRVAT: burden/SKAT found {len(found)}"
         f"{f' ({listing(found)})' if len(found) else ''}, and at least {needed} are "

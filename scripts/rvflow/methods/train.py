@@ -1,63 +1,98 @@
-"""Training one fold, on the traits of everyone outside it."""
+"""Training folds, each on the traits of everyone outside it."""
 
+import hashlib
 import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import logit
 
 from rvflow.errors import InputError
+from rvflow.files import atomic
 from rvflow.methods.seed_genes import TrainingData
-from rvflow.model.problem import Recipe, TrainedFold
-from rvflow.model.training import train_fold
+from rvflow.model.problem import Models, Recipe, Targets
+from rvflow.model.training import Checkpoints, train_folds
 from rvflow.phenotypes.cohort import Cohort
-from rvflow.stats.null import UnfittableError, fit_null
+from rvflow.stats.null import CERTAIN, UnfittableError, fit_null
 from rvflow.stats.ranks import rank_normalize
 
 log = logging.getLogger(__name__)
+SECONDS_BETWEEN_CHECKPOINTS = 2
+
+
+class CheckpointFile:
+    """It holds no individual's data, and serves only a run with the same inputs and settings."""
+
+    def __init__(self, path: Path, inputs: Sequence[Path], settings: object) -> None:
+        digest = hashlib.sha256(repr(settings).encode())
+        for source in inputs:
+            with source.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        self.path, self._key, self._saved = path, digest.hexdigest(), time.monotonic()
+
+    def load(self) -> dict[str, Any] | None:
+        state = torch.load(self.path, "cpu", weights_only=True) if self.path.exists() else {}
+        return state if state.get("key") == self._key else None
+
+    def is_due(self) -> bool:
+        return time.monotonic() - self._saved >= SECONDS_BETWEEN_CHECKPOINTS
+
+    def save(self, state: dict[str, Any]) -> None:
+        with atomic(self.path) as draft:
+            torch.save(state | {"key": self._key}, draft)
+        self._saved = time.monotonic()
 
 
 def train(
     cohort: Cohort,
     data: TrainingData,
-    fold: int,
+    folds: Sequence[int],
     recipe: Recipe,
     n_restarts: int,
     random_seed: int,
     device: torch.device | None = None,
-) -> TrainedFold:
-    traits, residuals = _training_traits(cohort, data, fold)
-    unit_variance = cohort.covariates * np.sqrt(cohort.included.sum())
-    seed = int(np.random.SeedSequence([random_seed, fold]).generate_state(1)[0])
-    trained = train_fold(
-        data.seeds, traits, residuals, unit_variance, recipe, n_restarts, seed, device
-    )
-    log.info(
-        f"Stopped after {len(trained.validation_loss)} epochs. On validation data the seed genes "
-        f"explain {trained.explained:.2%} of the variance"
-    )
-    if trained.explained <= 0:
-        log.warning("This fold learnt nothing that holds up in validation. Its scores may be noise")
-    return trained
-
-
-def _training_traits(
-    cohort: Cohort, data: TrainingData, fold: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Standardised traits and their residuals, computed from the fold's training people alone."""
-    traits, residuals = [], []
-    for trait in data.traits:
-        index = cohort.traits.index(trait)
-        values = np.where(data.fold_of_sample == fold, np.nan, cohort.values[index])
-        # Ranks among everyone would carry a trace of the held-out people's values.
-        if cohort.rank_normalized and not cohort.binary[index]:
-            values = rank_normalize(values)
+    checkpoints: Checkpoints | None = None,
+) -> Models:
+    numbers = [cohort.traits.index(trait) for trait in data.traits]
+    logistic = np.array(cohort.binary)[numbers] & recipe.logistic
+    values, fitted = np.empty((2, len(folds), len(numbers), len(cohort.included)), np.float32)
+    for row, column in np.ndindex(values.shape[:2]):
+        is_seen = data.fold_of_sample != folds[row]
         try:
-            null = fit_null(cohort.covariates, values, binary=False)
+            own = _target(cohort, numbers[column], is_seen, logistic[column], recipe.prepared)
         except UnfittableError as error:
             raise InputError(
-                f"Trait '{trait}' cannot be trained on in fold {fold + 1}: {error}. Leave it out."
+                f"Trait '{data.traits[column]}' cannot be trained on in fold {folds[row] + 1}: "
+                f"{error}. Leave it out."
             ) from None
-        sd = np.nanstd(values)
-        traits.append((values - np.nanmean(values)) / sd)
-        residuals.append(np.where(null.analysed, null.residuals / sd, np.nan))
-    return np.array(traits), np.array(residuals)
+        values[row, column], fitted[row, column] = own
+    targets = Targets(values, fitted, logistic, cohort.covariates * np.sqrt(cohort.included.sum()))
+    seed = int(np.random.SeedSequence([random_seed, *folds]).generate_state(1)[0])
+    models = train_folds(data.seeds, targets, folds, recipe, n_restarts, seed, device, checkpoints)
+    log.info(
+        f"Stopped after {models.validation_loss.shape[1]} epochs. On validation data the seed genes "
+        f"remove {np.mean(list(models.explained().values())):.2%} of the loss"
+    )
+    return models
+
+
+def _target(
+    cohort: Cohort, number: int, is_seen: np.ndarray, logistic: bool, prepared: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """What to predict and what the covariates predict, from the fold's training people alone."""
+    values = np.where(is_seen, cohort.values[number], np.nan)
+    # Ranks among everyone would carry a trace of the held-out people's values.
+    if cohort.rank_normalized and not cohort.binary[number]:
+        values = rank_normalize(values)
+    null = fit_null(cohort.covariates, values, logistic)
+    if logistic:
+        return values, logit(np.clip(values - null.residuals, CERTAIN, 1 - CERTAIN))
+    residuals = np.where(null.analysed, null.residuals, np.nan)
+    if prepared:
+        return residuals / np.nanstd(residuals), 0 * residuals
+    standard = (values - np.nanmean(values)) / np.nanstd(values)
+    return standard, standard - residuals / np.nanstd(values)

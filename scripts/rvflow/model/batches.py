@@ -34,8 +34,7 @@ def _spans(offsets: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 class Pairs:
     """Every pair of a training person and a trait that they have, ordered by trait."""
 
-    def __init__(self, seeds: SeedGenes, targets: np.ndarray, device: torch.device) -> None:
-        present = ~np.isnan(targets)
+    def __init__(self, seeds: SeedGenes, present: np.ndarray, device: torch.device) -> None:
         traits, people = np.nonzero(present)
         number = np.where(present, np.cumsum(present).reshape(present.shape) - 1, -1)
         pieces = []
@@ -52,9 +51,8 @@ class Pairs:
             return torch.tensor(values, dtype=dtype, device=device)
 
         self.device = device
-        self.n_traits = len(targets)
+        self.n_traits = len(present)
         self.traits, self.people = tensor(traits), tensor(people)
-        self.targets = tensor(targets[present], torch.float32)
         self._offsets = tensor(np.searchsorted(pair[order], np.arange(len(traits) + 1)))
         self._sets, self._weights = tensor(sets[order]), tensor(weights[order])
         self._inputs = tensor(seeds.inputs.T, torch.float32).contiguous()
@@ -62,7 +60,7 @@ class Pairs:
         self._members = tensor(seeds.sets.members)
 
     def __len__(self) -> int:
-        return len(self.targets)
+        return len(self.traits)
 
     def batch(self, pairs: Tensor) -> Batch:
         entries, pair_of_entry, _ = _spans(self._offsets, pairs)

@@ -1,6 +1,7 @@
 """From annotations to the network's inputs."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,13 +23,27 @@ class InputScaling:
     flagged: np.ndarray  # annotations whose absence is an input of its own
 
     @classmethod
-    def fit(cls, names: list[str], annotations: np.ndarray, standardize: bool) -> Self:
+    def raw(cls, names: list[str], fills: Sequence[float]) -> Self:
+        """As in the paper: values enter as they are, and a fixed one stands in for a missing one."""
+        unbounded, zeros = np.full(len(names), np.inf), np.zeros(len(names))
+        return cls(
+            names, np.array(fills, float), -unbounded, unbounded, zeros, zeros + 1, np.empty(0, int)
+        )
+
+    def within(self, name: str, low: float, high: float) -> Self:
+        is_it = np.array(self.names) == name
+        return replace(
+            self, low=np.where(is_it, low, self.low), high=np.where(is_it, high, self.high)
+        )
+
+    @classmethod
+    def fit(cls, names: list[str], annotations: np.ndarray) -> Self:
         """`annotations` is variants x names, with NaN where unknown."""
         known = np.ma.masked_invalid(annotations.astype(np.float64))
         mean, sd = known.mean(axis=0).filled(0.0), known.std(axis=0).filled(0.0)
         # Scaling a rare 0/1 indicator would turn its few variants into outliers.
         is_indicator = ((known == 0) | (known == 1)).all(axis=0).filled(True)
-        scaled = standardize & ~is_indicator & (sd > 0)
+        scaled = ~is_indicator & (sd > 0)
         missing = np.isnan(annotations)
         partly = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
         # Scores such as SIFT and PolyPhen are missing together, and one flag serves both.

@@ -51,6 +51,14 @@ class DeepSets(nn.Module):
     def stored(cls, parameters: np.ndarray, n_inputs: int) -> "DeepSets":
         return cls(torch.tensor(parameters, dtype=torch.float32), n_inputs).requires_grad_(False)
 
+    def layers(self) -> list[tuple[Tensor, Tensor]]:
+        """Weights as models x out x in, and biases as models x out x 1."""
+        pieces = self.flat.split([n for out, inp in self._shapes for n in (out * inp, out)], dim=1)
+        return [
+            (pieces[2 * index].reshape(-1, out, inp), pieces[2 * index + 1].unsqueeze(2))
+            for index, (out, inp) in enumerate(self._shapes)
+        ]
+
     def forward(
         self, inputs: Tensor, members: Tensor | None = None, sizes: Tensor | None = None
     ) -> Tensor:
@@ -58,12 +66,7 @@ class DeepSets(nn.Module):
 
         Column 0 is the all-zero annotation row. The sets take `sizes` of the `members` in turn.
         """
-        n_models = len(self.flat)
-        pieces = self.flat.split([n for out, inp in self._shapes for n in (out * inp, out)], dim=1)
-        layers = [
-            (pieces[2 * index].reshape(n_models, out, inp), pieces[2 * index + 1].unsqueeze(2))
-            for index, (out, inp) in enumerate(self._shapes)
-        ]
+        n_models, layers = len(self.flat), self.layers()
         # All models read the same inputs, so their first layers are one matrix product.
         weight, bias = layers[0]
         hidden = torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), inputs)

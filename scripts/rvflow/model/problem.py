@@ -1,5 +1,6 @@
 """What goes into training and what comes out, as plain arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,18 +26,46 @@ class SeedGenes:
 
 
 @dataclass(frozen=True)
-class TrainedFold:
+class Targets:
+    """Folds x traits x samples, NaN for whoever a fold must not see."""
+
+    values: np.ndarray
+    fitted: np.ndarray  # by the covariates; log odds for a logistic trait
+    logistic: np.ndarray  # by trait
+    covariates: np.ndarray  # samples x columns
+
+
+@dataclass(frozen=True)
+class Models:
+    """Arrays have a row per model."""
+
     scaling: InputScaling
-    parameters: np.ndarray  # restarts x numbers
-    unit: np.ndarray  # each restart's rise above the non-carrier's score that reads as 1
-    validation_loss: np.ndarray  # epochs x restarts, NaN once a restart has stopped
-    loss_without_genes: np.ndarray
+    fold: np.ndarray  # whose people the model has not seen
+    parameters: np.ndarray
+    unit: np.ndarray  # the rise above the non-carrier's score that reads as 1
+    validation_loss: np.ndarray  # by epoch, over the loss without genes; NaN after the model's stop
 
     @property
-    def explained(self) -> float:
-        """The share of the validation loss that the model removes."""
-        best = np.nanmin(self.validation_loss, axis=0)
-        return float(1 - best.mean() / self.loss_without_genes.mean())
+    def n_folds(self) -> int:
+        return int(self.fold.max()) + 1
+
+    def explained(self) -> dict[int, float]:
+        """By fold, the share of the validation loss that the seed genes remove."""
+        best = np.fmin.reduce(self.validation_loss, axis=1, initial=np.nan)
+        return {
+            int(fold): 1 - float(best[self.fold == fold].mean()) for fold in np.unique(self.fold)
+        }
+
+    @classmethod
+    def joined(cls, parts: Sequence["Models"]) -> "Models":
+        n_epochs = max(part.validation_loss.shape[1] for part in parts)
+        losses = [
+            np.pad(own, [(0, 0), (0, n_epochs - own.shape[1])], constant_values=np.nan)
+            for own in (part.validation_loss for part in parts)
+        ]
+        rows = zip(*((part.fold, part.parameters, part.unit) for part in parts), strict=True)
+        fold, parameters, unit = map(np.concatenate, rows)
+        return cls(parts[0].scaling, fold, parameters, unit, np.concatenate(losses))
 
 
 @dataclass(frozen=True)
@@ -46,6 +75,7 @@ class Recipe:
     """
 
     prepared: bool
+    logistic: bool  # for binary traits; it needs `prepared`
     learning_rate: float
     batch_size: int  # sample-trait pairs that each model trains on in a step, at most
     min_steps_per_epoch: int
@@ -60,6 +90,7 @@ class Recipe:
 RECIPES = {
     "default": Recipe(
         prepared=True,
+        logistic=True,
         learning_rate=0.02,
         batch_size=200_000,
         min_steps_per_epoch=8,
@@ -69,6 +100,7 @@ RECIPES = {
     ),
     "paper": Recipe(
         prepared=False,
+        logistic=False,
         learning_rate=0.001,
         batch_size=1024,
         min_steps_per_epoch=1,

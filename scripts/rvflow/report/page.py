@@ -12,16 +12,24 @@ import pandas as pd
 from rvflow.files import atomic, read_json
 from rvflow.formats.result_tables import format_p
 from rvflow.methods.results import lambda_gc
+from rvflow.model.problem import Models
 from rvflow.progress import progress
+from rvflow.report.model_plots import model_figure
 from rvflow.report.plots import LABELS, trait_figure
 from rvflow.report.qc_plots import qc_figure
 from rvflow.store.frames import load_frame
+from rvflow.store.records import load_record
 
 MOST_HITS_LISTED = 5000
 
 
 def write_report(
-    path: Path, name: str, gene_results: Path, run_record: Path, qc_tables: Sequence[Path]
+    path: Path,
+    name: str,
+    gene_results: Path,
+    run_record: Path,
+    qc_tables: Sequence[Path],
+    model_files: Sequence[Path],
 ) -> None:
     results = load_frame(gene_results, "gene results")
     results["neg_log10_p"] = results["log_p"].abs() / math.log(10)
@@ -50,7 +58,7 @@ def write_report(
         undefined=jinja2.StrictUndefined,
     )
     environment.filters |= {"p": lambda log_p: format_p(log_p, 2), "count": "{:,}".format}
-    hits = _hits(results)
+    hits, model = _hits(results), _model(*model_files) if model_files else None
     page = environment.get_template("page.html").render(
         name=name,
         record=record,
@@ -60,11 +68,21 @@ def write_report(
         totals=results.groupby("method")["significant"].sum(),
         hits=hits[:MOST_HITS_LISTED],
         n_hits=len(hits),
+        model=model,
         qc=_qc(*qc_tables) if qc_tables else None,
         settings=json.dumps(record["settings"], indent=2),
     )
     with atomic(path) as draft:
         draft.write_text(page, encoding="utf-8")
+
+
+def _model(model: Path, insight: Path, drivers: Path) -> dict[str, Any]:
+    table = pd.read_csv(drivers, sep="\t", dtype="str", keep_default_na=False)
+    carried = table[table["carries_the_hit"] == "True"]
+    return {
+        "figure": model_figure(load_record(model, "model", Models), read_json(insight)),
+        "carried": carried.to_dict("records"),
+    }
 
 
 def _qc(summary: Path, distributions: Path) -> dict[str, Any]:

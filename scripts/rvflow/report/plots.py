@@ -14,12 +14,19 @@ from matplotlib.figure import Figure
 
 from rvflow.formats.contigs import natural_order
 
-COLOURS = {"deeprvat": "#0072B2", "burden_skat": "#D55E00", "staar": "#009E73", "monti": "#CC79A7"}
+COLOURS = {
+    "deeprvat": "#0072B2",
+    "burden_skat": "#D55E00",
+    "staar": "#009E73",
+    "monti": "#CC79A7",
+    "omnibus": "#000000",
+}
 LABELS = {
     "deeprvat": "DeepRVAT",
     "burden_skat": "Burden/SKAT",
     "staar": "STAAR",
     "monti": "Monti et al.",
+    "omnibus": "Omnibus",
 }
 NAMED_GENES = 8
 STYLE: Any = {

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rvflow import __version__
 from rvflow.files import write_json
 from rvflow.methods.engine import load_method
 from rvflow.methods.frequencies import count_pruned
 from rvflow.methods.genes import GeneSource
 from rvflow.methods.seed_genes import TrainingData
-from rvflow.model.problem import TrainedFold
+from rvflow.model.problem import Models
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.report.annotation_coverage import coverage_and_warnings
 from rvflow.store.records import load_record
@@ -23,7 +25,8 @@ def write_run_record(
     source: GeneSource,
     methods: Mapping[str, Mapping[str, Any]],
     training_data: Path | None,
-    models: Sequence[Path],
+    model: Path | None,
+    notes: Sequence[str],
     annotation_coverage: Path,
 ) -> None:
     cohort = load_cohort(cohort_path)
@@ -43,18 +46,23 @@ def write_run_record(
     record["warnings"] += gaps
     for name, own in methods.items():
         record["warnings"] += load_method(name, source, own).notes
+    record["warnings"] += notes
+    if model:
+        models = load_record(model, "model", Models)
+        record["model_inputs"] = models.scaling.names
     if training_data:
-        data = load_record(training_data, "training data", TrainingData)
-        folds = [load_record(model, "model", TrainedFold) for model in models]
+        data, explained = (
+            load_record(training_data, "training data", TrainingData),
+            models.explained(),
+        )
         record["training"] = {
             "variants": data.variant_rule,
-            "inputs": data.seeds.scaling.names,
             "traits": data.traits,
             "n_seed_genes": len(data.seeds.gene_offsets) - 1,
-            "epochs": [len(fold.validation_loss) for fold in folds],
-            "variance_explained": [fold.explained for fold in folds],
+            "epochs": np.isfinite(models.validation_loss).sum(axis=1).tolist(),
+            "loss_removed": list(explained.values()),
         }
-        if idle := [str(n) for n, fold in enumerate(folds, start=1) if fold.explained <= 0]:
+        if idle := [str(fold + 1) for fold, share in explained.items() if share <= 0]:
             record["warnings"].append(
                 f"DeepRVAT learnt nothing that holds up in validation in fold {', '.join(idle)}, so "
                 "its scores may be noise. Add traits with more seed genes to this set."

@@ -7,7 +7,8 @@ from scipy.special import expit, logit
 from rvflow.columns import DEEPRIPE, DEEPRIPE_PLUS
 from rvflow.simulate.scenario import Scenario
 
-SPLICING_SHARE = 0.04  # of the variants that are neither pLoF nor missense
+# Of the variants that are neither pLoF nor missense.
+SPLICING_SHARES = {"little": 0.04, "splicing": 0.25, "regulation": 0.04}
 RBP_SHARE = 0.006  # of the variants change a given protein's binding
 
 
@@ -30,7 +31,9 @@ def simulate_annotations(
     # Selection keeps damaging variants rare.
     damage = noise() - 0.25 * np.log10(np.maximum(maf, 1e-6) / 1e-4)
     splicing = np.where(
-        ~is_plof & ~is_missense & (rng.random(n) < SPLICING_SHARE), rng.random(n), 0
+        ~is_plof & ~is_missense & (rng.random(n) < SPLICING_SHARES[scenario.noncoding]),
+        rng.random(n),
+        0,
     )
     impairment = np.select(
         [is_plof, is_missense],
@@ -56,4 +59,9 @@ def simulate_annotations(
     binds = own.random((len(DEEPRIPE), n)) < RBP_SHARE * (1 + 20 * splicing)
     effects = own.normal(0, 0.03, binds.shape) + binds * own.uniform(-0.7, 0.7, binds.shape)
     columns |= dict(zip(DEEPRIPE, effects, strict=True))
+    if scenario.noncoding == "regulation":
+        # A large change of chromatin impairs, whatever its sign, and CADD does not see it.
+        change = own.normal(size=n)
+        columns["DeepSEA_PC_3"] = 4 * (change + own.normal(0, 0.25, n))
+        impairment = np.fmax(impairment, ~is_plof * ~is_missense * expit(4 * np.abs(change) - 7))
     return impairment, pd.DataFrame(columns).round(4).astype(np.float32)

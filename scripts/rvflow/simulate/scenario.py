@@ -24,6 +24,15 @@ class Scenario:
     missense_impairment: float = setting(
         0.14, "the median impairment of a missense variant", ge=0.01, le=0.99
     )
+    noncoding: str = setting(
+        "little", "what impairs besides coding variants: little, splicing or regulation"
+    )
+    two_way_share: float = setting(
+        0.0,
+        "the share of causal genes whose variants have tripled effects of either sign",
+        ge=0,
+        le=1,
+    )
     missing_share: float = setting(0.05, "the share of people who lack each trait", ge=0, le=0.99)
     genotypes: str = setting("vcf", "vcf, with read depths, or store, for large cohorts")
     seed: int = setting(1, "the random seed", ge=0)
@@ -38,6 +47,8 @@ class Scenario:
             raise InputError("--case-shares must each lie between 0 and 1.")
         if not self.quantitative_traits and not self.case_shares:
             raise InputError("Ask for at least one trait, with --quantitative-traits.")
+        if self.noncoding not in ("little", "splicing", "regulation"):
+            raise InputError("--noncoding must be little, splicing or regulation.")
         if self.genotypes not in ("vcf", "store"):
             raise InputError("--genotypes must be vcf or store.")
         cells = self.samples * self.genes * self.variants_per_gene

@@ -8,6 +8,7 @@ from rvflow.errors import InputError
 from rvflow.simulate.scenario import Scenario
 
 COVARIATE_SD = 0.5  # of the covariates' joint effect, in SDs of the noise
+TWO_WAY_FACTOR = 3
 
 
 class Traits:
@@ -40,16 +41,25 @@ class Traits:
             for trait in self.names
         ]
         self.truth = pd.concat(planted, ignore_index=True)
+        self._own_rng = np.random.default_rng([scenario.seed, 1])  # so as to change no other draw
+        is_two_way = self._own_rng.permutation(len(self.truth)) < scenario.two_way_share * len(
+            self.truth
+        )
+        self.truth["effect"] *= np.where(is_two_way, TWO_WAY_FACTOR, 1)
+        self.truth["two_way"] = is_two_way
         self._effects = dict(iter(self.truth.groupby("gene_id")))
         self._genetic = {trait: np.zeros(len(samples)) for trait in self.names}
 
     def add_gene(self, gene_id: str, calls: sparse.csr_array, impairment: np.ndarray) -> None:
-        """A person's impairment is that of their worst variant."""
+        """A person's impairment is that of their worst variant. In a two-way gene, variants add up."""
         if gene_id in self._effects:
             worst = np.zeros(len(self._samples))
             np.maximum.at(worst, calls.indices, np.repeat(impairment, np.diff(calls.indptr)))
+            signed = calls.T @ (impairment * self._own_rng.choice([-1, 1], len(impairment)))
             for planted in self._effects[gene_id].itertuples():
-                self._genetic[planted.trait] += planted.effect * worst
+                self._genetic[planted.trait] += planted.effect * (
+                    signed if planted.two_way else worst
+                )
 
     def tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Traits and covariates."""

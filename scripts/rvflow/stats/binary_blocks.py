@@ -47,7 +47,7 @@ def squared_lengths(
     order = np.lexsort([(z @ np.sqrt(np.arange(z.shape[1]) + 2)).round(7), logit(risks).round(7)])
     z, risks = z[order], risks[order]
     if len(z) <= MOST_LISTED:
-        outcomes = np.arange(2 ** len(z))[:, None] >> np.arange(len(z)) & 1
+        outcomes = 1.0 * (np.arange(2 ** len(z))[:, None] >> np.arange(len(z)) & 1)
         chances = np.where(outcomes, risks, 1 - risks).prod(axis=1)
     else:
         tilts = _tilts(z, risks, statistic)

@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import numpy as np
+
+from rvflow.formats.folds import load_folds, save_folds
+from rvflow.job import running
+from rvflow.methods.genes import GeneSource, genes_of_block
+from rvflow.methods.pretrained import load_pretrained
+from rvflow.store.genotypes import Store
+from rvflow.store.records import save_record
+
+with running(globals()) as job, Store(Path(job.input.store)) as store:
+    models = load_pretrained(
+        Path(job.input.weights[0]).parent,
+        GeneSource.of(job.input, job.params.variant_filter),
+        genes_of_block(Path(job.input.genes)),
+    )
+    folds = np.full(store.n_samples, -1)
+    if job.input.people:
+        folds = load_folds(Path(job.input.people), store.samples, models.n_folds)
+    save_folds(Path(job.output.folds), store.samples, folds)
+    save_record(Path(job.output.model), "model", models)

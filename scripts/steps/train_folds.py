@@ -1,0 +1,27 @@
+from pathlib import Path
+
+from rvflow.job import running
+from rvflow.methods.seed_genes import TrainingData
+from rvflow.methods.train import CheckpointFile, train
+from rvflow.model.problem import RECIPES
+from rvflow.phenotypes.cohort import load_cohort
+from rvflow.settings import DeepRvatSettings
+from rvflow.store.records import load_record, save_record
+
+with running(globals()) as job:
+    settings, part = DeepRvatSettings(**job.params.settings), job.wildcards.part
+    cohort, data, output = Path(job.input.cohort), Path(job.input.data), Path(job.output.models)
+    checkpoints = CheckpointFile(
+        output.with_suffix(".checkpoint"), [cohort, data], (settings, job.params.code)
+    )
+    models = train(
+        load_cohort(cohort),
+        load_record(data, "training data", TrainingData),
+        range(settings.folds) if part == "all" else [int(part) - 1],
+        RECIPES[settings.recipe],
+        settings.restarts,
+        settings.random_seed,
+        checkpoints=checkpoints,
+    )
+    save_record(output, "model", models)
+    checkpoints.path.unlink(missing_ok=True)
