@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint format docs bench calibrate
+.PHONY: install demo test lint format docs bench calibrate power
 
 install: $(INSTALLED)
 
@@ -41,3 +41,6 @@ bench: $(INSTALLED)
 
 calibrate: $(INSTALLED)
 	$(BIN)/python benchmarks/calibrate.py
+
+power: $(INSTALLED)
+	$(BIN)/python benchmarks/power.py
