@@ -12,6 +12,7 @@ from cohorts import annotations_for, cohort, nulls_of
 from helpers import genes_on_disk, null_of, outcomes_of
 from rvflow.columns import (
     DEEPRIPE,
+    DEEPRIPE_PLUS,
     MISSENSE,
     PLOF,
     POLYPHEN,
@@ -130,10 +131,11 @@ def test_masks_weights_and_cut_offs_from_the_config(tmp_path):
 def test_staar_ranks_annotations_across_the_genome(tmp_path):
     genotypes, annotations, covariates, traits = cohort(2)
     annotations.loc[::5, SIFT] = np.nan
+    annotations[DEEPRIPE_PLUS] = annotations[DEEPRIPE]
     keys = {
         SIFT: annotations[SIFT],
         SPLICEAI: -annotations[SPLICEAI],
-        DEEPRIPE[0]: -annotations[DEEPRIPE[0]].abs(),
+        DEEPRIPE_PLUS[0]: -annotations[DEEPRIPE_PLUS[0]].abs(),
     }
     for number, key in enumerate(keys.values()):
         annotations[f"phred{number}"] = -10 * np.log10(key.rank() / (key.count() + 1))

@@ -55,6 +55,11 @@ phenotype_sets:
                  PC11, PC12, PC13, PC14, PC15, PC16, PC17, PC18, PC19, PC20]
     people:
       keep: [european.txt] # field 22006
-    methods: [deeprvat, burden_skat]
+    methods: [deeprvat, burden_skat, staar, monti]
+    monti: {rlrt: false, threshold: 0.01}
+    conditional:
+      summary_statistics: {ldl_adjusted: pan_ukb/ldl.tsv.gz}
+      pgen: [imputed/*.pgen]
+      select: {p_column: neglog10_pval_EUR}
     deeprvat:
       recipe: paper

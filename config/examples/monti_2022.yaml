@@ -1,4 +1,4 @@
-# The data preparation of Monti et al. 2022 (doi 10.1038/s41467-022-32864-2), for UK Biobank exomes.
+# The set-up of Monti et al. 2022 (doi 10.1038/s41467-022-32864-2), for UK Biobank exomes.
 # Rename the columns to those of your own extract.
 
 output: results
@@ -38,7 +38,11 @@ phenotype_sets:
     categorical: [smoking]
     pruning: {against: EUR}
     variants: {min_cadd: null}
-    methods: [burden_skat]
+    methods: [monti]
+    conditional:
+      summary_statistics: {ldl: gwas/ldl.tsv.gz, hdl: gwas/hdl.tsv.gz}
+      pgen: [imputed/*.pgen]
+      select: {choose: best, min_maf: 0}
 
   european:
     <<: *biomarkers

@@ -1,7 +1,9 @@
 # DeepRVAT learns from all the traits of a set, so more traits make a better model.
 traits: [ldl, hdl]
 covariates: [age, sex, PC1, PC2]
-methods: [deeprvat, burden_skat]
+methods: [deeprvat, burden_skat] # also: omnibus, staar, monti
+
+# pretrained: FOLDER # score with this model, and skip training
 
 # categorical: [centre] # covariates whose numbers name groups
 

@@ -47,4 +47,5 @@ CONSEQUENCES = [*map(consequence, TERMS), PROTEIN_POSITION]
 BUILT_IN = ["AF", "MAF", "MAF_MB", PLOF, *CONSEQUENCES]
 AMINO_ACIDS = "amino_acids"
 GENE_CONTEXT = ["gene_name", "strand", "transcript_id", AMINO_ACIDS]  # for sources, not results
-NOT_SCORES = ["AF", "MAF", EXTERNAL_MAF, PROTEIN_POSITION]  # no method takes these unasked
+# Neither DeepRVAT nor STAAR takes these unasked.
+NOT_SCORES = ["AF", "MAF", EXTERNAL_MAF, PROTEIN_POSITION, *DEEPRIPE]
