@@ -115,8 +115,7 @@ def table_rows(tests: pd.DataFrame) -> Iterator[tuple[str, bool]]:
         for _, own in rows.groupby("kind", sort=False):
             expected = LEVEL * own["weight"].sum()
             found = own.loc[own["log_p"] < math.log(LEVEL), "weight"]
-            # A draw from a sampled stratum adds an error of its own to that of the count.
-            error = math.sqrt(BOUND * expected + (found * (found - 1)).sum())
+            error = math.sqrt(BOUND * expected)
             cells.append(f"{found.sum() / expected:.2f}" + "*" * bool((found > 1).any()))
             is_within &= found.sum() <= BOUND * expected + ERRORS_ALLOWED * error
         millions = rows.groupby("kind")["weight"].sum().min() / 1e6
@@ -157,7 +156,7 @@ def main() -> None:
     print(f"\n| Method | Test | Millions | {' | '.join(given.kinds)} |")
     print("|---|---|--:|" + "--:|" * len(given.kinds), *lines, sep="\n")
     print(
-        f"\nThe share with p < {LEVEL:g}, over nominal. A * marks a rough one, which rests on a sampled draw.\n QQ plots: {WORK / 'qq.png'}"
+        f"\nThe share with p < {LEVEL:g}, over nominal. A * marks a rough one, which rests on a sampled draw.\nQQ plots: {WORK / 'qq.png'}"
     )
     if not all(within):
         raise SystemExit(f"A share is above {BOUND} times nominal, beyond sampling error.")

@@ -12,6 +12,7 @@ from scipy import stats
 import dense
 from helpers import read_tsv, run, rvflow, write_config
 from rvflow.errors import InputError
+from rvflow.formats.folds import load_folds, save_folds
 from rvflow.methods.score_tests import SHARES
 from rvflow.methods.seed_genes import read_seed_genes
 from rvflow.model.ensemble import Ensemble
@@ -100,6 +101,20 @@ def test_a_shared_model_holds_no_ids_and_needs_its_inputs(study, tmp_path):
         rvflow("export", "scores", f / "results", "second").stdout for f in (tmp_path, study[0])
     )
     assert moved == in_place
+
+
+@pytest.mark.parametrize(
+    ("samples", "model", "message"),
+    [
+        (["1", "2"], "m1", "'001' differs from a genotyped sample"),
+        (["001"], "m2", "'m1' is another model"),
+    ],
+)
+def test_folds_of_another_model_or_with_respelt_ids_are_refused(tmp_path, samples, model, message):
+    save_folds(tmp_path / "folds.tsv", pd.Index(["001", "002"]), np.array([0, 1]), "m1")
+    assert load_folds(tmp_path / "folds.tsv", pd.Index(["002", "x"]), 2, "m1").tolist() == [1, -1]
+    with pytest.raises(InputError, match=message):
+        load_folds(tmp_path / "folds.tsv", pd.Index(samples), 2, model)
 
 
 def regression_inputs(folder, trait):

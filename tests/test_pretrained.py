@@ -144,6 +144,7 @@ def test_a_training_config_becomes_a_set_that_trains_and_one_that_it_scores(upst
     }
     notes = convert([write_config(tmp_path, **content)], tmp_path / "study")
     assert any("sample_files" in note for note in notes)
+    assert any(note.startswith("Training gets the CADD filter") for note in notes)
     trained, tested = load_config(tmp_path / "study/config.yaml").phenotype_sets.values()
     assert (trained.deeprvat.recipe, trained.deeprvat.training_max_maf) == ("paper", 0.02)
     assert (tested.correction, tested.alpha, tested.variants.max_maf) == ("fdr", 0.1, 0.01)

@@ -224,3 +224,16 @@ def test_firth_fits_the_whole_model_where_a_covariate_nearly_is_the_column():
     result = column_test(null_of(covariate[:, None], trait, True), design_of(carrier[:, None]))
     beta, se = dense.firth(np.column_stack([np.ones(n), covariate, carrier]), trait)
     assert result[1:] == pytest.approx((beta[-1], se[-1]), rel=1e-3)
+
+
+def test_the_carrier_of_an_extreme_value_gets_no_p_value_beyond_their_rank():
+    n, rng = 50_000, np.random.default_rng(0)
+    covariates = rng.normal(size=(n, 3))
+    null = null_of(covariates, np.exp(0.5 * covariates[:, 0] + rng.normal(size=n)), False)
+    for person in np.argsort(null.residuals)[np.r_[:100, -300:0]]:
+        alone = column_test(null, single_column(np.array([person]), np.ones(1)))
+        assert alone.log_p > math.log(0.5 / n)
+        people = np.array([person, (person + 1) % n, (person + 2) % n])
+        assert column_test(null, single_column(people, np.array([1, 1e-3, 1e-3]))).log_p > math.log(
+            0.1 / n
+        )

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from rvflow.columns import CADD
 from rvflow.config.load import read_yaml
 from rvflow.errors import InputError, listing
 from rvflow.files import new_folder
@@ -14,6 +15,11 @@ from rvflow.plan import DEEPRVAT_FILES
 
 FILE_KEYS = ["gt_filename", "variant_filename", "annotation_filename", "gene_filename"]
 SHARED_KEYS = [*FILE_KEYS, "phenotype_filename"]
+AS_IN_RVFLOW = {
+    "collapse_method": ["sum", "max"],
+    "var_weight_function": ["beta_maf"],
+    "neglect_homozygous": ["false"],
+}
 UNCARRIED = {
     "sample_files": "write each list as text, and give it under `people: {keep: FILE}`",
     "sample_file": "write the list as text, and give it under `people: {keep: FILE}`",
@@ -86,6 +92,9 @@ def _sets(main: Mapping[str, Any], seeds: Mapping[str, Any], notes: list[str]) -
     }
     if seeds:
         shared["burden_skat"] = _burden_skat(seeds, notes)
+        own_transform = seeds.get("dataset_config", seeds).get("y_transformation")
+        if (seeds["covariates"], own_transform) != (given["covariates"], transform):
+            notes.append("Burden and SKAT get the main config's covariates and `y_transformation`.")
     if not main:
         own = {
             "traits": seeds["phenotypes"],
@@ -100,19 +109,26 @@ def _sets(main: Mapping[str, Any], seeds: Mapping[str, Any], notes: list[str]) -
         "alpha": float(evaluation.get("alpha", 0.05)),
         "correction": evaluation.get("correction_method", "bonferroni").lower(),
     }
+    min_cadd = shared["variants"]["min_cadd"]
+    if min_cadd is not None:
+        notes.append("Burden and SKAT tests get the CADD filter too, as in the paper.")
     tested = list(main.get("phenotypes_for_association_testing", []))
     if _is_true(main.get("use_pretrained_models")):
         return {
             "tested": {"traits": tested, "pretrained": str(main["pretrained_model_path"]), **shared}
         }
     trained = list(main.get("phenotypes_for_training", tested))
-    training = {
+    training: dict[str, Any] = {
         "recipe": "paper",
         "annotations": main.get("rare_variant_annotations"),
         "training_max_maf": _thresholds(main, "training_data_thresholds").get("max_maf", 0.01),
         "seed_alpha": float(main.get("seed_gene_results", seeds).get("alpha_seed_genes", 0.05)),
         "folds": int(main.get("cv_options", {}).get("n_folds", 5)),
     }
+    if _thresholds(main, "training_data_thresholds")["min_cadd"] != min_cadd:
+        notes.append("Training gets the CADD filter of association testing, and not its own.")
+    if min_cadd is not None and set(CADD).isdisjoint(training["annotations"] or CADD):
+        notes.append("No CADD filter applies, as CADD is not among `rare_variant_annotations`.")
     notes.append("rvflow always cross-validates, with folds of its own.")
     sets = {"trained": {"traits": trained, **shared, "deeprvat": training}}
     if set(tested) - set(trained):
@@ -138,6 +154,11 @@ def _thresholds(config: Mapping[str, Any], key: str) -> dict[str, float | None]:
 
 def _burden_skat(seeds: Mapping[str, Any], notes: list[str]) -> dict[str, Any]:
     test = seeds.get("test_config", {})
+    for key, usual in AS_IN_RVFLOW.items():
+        if str(test.get(key, usual[0])).lower() not in usual:
+            notes.append(
+                f"`{key}: {test[key]}` is not carried over. See `burden_skat` in the docs."
+            )
     burden = "burden" if test.get("collapse_method", "sum") == "sum" else "burden_max"
     masks = {"plof": "is_plof", "missense": "Consequence_missense_variant"}
     masks["synonymous"] = "Consequence_synonymous_variant"

@@ -34,7 +34,7 @@ class ModelPlan:
         if name not in self.scored:
             return {}
         data = {"data": f"{name}/per_person/training_data.h5"} if name in self.trained else {}
-        return {"model": self.files(name)["model"], **data}
+        return self.files(name) | data
 
     def for_report(self, name: str) -> dict[str, str]:
         if name not in self.scored:
@@ -42,14 +42,9 @@ class ModelPlan:
         explained = {"insight": f"{name}/work/insight.json", "drivers": f"{name}/drivers.tsv"}
         return {"model": self.files(name)["model"], **explained}
 
-    def trainer(self, name: str) -> str | None:
-        """The set of this config whose model is the pretrained one."""
-        folder, output = self._sets[name].pretrained, self._plan.config.output.resolve()
-        return next((other for other in self.trained if folder == output / other / "model"), None)
-
     def pretrained_files(self, name: str) -> dict[str, Any]:
         own = self._sets[name]
-        if trainer := self.trainer(name):
+        if trainer := self._plan.trainer(name):
             return {
                 "weights": [self.files(trainer)["model"]],
                 "people": self.files(trainer)["folds"],
@@ -72,11 +67,6 @@ class ModelPlan:
         if name in self.trained or name not in self.scored:
             return []
         files, notes = self.pretrained_files(name), []
-        if not files["people"]:
-            notes.append(
-                "Everyone is taken as new to the pretrained model. For people who trained it, tests "
-                "of its training traits are inflated; for an rvflow model, set `trained_people`."
-            )
         if Path(files["weights"][0]).name == UPSTREAM_CONFIG and not self._plan.deeprvat_files:
             notes.append(
                 "Upstream has not published the DeepSEA components that its weights were trained on, "
@@ -102,7 +92,7 @@ class ModelPlan:
                 raise InputError(
                     f"{key}: `original_scores` needs upstream's models. Remove the key."
                 )
-            if self.trainer(name):
+            if self._plan.trainer(name):
                 continue
             if not any((folder / file).is_file() for file in (MODEL_FILE, UPSTREAM_CONFIG)):
                 raise InputError(

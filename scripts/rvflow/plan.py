@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -203,6 +203,12 @@ class Plan:
         n_blocks = self.config.gene_blocks or min(max(by_size, 1), MOST_DEFAULT_BLOCKS)
         return [f"{number}-of-{n_blocks}" for number in range(1, n_blocks + 1)]
 
+    def trainer(self, name: str) -> str | None:
+        """The set of this config whose model is this one's pretrained one."""
+        folder, output = self.sets[name].pretrained, self.config.output.resolve()
+        trained = (other for other, own in self.sets.items() if own.trains)
+        return next((other for other in trained if folder == output / other / "model"), None)
+
     def seed_files(self, name: str) -> dict[str, Any]:
         listed = self.sets[name].seed_genes
         outcomes = [] if listed else self.block_outcomes(name, "burden_skat")
@@ -277,12 +283,15 @@ class Plan:
         return {"settings": asdict(own.pruning), "max_maf": max_maf} if self.prunes(name) else None
 
     def variant_filter(self, name: str) -> dict[str, Any]:
-        return asdict(self.sets[name].variant_filter)
+        own = self.sets[name]
+        if trainer := self.trainer(name):  # its inputs decide whether the CADD filter applies
+            own = own.model_copy(update={"deeprvat": self.sets[trainer].deeprvat})
+        return asdict(own.variant_filter)
 
     def widest_filter(self, name: str) -> dict[str, Any]:
         own = self.sets[name]
         max_maf = max([own.variants.max_maf, *own.burden_skat.max_mafs])
-        return asdict(replace(own.variant_filter, max_maf=max_maf))
+        return self.variant_filter(name) | {"max_maf": max_maf}
 
     def method_settings(self, name: str, method: str) -> dict[str, Any]:
         own = self.sets[name]

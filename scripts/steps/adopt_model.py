@@ -17,6 +17,6 @@ with running(globals()) as job, Store(Path(job.input.store)) as store:
     )
     folds = np.full(store.n_samples, -1)
     if job.input.people:
-        folds = load_folds(Path(job.input.people), store.samples, models.n_folds)
-    save_folds(Path(job.output.folds), store.samples, folds)
+        folds = load_folds(Path(job.input.people), store.samples, models.n_folds, models.tag)
+    save_folds(Path(job.output.folds), store.samples, folds, models.tag)
     save_record(Path(job.output.model), "model", models)

@@ -8,7 +8,7 @@ from rvflow.store.genotypes import Store
 from rvflow.store.records import load_record, save_record
 
 with running(globals()) as job, Store(Path(job.input.store)) as store:
-    parts = [load_record(Path(path), "model", Models) for path in job.input.parts]
+    models = Models.joined([load_record(Path(path), "model", Models) for path in job.input.parts])
     data = load_record(Path(job.input.data), "training data", TrainingData)
-    save_folds(Path(job.output.folds), store.samples, data.fold_of_sample)
-    save_record(Path(job.output.model), "model", Models.joined(parts))
+    save_folds(Path(job.output.folds), store.samples, data.fold_of_sample, models.tag)
+    save_record(Path(job.output.model), "model", models)

@@ -13,6 +13,7 @@ with running(globals()) as job:
         job.params.methods,
         optional_path(job.input.get("data")),
         optional_path(job.input.get("model")),
+        optional_path(job.input.get("folds")),
         job.params.notes,
         Path(job.input.coverage),
     )

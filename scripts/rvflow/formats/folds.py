@@ -6,23 +6,31 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError
+from rvflow.formats.id_lists import RESPELT, match_ids
 from rvflow.formats.result_tables import write_table
 from rvflow.formats.tables import Table, as_text
 
+COLUMNS = ["sample", "fold", "model"]
 
-def save_folds(path: Path, samples: pd.Index, fold_of_sample: np.ndarray) -> None:
-    table = pd.DataFrame({"sample": samples, "fold": fold_of_sample + 1})
+
+def save_folds(path: Path, samples: pd.Index, fold_of_sample: np.ndarray, model: str) -> None:
+    table = pd.DataFrame({"sample": samples, "fold": fold_of_sample + 1, "model": model})
     write_table(path, table[fold_of_sample >= 0], for_reading_back=True)
 
 
-def load_folds(path: Path, samples: pd.Index, n_folds: int) -> np.ndarray:
-    """From 0, and -1 for a person whom the table lacks."""
-    table = Table(path, ["fold"])
-    if not ((ids := table.find("sample")) and (column := table.find("fold"))):
-        raise InputError(f"{path} lacks the columns sample and fold. Give a run's folds.tsv.")
-    rows = table.read([ids, column])
-    folds = pd.Series(table.numbers(rows[column]) - 1, rows.index)
-    why = f"is not one of the model's {n_folds} folds. Give the folds.tsv that was made with it."
-    table.reject(rows[column], ~folds.isin(range(n_folds)), why)
-    table.reject(rows[ids], rows[ids].duplicated(), "occurs twice. Keep one row per person.")
-    return folds.set_axis(as_text(rows[ids])).reindex(samples, fill_value=-1).to_numpy(int)
+def load_folds(path: Path, samples: pd.Index, n_folds: int, model: str) -> np.ndarray:
+    """From 0, and -1 for a person whom the table lacks. `model` is the model's tag."""
+    table, remedy = (
+        Table(path, ["fold"]),
+        "Give the folds.tsv that was made with the model, as `trained_people`.",
+    )
+    columns = [column for name in COLUMNS if (column := table.find(name))]
+    if len(columns) < len(COLUMNS):
+        raise InputError(f"{path} lacks the columns sample, fold and model. {remedy}")
+    ids, given, tags = (as_text(values) for _, values in table.read(columns).items())
+    table.reject(tags, tags != model, f"is another model than {model}. {remedy}")
+    folds = pd.Series(table.numbers(given) - 1, given.index)
+    table.reject(given, ~folds.isin(range(n_folds)), f"is not one of its {n_folds} folds. {remedy}")
+    table.reject(ids, ids.duplicated(), "occurs twice. Keep one row per person.")
+    table.reject(ids, match_ids(ids, samples)[1], RESPELT)
+    return folds.set_axis(ids).reindex(samples, fill_value=-1).to_numpy(int)

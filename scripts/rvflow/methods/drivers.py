@@ -24,9 +24,22 @@ from rvflow.stats.score import score
 from rvflow.store.scores import GeneScores
 
 MOST_DRIVERS = 10
-MEASURED = [*KEY, STORE_ROW, "score", "n_carriers", "log_p_without"]
-PRIVATE = [*VARIANT_KEY, "score", "n_carriers", "p_without", "neg_log10_p_without"]
-COLUMNS = ["trait", "gene_id", "gene_name", "method", "p", *PRIVATE, "carries_the_hit"]
+MEASURED = [*KEY, STORE_ROW, "score", "n_carriers", "n_carriers_left", "log_p_without"]
+OF_VARIANT, OF_THE_REST = (
+    [*VARIANT_KEY, "score", "n_carriers"],
+    ["p_without", "neg_log10_p_without"],
+)
+COLUMNS = [
+    "trait",
+    "gene_id",
+    "gene_name",
+    "method",
+    "p",
+    *OF_VARIANT,
+    "n_carriers_left",
+    *OF_THE_REST,
+    "carries_the_hit",
+]
 
 
 def find_drivers(
@@ -64,8 +77,15 @@ def _without_each(
             gene, annotations=gene.annotations[kept], genotypes=select(gene.genotypes, kept)
         )
         # People who carry other variants too are scored again, on those alone.
-        log_p = next(score_outcomes([score_gene(rest, ensemble)], {"": null}, method)).log_p
-        yield gene.variants[variant], own_scores[variant], n_carriers[variant], np.nan_to_num(log_p)
+        left = next(score_outcomes([score_gene(rest, ensemble)], {"": null}, method))
+        log_p = np.nan_to_num(left.log_p)
+        yield (
+            gene.variants[variant],
+            own_scores[variant],
+            n_carriers[variant],
+            left.n_carriers,
+            log_p,
+        )
 
 
 def _candidates(gene: GeneScores, null: NullModel, method: str) -> np.ndarray:
@@ -81,6 +101,10 @@ def write_drivers(table: pd.DataFrame, shared: Path, per_person: Path) -> None:
     """The shared table says that a very rare variant carries a hit, but not which."""
     is_common = table["n_carriers"] >= FEWEST_SHARED
     table = table.astype({"pos": "Int64", "n_carriers": "Int64"})
-    blanked = table.assign(**{name: table[name].where(is_common) for name in PRIVATE})
+    few_are_left = table["n_carriers_left"].between(1, FEWEST_SHARED - 1)
+    blanked = table.assign(
+        **{name: table[name].where(is_common) for name in OF_VARIANT},
+        **{name: table[name].where(is_common & ~few_are_left) for name in OF_THE_REST},
+    )
     write_table(shared, blanked[is_common | table["carries_the_hit"]])
     write_table(per_person, table)

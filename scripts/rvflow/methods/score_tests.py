@@ -40,11 +40,14 @@ def score_outcomes(
     for gene in progress(scores, "genes"):
         column = single_column(gene.samples, gene.values)
         kernel = kernel_of(gene) if method == "omnibus" else None
+        covariates = rows = None
         for trait, null in nulls.items():
+            if null.covariates is not covariates:  # a set's traits share theirs
+                covariates, rows = null.covariates, null.covariates.take(column.samples, axis=0)
             n_carriers = int(np.count_nonzero(null.analysed[column.samples]))
             label = trait, gene.gene_id, method, "rare"
             sizes = null.n, gene.n_variants, n_carriers
-            result = column_test(null, column)
+            result = column_test(null, column, rows)
             parts = {} if kernel is None else _omnibus_parts(null, result, *kernel)
             if parts:
                 log_p = np.array([part.log_p if part else math.nan for part in parts.values()])

@@ -27,7 +27,7 @@ def open_model(
     if original_scores:
         models = replace(models, scaling=models.scaling.within("MAF_MB", -np.inf, np.inf))
     with Store(source.store) as store:
-        folds = load_folds(Path(files.folds), store.samples, models.n_folds)
+        folds = load_folds(Path(files.folds), store.samples, models.n_folds, models.tag)
     return source, Ensemble(models, folds, rescaled=not original_scores)
 
 

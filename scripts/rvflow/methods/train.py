@@ -14,6 +14,7 @@ from scipy.special import logit
 from rvflow.errors import InputError
 from rvflow.files import atomic
 from rvflow.methods.seed_genes import TrainingData
+from rvflow.model.ensemble import DEAD_UNIT
 from rvflow.model.problem import Models, Recipe, Targets
 from rvflow.model.training import Checkpoints, train_folds
 from rvflow.phenotypes.cohort import Cohort
@@ -73,6 +74,11 @@ def train(
     targets = Targets(values, fitted, logistic, cohort.covariates * np.sqrt(cohort.included.sum()))
     seed = int(np.random.SeedSequence([random_seed, *folds]).generate_state(1)[0])
     models = train_folds(data.seeds, targets, folds, recipe, n_restarts, seed, device, checkpoints)
+    for fold in set(folds) - set(models.fold[np.abs(models.unit) > DEAD_UNIT]):
+        raise InputError(
+            f"Every model of fold {fold + 1} gives all variants one score. Raise `deeprvat: "
+            "{restarts: ...}`, or add traits and annotations to learn from."
+        )
     log.info(
         f"Stopped after {models.validation_loss.shape[1]} epochs. On validation data the seed genes "
         f"remove {np.mean(list(models.explained().values())):.2%} of the loss"

@@ -1,5 +1,6 @@
 """What goes into training and what comes out, as plain arrays."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -48,6 +49,11 @@ class Models:
     @property
     def n_folds(self) -> int:
         return int(self.fold.max()) + 1
+
+    @property
+    def tag(self) -> str:
+        """Ties a table of folds to the models that it was made with."""
+        return "m" + hashlib.sha256(self.parameters.tobytes()).hexdigest()[:10]
 
     def explained(self) -> dict[int, float]:
         """By fold, the share of the validation loss that the seed genes remove."""

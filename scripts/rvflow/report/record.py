@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rvflow import __version__
 from rvflow.files import write_json
@@ -26,6 +27,7 @@ def write_run_record(
     methods: Mapping[str, Mapping[str, Any]],
     training_data: Path | None,
     model: Path | None,
+    folds: Path | None,
     notes: Sequence[str],
     annotation_coverage: Path,
 ) -> None:
@@ -50,6 +52,13 @@ def write_run_record(
     if model:
         models = load_record(model, "model", Models)
         record["model_inputs"] = models.scaling.names
+    if folds:
+        record["people_scored_out_of_fold"] = n_seen = len(pd.read_csv(folds, sep="\t"))
+        if not n_seen:
+            record["warnings"].append(
+                "Everyone is taken as new to the pretrained model. For people who trained it, tests "
+                "of its training traits are inflated; for an rvflow model, set `trained_people`."
+            )
     if training_data:
         data, explained = (
             load_record(training_data, "training data", TrainingData),

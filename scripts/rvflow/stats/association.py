@@ -29,10 +29,12 @@ class Association(NamedTuple):
     se: float = math.nan
 
 
-def column_test(null: NullModel, column: Design) -> Association | None:
+def column_test(
+    null: NullModel, column: Design, rows: np.ndarray | None = None
+) -> Association | None:
     """The score test of one column, or None if the covariates explain the column."""
-    scored = score(null, column)
-    if not scored.variances.any():
+    scored = score(null, column, rows=rows)
+    if not (column.n_columns and scored.variances[0]):
         return None
     u, v = float(scored.u[0]), float(scored.variances[0])
     if null.binary:

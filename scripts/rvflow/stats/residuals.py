@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum, minimum
 
 MOST_SKEWNESS, FARTHEST_RESIDUAL = 0.25, 8
 RESIDUAL_BINS = 96
@@ -14,6 +15,7 @@ class Strata(NamedTuple):
     """Standardised residuals in bins, for people grouped by the spread that covariates predict."""
 
     of_person: np.ndarray
+    sizes: np.ndarray
     means: np.ndarray
     offsets: np.ndarray  # of each stratum's bins
     values: np.ndarray  # less the stratum's mean
@@ -46,11 +48,16 @@ def stratify(standard: np.ndarray, spread: np.ndarray, analysed: np.ndarray) -> 
     _, stratum = np.unique(np.where(is_few, places // 2 * 2, places), return_inverse=True)
     sizes = np.bincount(stratum)
     means = np.bincount(stratum, standard) / sizes
-    values, counts, owner = in_bins(standard - means[stratum], RESIDUAL_BINS, stratum)
+    # The extremes keep bins of their own, or their carriers would lie beyond the distribution's end.
+    centred, numbers = standard - means[stratum], np.arange(len(sizes))
+    lowest, highest = (edge(centred, stratum, numbers)[stratum] for edge in (minimum, maximum))
+    thirds = 3 * stratum + (centred > lowest) + (centred == highest)
+    values, counts, owner = in_bins(centred, RESIDUAL_BINS, thirds)
+    owner //= 3
     of_person = np.zeros(len(analysed), np.int8)
     of_person[analysed] = stratum
     offsets = np.searchsorted(owner, np.arange(len(sizes) + 1))
-    return Strata(of_person, means, offsets, values, counts / sizes[owner])
+    return Strata(of_person, sizes, means, offsets, values, counts / sizes[owner])
 
 
 def in_bins(

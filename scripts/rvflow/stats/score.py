@@ -15,6 +15,7 @@ from rvflow.stats.null import NullModel
 
 # A column that the covariates explain up to this share of its variance is rounding noise.
 EXPLAINED = 1e-9
+Sums = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Z'r, Z'DZ, its diagonal and Z'DX
 
 
 class Score(NamedTuple):
@@ -24,13 +25,20 @@ class Score(NamedTuple):
     whitened: np.ndarray  # Z'DXW, the part of each column that the covariates explain
 
 
-def score(null: NullModel, design: Design, with_covariance: bool = True) -> Score:
-    terms = null.covariates, null.residuals, null.weights, null.whitener, null.dispersion
-    return Score(*_score(*design, *terms, with_covariance))
+def score(
+    null: NullModel, design: Design, with_covariance: bool = True, rows: np.ndarray | None = None
+) -> Score:
+    """`rows` are the covariates of one column's people, gathered once for many traits."""
+    by_person = null.residuals, null.weights
+    if rows is None:
+        sums = _sums(*design, null.covariates, *by_person, with_covariance)
+    else:
+        sums = _sums_of_column(design.samples, design.values, rows, *by_person)
+    return Score(*_project(*sums, null.whitener, null.dispersion))
 
 
 @njit(cache=True, fastmath={"contract", "reassoc"})
-def _score(
+def _sums(
     samples: np.ndarray,
     offsets: np.ndarray,
     columns: np.ndarray,
@@ -39,10 +47,8 @@ def _score(
     covariates: np.ndarray,
     residuals: np.ndarray,
     weights: np.ndarray,
-    whitener: np.ndarray,
-    dispersion: float,
     with_covariance: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> Sums:
     u, raw_variances = np.zeros(n_columns), np.zeros(n_columns)
     n_paired = n_columns if with_covariance else 0
     v = np.zeros((n_paired, n_paired))
@@ -56,14 +62,45 @@ def _score(
             if with_covariance:
                 for other in range(offsets[row], offsets[row + 1]):
                     v[column, columns[other]] += weighted * values[other]
-            for covariate in range(covariates.shape[1]):
-                zdx[column, covariate] += weighted * covariates[person, covariate]
+            total, own = zdx[column], covariates[person]
+            for covariate in range(len(own)):
+                total[covariate] += weighted * own[covariate]
+    return u, v, raw_variances, zdx
+
+
+@njit(cache=True, fastmath={"contract", "reassoc"})
+def _sums_of_column(
+    samples: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+) -> Sums:
+    weighted, u, raw_variance = np.empty(len(samples)), 0.0, 0.0
+    for row, person in enumerate(samples):
+        weighted[row] = values[row] * weights[person]
+        u += values[row] * residuals[person]
+        raw_variance += weighted[row] * values[row]
+    zdx = (weighted @ rows).reshape(1, -1)
+    return np.array([u]), np.full((1, 1), raw_variance), np.array([raw_variance]), zdx
+
+
+@njit(cache=True, fastmath={"contract", "reassoc"})
+def _project(
+    u: np.ndarray,
+    v: np.ndarray,
+    raw_variances: np.ndarray,
+    zdx: np.ndarray,
+    whitener: np.ndarray,
+    dispersion: float,
+) -> Sums:
+    with_covariance = len(v) > 0
     whitened = zdx @ whitener
     variances = raw_variances - (whitened**2).sum(axis=1)
     if with_covariance:
         v -= whitened @ whitened.T
         v /= dispersion
-    for column in range(n_columns):
+    for column in range(len(u)):
         if variances[column] <= EXPLAINED * raw_variances[column]:
             u[column] = variances[column] = 0.0
             if with_covariance:

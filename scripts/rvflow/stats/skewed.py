@@ -37,7 +37,9 @@ def skewed_log_p(null: NullModel, column: Design, score: Score) -> float:
     terms = n_people, stratum, strata.offsets, strata.values, strata.shares
     own_sd = math.sqrt(_cumulants(0.0, g, *terms, rest)[2])
     g, rest = g / own_sd, rest / own_sd**2
-    return saddlepoint_log_p(z / own_sd, lambda t: _cumulants(t, g, *terms, rest))
+    log_p = saddlepoint_log_p(z / own_sd, lambda t: _cumulants(t, g, *terms, rest))
+    # No p-value is less than the chance that the carriers draw the very residuals that they have.
+    return max(log_p, -float(n_people @ np.log(strata.sizes[stratum])))
 
 
 @njit(cache=True)
