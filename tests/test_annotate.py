@@ -4,8 +4,9 @@ import pytest
 
 from helpers import gene_source, write_store
 from rvflow.annotate.build import annotate_from_gene_model
+from rvflow.annotate.user_tables import UserTable
 from rvflow.errors import InputError
-from rvflow.formats.fasta import index_fasta
+from rvflow.formats.fasta import Reference, index_fasta
 from rvflow.methods.genes import genes_of_block
 
 # PLUS reads ATG CAA CAA ... TAA on 1001-1060. MINUS overlaps it on the other strand.
@@ -92,6 +93,14 @@ def test_user_tables_join_by_variant_or_by_gene(annotate):
     rows = annotate(by_variant, by_gene)
     assert rows["CADD_PHRED"].dropna().to_dict() == {("MINUS", 1013): 30, ("PLUS", 1013): 30}
     assert rows["score"].dropna().to_dict() == {("PLUS", 1013): 0.5}
+
+
+def test_a_table_of_another_build_is_refused_though_some_rows_match(annotate, tmp_path):
+    lines = [*(f"1 {pos} G T 1\n" for pos in range(690, 1400)), "1 1013 C T 1\n"]
+    with pytest.raises(InputError, match=r"REF in .*table0.tsv disagrees with the genotypes"):
+        annotate("chrom pos ref alt x\n" + "".join(lines))
+    with pytest.raises(InputError, match=r"disagrees with .*ref.fa"):
+        UserTable(tmp_path / "table0.tsv").check(Reference(tmp_path / "reference"))
 
 
 def test_the_cadd_filter_keeps_what_is_unknown(annotate, tmp_path):

@@ -200,10 +200,20 @@ def test_a_cache_is_dropped_when_and_only_when_its_values_could_change(project):
 
     seen = [cache(), cache(if_several="max")]
     assert cache("other.h5") == seen[0]
-    for name in ("cadd.tsv.gz", "genes.gtf", "genome.fa"):
+    for name in ("cadd.tsv.gz", "cadd.tsv.gz.tbi", "genes.gtf", "genome.fa"):
         (project / name).write_bytes((project / name).read_bytes() + b"\n")
         seen.append(cache())
     assert len(set(seen)) == len(seen)
+
+
+def test_a_cache_follows_the_subfolders_of_veps(project):
+    (folder := project / "115_GRCh38/1").mkdir(parents=True)
+    (folder / "loop").symlink_to(folder.parent)
+    config, seen = load_config(genome.annotation_config(project, vep="115_GRCh38")), []
+    for text in ("cut", "repaired"):
+        (folder / "all_vars.gz").write_text(text)
+        seen += [AnnotationPlan(Plan(config)).cache("vep") for _ in range(2)]
+    assert seen[0] == seen[1] != seen[2] == seen[3]
 
 
 def test_a_source_that_matches_almost_nothing_is_an_error(project):

@@ -156,6 +156,33 @@ def test_a_record_may_hold_several_alleles_and_genes(small_genome, tmp_path):
     assert named["mine"].tolist() == pytest.approx([0.25, 0.9, np.nan, 0.3], nan_ok=True)
 
 
+def test_an_info_list_is_read_by_allele_only_if_it_fits(small_genome, tmp_path):
+    def values(number, alts, key="scores", text="0.1,0.3", **options):
+        vcf = vcf_text([("1", 5, ".", "A", alts, ".", "PASS", f"AF={text}")], "AF")
+        (path := tmp_path / "a.vcf").write_text(vcf.replace("Number=A", f"Number={number}"))
+        own = source(key, small_genome, {"files": str(path)} | options, "AF" * (key == "scores"))
+        return annotated(own, bare_rows([("1", 5, "A", "C")])).iloc[0, 0]
+
+    assert values(".", "C", if_several="max") == pytest.approx(0.3)
+    assert values("2", "C,G", if_several="mean") == pytest.approx(0.2)
+    assert values(".", "G,C") == values("R", "C") == pytest.approx(0.3)
+    for arguments, message in [
+        ((".", "C"), "several values of AF"),
+        ((".", "C", "gnomad"), "1:5: AF has several values"),
+        (("A", "C"), "does not fit Number=A"),
+        (("A", "G,C", "gnomad", "0.1"), "does not fit Number=A"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            values(*arguments)
+
+
+def test_an_index_of_a_shorter_file_is_refused(tmp_path):
+    lines = [("1", pos, "x") for pos in range(1, 20_000)]
+    short = indexed(tmp_path / "short.tsv.gz", tabbed(lines[:15_000]))
+    with pytest.raises(InputError, match="does not fit"):
+        Tabix(indexed(tmp_path / "whole.tsv.gz", tabbed(lines)), index_of(short))
+
+
 def test_a_named_score_comes_from_any_table(small_genome, tmp_path):
     text = "chr,hg19_pos,grch38_pos,ref,alt,REVEL,symbol\r\n1,3,.,A,C,0.9,X\r\n1,4,7, a,c ,0.2,X\r\n  \r\n,,,,,,\r\n1,4,7,A,C,0.4,Y\r\n"
     (tmp_path / "revel.csv").write_text(text)

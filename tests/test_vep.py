@@ -12,6 +12,7 @@ from cyvcf2 import VCF
 import genome
 from helpers import read_tsv, run, rvflow
 from rvflow.annotate.condel import Condel
+from rvflow.annotate.coverage import Coverage
 from rvflow.annotate.sources.vep_output import VepOutput
 from rvflow.columns import CONSEQUENCES, MISSENSE, TERMS, consequence
 from rvflow.errors import InputError
@@ -172,6 +173,61 @@ def test_records_of_several_alleles_and_unknown_polyphen_scores(tmp_path):
     # The insertion at 8 is padded in its record, so VEP's call for it is not taken.
     np.testing.assert_array_equal(values["protein_position"], [4, np.nan, 9, 9, np.nan])
     np.testing.assert_allclose(values["polyphen_score"], [np.nan, np.nan, 0.1, np.nan, np.nan])
+
+
+def read_records(folder, records, field="CADD_RAW", gene="G", **options):
+    """Each record is REF, ALT and the value of `field` for each printed allele."""
+    fields = f"Allele|Consequence|Gene|Feature|Protein_position|TSL|APPRIS|{field}"
+    header = f'##INFO=<ID=CSQ,Number=.,Type=String,Description="Format: {fields}">\n'
+    lines = []
+    for ref, alt, values in records:
+        entries = ",".join(f"{a}|stop_gained|{gene}|T|9|1|P1|{v}" for a, v in values.items())
+        lines.append((1, 8, ".", ref, alt, ".", ".", f"CSQ={entries}"))
+    (folder / "a.vcf").write_text(header + genome.vcf_text(lines))
+    rows = pd.DataFrame([record[:2] for record in records], columns=["ref", "alt"])
+    rows = rows.assign(chrom="1", pos=8, gene_id="G", transcript_id="T", gene_name="", strand="+")
+    return read(folder / "a.vcf", rows.assign(amino_acids="", **{MISSENSE: 0}), **options)
+
+
+def test_a_record_split_after_vep_gets_only_its_own_entries(tmp_path):
+    both = {"A": 1, "T": 2}
+    records = [("G", alt, both) for alt in ("A", "T", "GA", "GT")]
+    values = read_records(tmp_path, [*records, ("G", "C", {"T": 2}), ("GC", "G", {"-": 3})])
+    np.testing.assert_array_equal(values["CADD_raw"], [1, 2, 1, 2, np.nan, 3])
+    for record in [("GT", "G", {"-": 1, "T": 2}), ("G", "GT", {"T": 1, "GT": 2}), ("G", "C", both)]:
+        with pytest.raises(InputError, match=r"a\.vcf, 1:8 .* cannot be told"):
+            read_records(tmp_path, [record])
+
+
+def test_a_gnomad_frequency_is_never_overlooked(tmp_path):
+    records = [("G", "A", {"A": 0.25})]
+    assert read_records(tmp_path, records, "gnomAD_AF")["external_MAF"].tolist() == [0.25]
+    with pytest.raises(InputError, match=r"gnomADg_AF.*`gnomad_field`"):
+        read_records(tmp_path, records, "gnomADg_AF")
+    assert "external_MAF" not in read_records(tmp_path, records, "gnomADg_AF", gnomad_field=None)
+
+
+@pytest.mark.parametrize("field", ["CADD_RAW", "PolyPhen", "SpliceAI_pred"])
+def test_a_batch_without_records_of_its_genes_has_no_values(tmp_path, field):
+    assert read_records(tmp_path, [("G", "A", {"A": 1})], field, "OTHER").isna().all(axis=None)
+
+
+def test_an_empty_field_is_reported_though_consequences_are_known():
+    rows = pd.DataFrame({"chrom": "1", "gene_id": ["G"] * 200})
+
+    def covered(asked=(), **fields):
+        values = pd.DataFrame({MISSENSE: [1] + [0] * 199, **fields})
+        coverage = Coverage("VEP", False, asked)
+        coverage.add(rows, values, True)
+        coverage.add_vep_fields(rows, values)
+        return coverage
+
+    assert covered(alphamissense=[0.5] + [np.nan] * 199).summary()["warning"] == ""
+    assert "sift_score for 0 of 1 " in covered(sift_score=np.nan).summary()["warning"]
+    assert covered(CADD_raw=np.nan).summary([covered(CADD_raw=1)])["warning"] == ""
+    for name, asked in [("CADD_raw", []), ("mine", ["mine"]), ("external_MAF", ["external_MAF"])]:
+        with pytest.raises(InputError, match=f"{name} for 0 of 200"):
+            covered(asked, **{name: np.nan}).summary()
 
 
 @needs_vep

@@ -5,7 +5,7 @@ import json
 import math
 import os
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -35,12 +35,22 @@ def _paths_in(value: Any) -> list[Path]:
     return [value] if isinstance(value, Path) else []
 
 
-def _content(path: Path) -> str:
+def _content(path: Path, output: Path) -> str:
     """A folder may hold a file for every gene, so its files are not opened."""
     if not path.is_dir():
-        return fingerprint(path)
-    files = [(entry.name, entry.stat()) for entry in os.scandir(path) if entry.is_file()]
-    return repr(sorted((name, status.st_size, status.st_mtime_ns) for name, status in files))
+        return fingerprint(path, *filter(Path.is_file, (Path(f"{path}.tbi"), Path(f"{path}.csi"))))
+    files, folders, seen = [], [(str(path), "")], {os.path.realpath(path), os.path.realpath(output)}
+    while folders:
+        folder, prefix = folders.pop()
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if entry.is_file():
+                files.append((prefix + entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
+            elif entry.is_dir() and entry.name[0] != "." and os.access(entry, os.R_OK | os.X_OK):
+                real = os.path.realpath(entry)  # links may form a loop
+                if real not in seen:
+                    seen.add(real)
+                    folders.append((entry.path, f"{prefix}{entry.name}/"))
+    return repr(sorted(files))
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,12 @@ class PlannedSource:
     @property
     def paths(self) -> list[Path]:
         return _paths_in(self.arguments)
+
+    @property
+    def asked(self) -> list[str]:
+        """The columns of VEP that the config names."""
+        names_frequency = "gnomad_field" in self.entry.model_fields_set
+        return [*self.arguments.get("columns", ()), *[EXTERNAL_MAF] * names_frequency]
 
     @property
     def as_json(self) -> str:
@@ -127,7 +143,8 @@ class AnnotationPlan:
                 f"annotate/sources/{source.module}", *source.entry.code, *PAIRS_CODE
             )
             described = json.dumps(
-                [source.arguments, dict(reference or {}), code], default=_content
+                [source.arguments, dict(reference or {}), code],
+                default=partial(_content, output=self._plan.config.output),
             )
             caches[name] = (
                 f"{WORK}/cache/{name}-{hashlib.sha256(described.encode()).hexdigest()[:12]}"
@@ -140,6 +157,7 @@ class AnnotationPlan:
                 "name": f"annotations.{name}",
                 "blocks": self.blocks(name),
                 "fills_gaps": bool(self.earlier_blocks(name)),
+                "asked": source.asked,
                 "is_users_own": source.module == "scores",
                 # VEP's frequency may be of another population than the one asked of gnomAD.
                 "unused": [EXTERNAL_MAF] * (name.startswith("vep") and "gnomad" in self.sources),

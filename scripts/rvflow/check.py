@@ -187,6 +187,8 @@ def _check_annotations(
             table = UserTable(path)
             check_names_are_new(path, table.names, available)
             available += table.names
+            if genome:
+                table.check(genome.reference)
     all_were_read = all(map(Path.is_file, config.annotations.tables)) and (
         genome or not AnnotationPlan(plan).sources
     )

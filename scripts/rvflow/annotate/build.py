@@ -39,11 +39,15 @@ def join_annotations(
 ) -> None:
     """Each source has a `name`, its `blocks`, `fills_gaps`, `is_users_own` and `unused` columns.
 
+    VEP may also have columns that the config `asked` for.
     A later source's column replaces an earlier one's, which lets a score file replace a VEP plugin.
     """
     tables = [UserTable(path) for path in table_paths]
     built_in = Coverage("built in", False)
-    of_sources = [Coverage(source["name"], source["is_users_own"]) for source in sources]
+    of_sources = [
+        Coverage(source["name"], source["is_users_own"], source.get("asked", ()))
+        for source in sources
+    ]
     of_tables = [Coverage(str(path), True) for path in table_paths]
     with atomic(folder) as draft:
         for rows in progress(load_pairs(pairs), "contigs"):
@@ -55,6 +59,8 @@ def join_annotations(
                 coverage.add(rows, values.drop(columns=APPLIES), values.pop(APPLIES))
                 if source["is_users_own"]:
                     check_names_are_new(source["name"], list(values), list(rows))
+                elif CONSEQUENCES[0] in values:
+                    coverage.add_vep_fields(rows, values)
                 rows = _joined(rows, values, source["fills_gaps"])
             for table, coverage in zip(tables, of_tables, strict=True):
                 check_names_are_new(table.path, table.names, list(rows))

@@ -1,12 +1,21 @@
 """How many of the rows that each source could annotate it did."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from rvflow.columns import EXTERNAL_MAF
+from rvflow.columns import (
+    ALPHAMISSENSE,
+    CONDEL,
+    CONSEQUENCES,
+    EXTERNAL_MAF,
+    MISSENSE,
+    POLYPHEN,
+    PRIMATEAI,
+    SIFT,
+)
 from rvflow.errors import InputError, Problems, listing
 from rvflow.files import atomic
 
@@ -15,10 +24,14 @@ log = logging.getLogger(__name__)
 LEAST_MATCHED, LEAST_MATCHED_BY_TABLE = 0.01, 0.001
 EXPECTED_SHARE = 0.5
 FEWEST_ON_A_CONTIG = 50
+OF_MISSENSE = (SIFT, POLYPHEN, CONDEL, PRIMATEAI, ALPHAMISSENSE)
+PRINTED_UNASKED = (SIFT, POLYPHEN, EXTERNAL_MAF)
 
 
 class Coverage:
-    def __init__(self, source: str, is_users_own: bool) -> None:
+    def __init__(self, source: str, is_users_own: bool, asked: Collection[str] = ()) -> None:
+        """`asked` are the columns of VEP that the config names."""
+        self._asked, self._fields = asked, dict[str, list[pd.DataFrame]]()
         self.source, self._is_users_own = source, is_users_own
         self._columns: list[str] = []
         self._genes: list[pd.DataFrame] = []
@@ -30,7 +43,16 @@ class Coverage:
         )
         self._genes.append(counted.groupby(["chrom", "gene_id"], sort=False).sum())
 
-    def summary(self) -> dict[str, object]:
+    def add_vep_fields(self, rows: pd.DataFrame, values: pd.DataFrame) -> None:
+        """Each is counted alone, since a record's consequences are there even if no score is."""
+        for name in values.columns.difference(CONSEQUENCES, sort=False):
+            applies = values[MISSENSE] > 0 if name in OF_MISSENSE else values[MISSENSE].notna()
+            counted = rows[["chrom"]].assign(
+                eligible=applies, matched=applies & values[name].notna()
+            )
+            self._fields.setdefault(name, []).append(counted.groupby("chrom", sort=False).sum())
+
+    def summary(self, later: Sequence["Coverage"] = ()) -> dict[str, object]:
         genes = pd.concat(self._genes).query("eligible > 0")
         matched, eligible = int(genes["matched"].sum()), int(genes["eligible"].sum())
         found = f"{self.source} matches {matched:,} of {eligible:,} variants that it applies to"
@@ -41,7 +63,9 @@ class Coverage:
                 "positions, left-aligned alleles and, if it names genes, the gene model's IDs."
             )
         log.info(found)
-        if warning := self._warning(genes):
+        replaced = {name for other in later for name in other._columns} - {EXTERNAL_MAF}
+        warnings = [self._warning(genes), *self._check_fields(replaced)]
+        if warning := " ".join(filter(None, warnings)):
             log.warning(warning)
         return {
             "source": self.source,
@@ -52,6 +76,29 @@ class Coverage:
             "columns": ", ".join(self._columns),
             "warning": warning,
         }
+
+    def _check_fields(self, replaced: Collection[str]) -> list[str]:
+        """Returns warnings."""
+        empty, warnings = [], []
+        for name in (name for name in self._fields if name not in replaced):
+            contigs = pd.concat(self._fields[name])
+            matched, eligible = contigs["matched"].sum(), contigs["eligible"].sum()
+            bare = contigs.query(f"matched == 0 and eligible >= {FEWEST_ON_A_CONTIG}").index
+            least = LEAST_MATCHED_BY_TABLE if name in self._asked else LEAST_MATCHED
+            if eligible and matched <= least * eligible:
+                found = f"{name} for {matched:,} of {eligible:,} variants that it applies to"
+                if name in PRINTED_UNASKED and name not in self._asked:
+                    warnings.append(f"{self.source} has {found}. Does VEP's cache hold it?")
+                else:
+                    empty.append(found)
+            elif len(bare):
+                warnings.append(f"{self.source} has no {name} on contig {listing(bare)}.")
+        if empty:
+            raise InputError(
+                f"{self.source} has {', and '.join(empty)}. Run VEP with plugin files and a cache "
+                "of the same genome build, leave the field out, or give the score its own source."
+            )
+        return warnings
 
     def _warning(self, genes: pd.DataFrame) -> str:
         contigs = genes.groupby("chrom", sort=False).sum()
@@ -69,9 +116,9 @@ class Coverage:
 def write_coverage(path: Path, built_in: Coverage, others: Sequence[Coverage]) -> None:
     """Raise one error for all sources that match almost nothing."""
     problems, rows = Problems(), []
-    for coverage in [built_in, *others]:
+    for number, coverage in enumerate([built_in, *others]):
         with problems.collect():
-            rows.append(coverage.summary())
+            rows.append(coverage.summary(others[number:]))
     problems.raise_any()
     with atomic(path) as draft:
         pd.DataFrame(rows).to_csv(draft, sep="\t", index=False)

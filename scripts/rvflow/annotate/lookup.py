@@ -11,9 +11,11 @@ from rvflow.columns import AMINO_ACIDS, GENE_CONTEXT, MISSENSE, VARIANT_KEY
 from rvflow.errors import InputError, listing, suggestion
 from rvflow.formats.bcftools import trim_alleles
 from rvflow.formats.contigs import contig_keys
+from rvflow.formats.fasta import Reference
 from rvflow.formats.score_files import BYTES_PER_BATCH, ScoreFile, info_values, open_variant_file
 
 ROW, ALLELE, PREFERRED = "__row", "__allele", "__preferred"
+N_ALTS, INFO_VALUE = "__n_alts", "__info_value"
 OURS = "our_"  # the prefix of a row's gene_id and GENE_CONTEXT, once beside a file's columns
 # In another build three quarters of the bases differ, and a file of all SNVs still matches the rest.
 MOST_WRONG_BASES, FEWEST_TO_JUDGE = 0.2, 5
@@ -72,12 +74,7 @@ class Lookup(Source):
             lines = lines.assign(**{OURS + name: "" for name in ["gene_id", *GENE_CONTEXT]})
             if len(lines):
                 self.values(file, lines)
-            sites = lines.assign(contig=reference.respell(lines["chrom"])).dropna(subset="contig")
-            bases = [
-                reference.bases(*site, 1)
-                for site in zip(sites["contig"], sites["pos"], strict=True)
-            ]
-            _check_bases(path, sites.assign(base=pd.array(bases, "str")), str(reference.name))
+            check_against_reference(path, lines, reference)
         named = [contig for own in contigs for contig in own or []]
         all_are_known = None not in contigs and len(contigs) == len(self.paths)
         if all_are_known and not any(map(reference.find_contig, named)):
@@ -110,15 +107,14 @@ def match(
     origin: object, batches: Iterable[pd.DataFrame], wanted: pd.DataFrame
 ) -> Iterator[pd.DataFrame]:
     """Lines beside each `wanted` row with their variant, indexed by the row."""
-    wanted, place, bases = wanted.rename_axis(ROW).reset_index(), ["chrom", "pos"], []
+    wanted, bases = wanted.rename_axis(ROW).reset_index(), []
     for lines in map(_split, regrouped(batches)):
         near = wanted[wanted["pos"].between(lines["pos"].min(), lines["pos"].max())]
-        ours = near[place].assign(base=near["ref"].str[:1]).drop_duplicates(place)
-        bases.append(lines[[*place, "ref"]].drop_duplicates(place).merge(ours, on=place))
+        bases.append(beside_our_bases(lines, near))
         if len(found := lines.merge(near, on=VARIANT_KEY).set_index(ROW)):
             yield found
     if bases:
-        _check_bases(origin, pd.concat(bases), "the genotypes")
+        check_bases(origin, pd.concat(bases), "the genotypes")
 
 
 def regrouped(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
@@ -136,7 +132,7 @@ def regrouped(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
 def _split(lines: pd.DataFrame) -> pd.DataFrame:
     """A line per ALT allele, trimmed, with the allele's number."""
     ref, alt = (lines[name].astype("str").fillna("").str.upper() for name in ("ref", "alt"))
-    lines = lines.assign(ref=ref, alt=alt, **{ALLELE: 0})
+    lines = lines.assign(ref=ref, alt=alt, **{ALLELE: 0, N_ALTS: alt.str.count(",") + 1})
     if (several := alt.str.contains(",", regex=False)).any():
         parts = lines[several].assign(alt=alt[several].str.split(",")).explode("alt")
         parts = parts.astype({"alt": "str"}).assign(**{ALLELE: parts.groupby(level=0).cumcount()})
@@ -157,20 +153,55 @@ def info_field(file: ScoreFile, key: str) -> str:
     return file.need("INFO")
 
 
+def with_info(file: ScoreFile, found: pd.DataFrame, key: str) -> pd.DataFrame:
+    """Lines with INFO_VALUE for their own ALT, and repeated for a list that is not by allele."""
+    text = info_values(found[file.need("INFO")], key)
+    declared = str(file.info_description(key)).partition(",Number=")[2].partition(",")[0]
+    first, is_by_allele = int(declared == "R"), declared in ("A", "R")
+    sizes, n_alts = (text.str.count(",") + 1).to_numpy(), found[N_ALTS].to_numpy()
+    fits = (sizes == n_alts + first) & (is_by_allele or declared == ".")
+    if is_by_allele and (odd := ~fits & (text.notna() & (text != ".")).to_numpy()).any():
+        line = found.iloc[odd.argmax()]
+        raise InputError(
+            f"{file.path}, {line['chrom']}:{line['pos']}: {key}={text.iloc[odd.argmax()]} does not "
+            f"fit Number={declared} and {line[N_ALTS]} ALT alleles. Correct the record or the header."
+        )
+    if not (sizes > 1).any():
+        return found.assign(**{INFO_VALUE: text.array})
+    lists = [
+        own[number + first] if is_picked else own
+        for own, number, is_picked in zip(text.str.split(","), found[ALLELE], fits, strict=True)
+    ]
+    found = found.assign(**{INFO_VALUE: pd.Series(lists, found.index, object)})
+    return found.explode(INFO_VALUE).astype({INFO_VALUE: "str"})
+
+
 def info_numbers(file: ScoreFile, found: pd.DataFrame, key: str) -> np.ndarray:
-    """Each line's number for its own ALT allele."""
-    values = info_values(found[file.need("INFO")], key)
-    if (several := values.str.contains(",", regex=False).to_numpy()).any():
-        first = int(",Number=R," in str(file.info_description(key)))
-        lists, alleles = values[several].str.split(","), found[ALLELE][several] + first
-        values = values.copy()
-        values[several] = [
-            own[n] if n < len(own) else "." for own, n in zip(lists, alleles, strict=True)
-        ]
-    return file.numbers(values, found)
+    """Each line's one number for its own ALT allele."""
+    lines = with_info(file, found.reset_index(drop=True), key)
+    if lines.index.has_duplicates:
+        line = lines[lines.index.duplicated()].iloc[0]
+        raise InputError(
+            f"{file.path}, {line['chrom']}:{line['pos']}: {key} has several values that are not "
+            "one for each ALT allele. Name a field with Number=A."
+        )
+    return file.numbers(lines[INFO_VALUE].rename(key), lines)
 
 
-def _check_bases(origin: object, sites: pd.DataFrame, other: str) -> None:
+def beside_our_bases(lines: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """A file's `ref` and the rows' `base`, at the places that both have."""
+    place = ["chrom", "pos"]
+    ours = rows[place].assign(base=rows["ref"].str[:1]).drop_duplicates(place)
+    return lines[[*place, "ref"]].drop_duplicates(place).merge(ours, on=place)
+
+
+def check_against_reference(origin: object, lines: pd.DataFrame, reference: Reference) -> None:
+    sites = lines.assign(contig=reference.respell(lines["chrom"])).dropna(subset="contig")
+    bases = [reference.bases(*site, 1) for site in zip(sites["contig"], sites["pos"], strict=True)]
+    check_bases(origin, sites.assign(base=pd.array(bases, "str")), str(reference.name))
+
+
+def check_bases(origin: object, sites: pd.DataFrame, other: str) -> None:
     first, known = sites["ref"].str[:1], list("ACGT")
     is_known = first.isin(known) & sites["base"].isin(known)
     wrong = sites[is_known & (first != sites["base"])]

@@ -6,12 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from rvflow.annotate.lookup import beside_our_bases, check_against_reference, check_bases
 from rvflow.annotate.source import unversioned
 from rvflow.columns import CADD, EXTERNAL_MAF, GENE_CONTEXT, IDENTIFIERS, VARIANT_KEY
 from rvflow.errors import InputError, listing
 from rvflow.formats.contigs import contig_key, contig_keys
+from rvflow.formats.fasta import Reference
 from rvflow.formats.score_files import KEY_SPELLINGS
 from rvflow.formats.tables import Table, as_text
+
+SITES_SAMPLED = 1000
 
 
 def check_names_are_new(source: object, names: list[str], taken: list[str]) -> None:
@@ -41,6 +45,13 @@ class UserTable:
         standard = {name.casefold(): name for name in [*CADD, EXTERNAL_MAF]}
         self._values = {standard.get(c.casefold(), c): table.find(c) or c for c in own}
         self.names = list(self._values)
+        self._compared: list[pd.DataFrame] = []
+
+    def check(self, reference: Reference) -> None:
+        sites = self._read(None, with_values=False).query("pos > 0")
+        check_against_reference(
+            self.path, sites.iloc[:: len(sites) // SITES_SAMPLED + 1], reference
+        )
 
     def columns_for(self, rows: pd.DataFrame) -> pd.DataFrame:
         """This table's annotations of rows from one contig, NaN where it has none."""
@@ -48,7 +59,13 @@ class UserTable:
         wanted = rows[on].assign(
             **({"gene_id": unversioned(rows["gene_id"])} if "gene_id" in on else {})
         )
-        own = self._contig(contig_key(rows["chrom"].iloc[0])).drop(columns="chrom")
+        own = self._contig(contig := contig_key(rows["chrom"].iloc[0]))
+        sites = beside_our_bases(own, rows[["pos", "ref"]].assign(chrom=contig))
+        # A sparse table may have too few sites on any one contig to judge.
+        self._compared.append(sites.iloc[:: len(sites) // SITES_SAMPLED + 1])
+        for compared in (sites, pd.concat(self._compared, ignore_index=True)):
+            check_bases(self.path, compared, "the genotypes")
+        own = own.drop(columns="chrom")
         own = own[~own.duplicated()]
         if (repeated := own.duplicated(on)).any():
             row = own[repeated].iloc[0]
@@ -75,9 +92,9 @@ class UserTable:
     def _whole(self) -> pd.DataFrame:
         return self._read(None)
 
-    def _read(self, filters: object) -> pd.DataFrame:
-        table = self._table
-        raw = table.read([*self._keys.values(), *self._values.values()], filters)
+    def _read(self, filters: object, with_values: bool = True) -> pd.DataFrame:
+        table, columns = self._table, self._values if with_values else {}
+        raw = table.read([*self._keys.values(), *columns.values()], filters)
         keys = {key: raw[column] for key, column in self._keys.items()}
         positions = pd.Series(table.numbers(keys["pos"]), raw.index)
         table.reject(keys["pos"], ~(positions % 1 == 0), "is not a position. Give a whole number.")
@@ -89,7 +106,5 @@ class UserTable:
         }
         if "gene_id" in keys:
             parsed["gene_id"] = unversioned(as_text(keys["gene_id"]))
-        values = {
-            name: table.numbers(raw[c]).astype(np.float32) for name, c in self._values.items()
-        }
+        values = {name: table.numbers(raw[c]).astype(np.float32) for name, c in columns.items()}
         return pd.DataFrame(parsed | values)

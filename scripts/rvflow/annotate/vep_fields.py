@@ -1,5 +1,6 @@
 """From VEP's records, one per variant and transcript, to annotations of a variant and gene."""
 
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
@@ -26,10 +27,10 @@ from rvflow.columns import (
     TERMS,
     consequence,
 )
-from rvflow.errors import InputError, suggestion
+from rvflow.errors import InputError, listing, suggestion
 from rvflow.formats.score_files import ScoreFile, extract
 
-DEFAULT_GNOMAD_FIELD = "gnomADe_AF"
+DEFAULT_GNOMAD_FIELD, OLDER_GNOMAD_FIELD = "gnomADe_AF", "gnomAD_AF"
 PLAIN_FIELDS = {
     SIFT: "SIFT",
     POLYPHEN: "PolyPhen",
@@ -68,6 +69,8 @@ class VepFields:
                 f"{origin} has no field '{absent[0]}'. {suggestion(absent[0], available)}"
             )
         check_names_are_new("VEP's `columns`", list(columns), BUILT_IN)
+        if gnomad_field == DEFAULT_GNOMAD_FIELD and EXTERNAL_MAF not in columns:
+            gnomad_field = _default_frequency(origin, available)
         plain = PLAIN_FIELDS | {EXTERNAL_MAF: str(gnomad_field)} | dict(columns)
         self._plain = {name: field for name, field in plain.items() if field in available}
         self._origin, self._condel = origin, Condel(condel) if condel else None
@@ -122,6 +125,18 @@ class VepFields:
         return values[self.columns]
 
 
+def _default_frequency(origin: object, available: Collection[str]) -> str | None:
+    for field in (DEFAULT_GNOMAD_FIELD, OLDER_GNOMAD_FIELD):
+        if field in available:
+            return field
+    if others := [field for field in available if re.match(r"(?i)gnomad.*_AF", field)]:
+        raise InputError(
+            f"{origin} has no field '{DEFAULT_GNOMAD_FIELD}', but has {listing(others)}. Set "
+            "`gnomad_field` to the frequency to use, or to null for none."
+        )
+    return None
+
+
 def _ranks(records: pd.DataFrame, flags: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Higher is better, and an earlier rank decides before a later one."""
     marks = records.reindex(columns=FOR_CHOICE).astype("str").fillna("").replace("-", "")
@@ -133,8 +148,8 @@ def _ranks(records: pd.DataFrame, flags: Mapping[str, np.ndarray]) -> dict[str, 
         IS_OWN: transcript == unversioned(records[OURS + "transcript_id"]),
         "__coding": marks["BIOTYPE"] == "protein_coding",
         **{f"__{mark}": marks[mark] != "" for mark in FOR_CHOICE[1:4]},
-        "__appris": level.fillna(0),
-        "__support": -marks["TSL"].map({str(n): n for n in range(1, 6)}).fillna(9),
+        "__appris": level.astype(float).fillna(0),
+        "__support": -marks["TSL"].map({str(n): n for n in range(1, 6)}).astype(float).fillna(9),
         "__ccds": marks["CCDS"] != "",
         "__severity": sum(flags[consequence(term)] * 0.5**rank for rank, term in enumerate(TERMS)),
     }

@@ -58,6 +58,11 @@ class Tabix:
             raise self._stale from None
         if any(extent.end >> 16 >= path.stat().st_size for extent in self.contigs.values()):
             raise self._stale
+        if self.contigs:
+            last = max(self.contigs.values(), key=lambda extent: extent.end)
+            with self._opened() as file:
+                if _Contig(file, last, self.position_column).is_followed_by_data():
+                    raise self._stale
 
     def lines_at(self, contig: str, positions: Sequence[int]) -> Iterator[list[bytes]]:
         """Lines whose position column holds one of the ascending `positions`, some at a time."""
@@ -166,6 +171,17 @@ class _Contig:
             block += size
         if rest and not n_dropped:
             yield [rest + b"\n"]
+
+    def is_followed_by_data(self) -> bool:
+        """After the last contig, this shows an index of an earlier and shorter file."""
+        block, low = self._extent.end >> 16, self._extent.end & 0xFFFF
+        file_size = self._file.seek(0, io.SEEK_END)
+        while block < file_size:
+            text, size = self._text(block)
+            if rest := text[low:].strip():
+                return not rest.startswith(b"#")
+            block, low = block + size, 0
+        return False
 
     def _position_of(self, line: bytes) -> int:
         return int(line.split(b"\t", self._column + 1)[self._column])

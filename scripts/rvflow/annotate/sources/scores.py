@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from rvflow.annotate.lookup import OURS, Lookup, info_field, info_numbers
+from rvflow.annotate.lookup import INFO_VALUE, OURS, Lookup, info_field, with_info
 from rvflow.annotate.source import Genome, unversioned
 from rvflow.errors import InputError, listing
 from rvflow.formats.score_files import KEY_SPELLINGS, ScoreFile, open_variant_file
@@ -45,7 +45,8 @@ class NamedScore(Lookup):
 
     def values(self, file: ScoreFile, found: pd.DataFrame) -> pd.DataFrame:
         if self._is_in_info(file):
-            numbers = info_numbers(file, found, self._column)
+            found = with_info(file, found, self._column)
+            numbers = file.numbers(found[INFO_VALUE].rename(self._column), found)
         else:
             numbers = file.numbers(found[file.need(self._column)], found)
         values = pd.DataFrame({self._name: numbers}, found.index)

@@ -1,5 +1,6 @@
 """The output of an earlier run of VEP."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from rvflow.formats.score_files import ScoreFile
 from rvflow.formats.vep import VepFile, alleles_as_printed
 
 TABLE_KEY = ["chrom", "pos", "end", "Allele"]
+LINE = "__line"
 
 
 class VepOutput(Lookup):
@@ -47,8 +49,10 @@ class VepOutput(Lookup):
 
     def values(self, file: ScoreFile, found: pd.DataFrame) -> pd.DataFrame:
         own, fields = self._files[file.path], self._fields[file.path]
-        records = own.records(found, fields.needed)
-        return fields.values(file, records[_is_own_allele(records)] if own.is_vcf else records)
+        records = own.records(found.assign(**{LINE: np.arange(len(found))}), fields.needed)
+        if own.is_vcf:
+            records = records[_is_own_allele(file.path, records)]
+        return fields.values(file, records)
 
     def annotate(self, rows: pd.DataFrame) -> pd.DataFrame:
         wanted = with_context(rows)
@@ -86,17 +90,50 @@ class VepOutput(Lookup):
                 yield found
 
 
-def _is_own_allele(records: pd.DataFrame) -> np.ndarray:
+def _is_own_allele(path: Path, records: pd.DataFrame) -> np.ndarray:
     """In a record of several alleles, VEP takes one's padding for a change, and miscalls it."""
     is_own = ~records["ALT"].str.contains(",", regex=False).to_numpy()
-    shared = records.loc[~is_own, ["REF", "ALT", ALLELE, "Allele", "ref", "alt"]]
-    is_own[~is_own] = [
+    is_shared = ~is_own
+    is_own[~is_shared] = _is_of_only_allele(path, records[~is_shared])
+    shared = records.loc[is_shared, ["REF", "ALT", ALLELE, "Allele", "ref", "alt"]]
+    is_own[is_shared] = [
         padded == ref
         and printed
         == alleles_as_printed(ref, alts.split(","))[number]
         == alleles_as_printed(ref, [alt])[0]
         for padded, alts, number, printed, ref, alt in shared.to_numpy()
     ]
+    return is_own
+
+
+def _is_of_only_allele(path: Path, records: pd.DataFrame) -> np.ndarray:
+    """A record that was split after VEP ran still has the entries of its former siblings."""
+    printed, lines = records["Allele"].str.upper(), records[LINE].to_numpy()
+    is_own = (
+        (printed == records["alt"]) & (records["ref"].str.len() == records["alt"].str.len())
+    ).to_numpy(copy=True)
+    doubted = np.flatnonzero(np.isin(lines, lines[~is_own]))
+    alleles = printed.iloc[doubted].to_numpy()
+    sites = records[["chrom", "pos", "REF", "ALT", "ref", "alt"]].iloc[doubted].to_numpy()
+    for entries in pd.Series(doubted).groupby(lines[doubted]).indices.values():
+        chrom, pos, padded_ref, padded_alt, ref, alt = sites[entries[0]]
+        change, seen = change_of(pos, ref, alt).alt, set(alleles[entries]) - {"*"}
+        spellings = {
+            change or "-",
+            *alleles_as_printed(ref, [alt]),
+            *alleles_as_printed(padded_ref.upper(), [padded_alt.upper()]),
+        }
+        if len(seen) > 1:
+            # The former record may have padded or shifted this allele, which keeps its new bases.
+            possible = {allele for allele in seen if Counter(change) <= Counter(allele)}
+            if len(possible) != 1:
+                raise InputError(
+                    f"{path}, {chrom}:{pos} {padded_ref}>{padded_alt}: CSQ has entries for alleles "
+                    f"{', '.join(sorted(seen))}, and which is this record's cannot be told. Give "
+                    "the file as VEP wrote it, or split the records first and run VEP again."
+                )
+            spellings &= possible
+        is_own[doubted[entries]] = [allele in spellings for allele in alleles[entries]]
     return is_own
 
 
