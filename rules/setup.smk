@@ -1,6 +1,5 @@
 import sys
 import time
-from dataclasses import asdict
 from pathlib import Path
 
 ROOT = Path(workflow.basedir).resolve()
