@@ -13,6 +13,7 @@ from rvflow.formulas import names_in
 KINSHIP_THRESHOLD = 0.0442
 MODEL_FILE = "model.h5"
 SCORE_METHODS = ["deeprvat", "omnibus"]  # those that test the learned scores
+REGENIE_SCORES, REGENIE_SETS = "regenie_deeprvat", "regenie_burden_skat"
 
 
 def setting(default: Any, description: str, **bounds: float) -> Any:

@@ -18,8 +18,10 @@ from rvflow.config.annotations import Annotations
 from rvflow.config.conditional import Conditional
 from rvflow.config.fields import Folder, InputPath, InputPaths, Names, Section, as_list, distinct
 from rvflow.config.phenotypes import Ancestry, Kinship, People, Phenotypes
+from rvflow.config.whole_genome import Regenie, WholeGenome
 from rvflow.settings import (
     QC_PRESETS,
+    REGENIE_SCORES,
     SCORE_METHODS,
     BurdenSkatSettings,
     DeepRvatSettings,
@@ -42,7 +44,15 @@ def _set_name(name: str) -> str:
     return name
 
 
-Method = Literal["deeprvat", "burden_skat", "staar", "monti", "omnibus"]
+Method = Literal[
+    "deeprvat",
+    "burden_skat",
+    "staar",
+    "monti",
+    "omnibus",
+    "regenie_deeprvat",
+    "regenie_burden_skat",
+]
 
 
 class _Sources(Section):
@@ -102,7 +112,8 @@ class PhenotypeSet(Section):
     methods: Annotated[list[Method], BeforeValidator(as_list), AfterValidator(distinct)] = Field(
         ["deeprvat", "burden_skat"],
         min_length=1,
-        description="Any of deeprvat, burden_skat, staar, monti and omnibus",
+        description="Any of deeprvat, burden_skat, staar, monti, omnibus, and, to run REGENIE itself, "
+        "regenie_deeprvat and regenie_burden_skat",
     )
     alpha: float = Field(0.05, gt=0, lt=1, description="The error rate for each trait and method")
     correction: Literal["bonferroni", "fdr"] = Field(
@@ -129,6 +140,10 @@ class PhenotypeSet(Section):
     deeprvat: DeepRvatSettings = Field(DeepRvatSettings(), description="Seed genes and training")
     staar: StaarSettings = Field(StaarSettings(), description="STAAR-O")
     monti: MontiSettings = Field(MontiSettings(), description="The tests of Monti et al.")
+    whole_genome: WholeGenome | None = Field(
+        None, description="Allow for relatives and ancestry with a model of common SNPs"
+    )
+    regenie: Regenie = Field(Regenie(), description="How REGENIE is run, where the set asks for it")
     conditional: Conditional | None = Field(
         None, description="Test hits again, given other variants"
     )
@@ -156,7 +171,7 @@ class PhenotypeSet(Section):
 
     @property
     def is_scored(self) -> bool:
-        return any(method in SCORE_METHODS for method in self.methods)
+        return any(method in (*SCORE_METHODS, REGENIE_SCORES) for method in self.methods)
 
     @property
     def trains(self) -> bool:

@@ -1,0 +1,1 @@
+# REGENIE itself.

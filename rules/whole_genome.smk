@@ -1,0 +1,1 @@
+# The whole-genome model.
