@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint format docs bench calibrate power
+.PHONY: install demo test test-slow lint format docs bench calibrate power
 
 install: $(INSTALLED)
 
@@ -18,7 +18,10 @@ demo: $(INSTALLED)
 	@echo "Open demo/results/simulated/report.html. The planted genes are in demo/truth.tsv."
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
