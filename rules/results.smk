@@ -48,14 +48,28 @@ rule record_run:
         "../scripts/steps/record_run.py"
 
 
+# Each takes a set's name, and gives named files for sections of its report. Later stages add theirs.
+REPORT_FILES = [models.for_report]
+
+
+def report_files(wildcards):
+    return {key: path for files in REPORT_FILES for key, path in files(wildcards.set).items()}
+
+
 rule write_report:
     input:
-        unpack(lambda wildcards: models.for_report(wildcards.set)),
+        unpack(report_files),
         results="{set}/work/genes.parquet",
         record="{set}/run.json",
         qc=["qc/summary.tsv", "qc/distributions.tsv"] if plan.blocks else [],
     output:
         page="{set}/report.html",
+        figures=report(
+            directory("{set}/figures"),
+            patterns=["{figure}.svg"],
+            category="{set}",
+            labels={"figure": "{figure}"},
+        ),
     log:
         "logs/{set}/write_report.log",
     conda:
@@ -64,6 +78,6 @@ rule write_report:
         mem_mb=growing(4000),
         runtime=growing(30),
     params:
-        code=code_version("report"),
+        code=code_version("report", "report/sections"),
     script:
         "../scripts/steps/write_report.py"

@@ -11,4 +11,6 @@ with running(globals()) as job:
         Path(job.input.record),
         [Path(path) for path in job.input.qc],
         [Path(job.input[key]) for key in ("model", "insight", "drivers") if job.input.get(key)],
+        dict(job.input.items()),
+        Path(job.output.figures),
     )

@@ -2,15 +2,18 @@
 
 import gzip
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from rvflow.files import atomic
 
 SMALLEST_LOG_OF_A_FLOAT = -700
-FORMULA_START = ("=", "+", "-", "@")
+# Apostrophes of the text's own get one more, so that reading it back is exact.
+FORMULA = r"['\s]*[=+\-@]"
+NAMES = ["trait", "gene_id", "gene_name", "chrom", "ref", "alt", "method", "mask", "note"]
 
 
 def format_p(log_p: float, digits: int = 10) -> str:
@@ -41,5 +44,29 @@ def write_in_pieces(
 
 def _guarded(table: pd.DataFrame) -> pd.DataFrame:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    texts = table.select_dtypes("str").items()
-    return table.assign(**{n: t.mask(t.str.startswith(FORMULA_START), "'" + t) for n, t in texts})
+    return _with_texts(table, lambda text: text.mask(text.str.match(FORMULA), "'" + text))
+
+
+def read_table(path: Path, texts: Iterable[str] = (), **options: Any) -> pd.DataFrame:
+    """What `write_table` wrote. Columns in NAMES or `texts` stay text, even such as `NA` or `007`."""
+    names, header = {*NAMES, *texts}, pd.read_csv(path, sep="\t", nrows=0).columns
+    table = pd.read_csv(
+        path,
+        sep="\t",
+        dtype=dict.fromkeys(names, "str"),
+        keep_default_na=False,
+        na_values={name: ["NA"] for name in header if name not in names},
+        **options,
+    )
+    return _with_texts(table, lambda text: text.mask(text.str.match(f"'{FORMULA}"), text.str[1:]))
+
+
+def _with_texts(table: pd.DataFrame, change: Callable[[pd.Series], pd.Series]) -> pd.DataFrame:
+    """Change the header, and each column of text."""
+    changed = table.copy(deep=False)
+    for place, (_, values) in enumerate(table.items()):
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            values = values.astype(object)
+        if pd.api.types.infer_dtype(values) == "string":
+            changed.isetitem(place, change(values.astype("str")))
+    return changed.set_axis(change(table.columns.astype("str").to_series()), axis=1)

@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 
 from rvflow.files import atomic, read_json
-from rvflow.formats.result_tables import format_p
 from rvflow.methods.results import lambda_gc
 from rvflow.model.problem import Models
 from rvflow.progress import progress
+from rvflow.report.blocks import Run
 from rvflow.report.model_plots import model_figure
 from rvflow.report.plots import LABELS, trait_figure
 from rvflow.report.qc_plots import qc_figure
+from rvflow.report.render import plots_in, render, save_figures
+from rvflow.report.sections import all_sections
 from rvflow.store.frames import load_frame
 from rvflow.store.records import load_record
 
@@ -30,6 +31,8 @@ def write_report(
     run_record: Path,
     qc_tables: Sequence[Path],
     model_files: Sequence[Path],
+    files: dict[str, Any],
+    figures: Path,
 ) -> None:
     results = load_frame(gene_results, "gene results")
     results["neg_log10_p"] = results["log_p"].abs() / math.log(10)
@@ -52,14 +55,14 @@ def write_report(
                 record["warnings"].append(
                     f"{LABELS[method]} could test no gene for '{trait}'. The commonest reason: {reason}."
                 )
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters |= {"p": lambda log_p: format_p(log_p, 2), "count": "{:,}".format}
+    sections = all_sections(Run(name, record, files, results))
+    record["warnings"] += [warning for section in sections for warning in section.warnings]
+    file_names = save_figures(figures, plots_in(b for own in sections for b in own.blocks))
     hits, model = _hits(results), _model(*model_files) if model_files else None
-    page = environment.get_template("page.html").render(
+    page = render(
+        "page.html",
+        sections=sections,
+        file_names=file_names,
         name=name,
         record=record,
         own=own,

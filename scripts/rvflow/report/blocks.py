@@ -1,0 +1,75 @@
+"""What a section of the report is made of. All text is plain: the page escapes it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a section is made from."""
+
+    name: str  # of the phenotype set
+    record: Mapping[str, Any]  # run.json
+    files: Mapping[str, Any]  # the named inputs of the rule `write_report`
+    results: pd.DataFrame  # a row per trait, gene and method
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self.record["settings"]["phenotype_sets"][self.name]
+
+    def path(self, key: str) -> Path | None:
+        """None for an input that the config does not call for."""
+        return Path(self.files[key]) if self.files.get(key) else None
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Whole numbers get separators, others three digits, and unknown values an empty cell."""
+
+    rows: pd.DataFrame
+    caption: str = ""
+    formats: Mapping[str, str] = field(default_factory=dict)  # by column, such as "{:+.1%}"
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Made by `figures.plot`. It is shown on the page, and saved under a safe form of `name`."""
+
+    name: str
+    svg: str
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Blocks by label, such as a trait's name. The reader sees one label's at a time."""
+
+    options: Mapping[str, Sequence["Block"]]
+
+
+Block = Heading | Text | Table | Plot | Choice
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block] = ()  # without any, the section adds only what follows
+    warnings: Sequence[str] = ()  # for the top of the page
+    methods: Sequence[str] = ()  # sentences of the methods paragraph
+    references: Mapping[str, str] = field(default_factory=dict)  # by how `methods` cites them
+    # `trait`, `gene_id`, and further columns of text for the table of hits. One row per pair.
+    hit_columns: pd.DataFrame | None = None

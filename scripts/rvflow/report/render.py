@@ -1,0 +1,80 @@
+"""Blocks as HTML, and their figures as files."""
+
+import base64
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from rvflow.files import atomic
+from rvflow.formats.result_tables import format_p
+from rvflow.report.blocks import Block, Choice, Plot, Table
+from rvflow.report.labels import method_colour, method_label
+
+LONGEST_STEM = 80
+
+
+def plots_in(blocks: Iterable[Block]) -> Iterator[Plot]:
+    for block in blocks:
+        if isinstance(block, Plot):
+            yield block
+        elif isinstance(block, Choice):
+            yield from plots_in(own for option in block.options.values() for own in option)
+
+
+def save_figures(folder: Path, plots: Iterable[Plot]) -> dict[Plot, str]:
+    """Returns each one's file name, which is safe in a shell and unique whatever the letter case."""
+    names: dict[Plot, str] = {}
+    taken = set()
+    with atomic(folder) as draft:
+        draft.mkdir()
+        for plot in plots:
+            stem = re.sub(r"[^A-Za-z0-9]+", "_", plot.name).strip("_")[:LONGEST_STEM] or "figure"
+            name, number = stem, 1
+            while name.lower() in taken:
+                name = f"{stem}-{(number := number + 1)}"
+            taken.add(name.lower())
+            names[plot] = f"{name}.svg"
+            (draft / names[plot]).write_text(plot.svg, encoding="utf-8")
+    return names
+
+
+def _columns(table: Table) -> list[dict[str, Any]]:
+    columns = []
+    for name, values in table.rows.items():
+        if pd.api.types.is_bool_dtype(values):
+            values = values.map({True: "yes", False: "no"})
+        is_text = not pd.api.types.is_numeric_dtype(values)
+        usual = "{}" if is_text else "{:,}" if pd.api.types.is_integer_dtype(values) else "{:.3g}"
+        pattern = table.formats.get(name, usual)
+        cells = ["" if pd.isna(value) else pattern.format(value) for value in values]
+        columns.append({"name": name, "is_text": is_text, "cells": cells})
+    return columns
+
+
+def _data_url(plot: Plot) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(plot.svg.encode()).decode()
+
+
+def render(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {
+        "p": lambda log_p: format_p(log_p, 2),
+        "count": "{:,}".format,
+        "label": method_label,
+        "colour": method_colour,
+        "kind": lambda block: type(block).__name__,
+        "columns": _columns,
+        "data_url": _data_url,
+    }
+    return environment.get_template(template).render(**values)
