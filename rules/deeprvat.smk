@@ -153,6 +153,7 @@ rule test_scores:
     input:
         cohort="{set}/per_person/cohort.h5",
         scores="{set}/per_person/scores/{block}.h5",
+        genes="genes.parquet",
     output:
         outcomes="{set}/work/{method}/{block}.parquet",
     log:
