@@ -16,8 +16,10 @@ from rvflow.call_formats import CALL_FORMATS
 from rvflow.columns import CADD
 from rvflow.config.annotations import Annotations
 from rvflow.config.conditional import Conditional
+from rvflow.config.context import Context
 from rvflow.config.fields import Folder, InputPath, InputPaths, Names, Section, as_list, distinct
 from rvflow.config.phenotypes import Ancestry, Kinship, People, Phenotypes
+from rvflow.config.prediction import Prediction
 from rvflow.config.whole_genome import Regenie, WholeGenome
 from rvflow.settings import (
     QC_PRESETS,
@@ -109,6 +111,9 @@ class PhenotypeSet(Section):
         True,
         description="Correct p-values of binary and skewed traits; false is for comparisons only",
     )
+    binary_test: Literal["saddlepoint", "firth"] = Field(
+        "saddlepoint", description="The correction of a binary trait's burden and score tests"
+    )
     methods: Annotated[list[Method], BeforeValidator(as_list), AfterValidator(distinct)] = Field(
         ["deeprvat", "burden_skat"],
         min_length=1,
@@ -147,6 +152,12 @@ class PhenotypeSet(Section):
     conditional: Conditional | None = Field(
         None, description="Test hits again, given other variants"
     )
+    prediction: Prediction | None = Field(
+        None, description="Hold people out of the whole set, and predict their traits"
+    )
+    context: Context | None = Field(
+        None, description="Compare the hits with other studies, the GWAS Catalog and other sets"
+    )
 
     @model_validator(mode="after")
     def _roles_agree(self) -> Self:
@@ -164,10 +175,23 @@ class PhenotypeSet(Section):
             ("categorical", self.categorical, self.covariates, "covariates"),
             ("trait_types", self.trait_types, self.traits, "traits"),
             ("summary_statistics", studied, self.traits, "traits"),
+            *((key, names, self.traits, "traits") for key, names in self._named_traits().items()),
         ]:
             if strays := [name for name in names if name not in among]:
                 raise ValueError(f"'{strays[0]}' is under {key}, but not under {of}. Add it there")
         return self
+
+    def _named_traits(self) -> dict[str, Any]:
+        named: dict[str, Any] = {}
+        if self.prediction:
+            scores = self.prediction.polygenic_scores
+            named["prediction.traits"] = self.prediction.traits or []
+            named["polygenic_scores"] = [*scores.columns, *scores.scoring_files]
+        if self.context:
+            named |= {f"studies.{name}": own.traits for name, own in self.context.studies.items()}
+            if self.context.gwas_catalog:
+                named["gwas_catalog"] = self.context.gwas_catalog.traits
+        return named
 
     @property
     def is_scored(self) -> bool:

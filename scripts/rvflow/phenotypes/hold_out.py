@@ -1,0 +1,55 @@
+"""People whom a set holds out to test predictions. Nothing else in the set sees their traits."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rvflow.errors import InputError, listing
+from rvflow.formats.id_lists import read_id_list
+from rvflow.phenotypes.people import FEWEST_PEOPLE, Selection
+from rvflow.phenotypes.relatives import families, most_unrelated
+
+HELD_OUT, RELATED = "held out to test predictions", "related to someone held out"
+
+
+def hold_out(
+    selection: Selection,
+    pairs: np.ndarray,
+    unrelated: bool,
+    test_people: Sequence[Path],
+    test_share: float | None,
+    random_seed: int,
+) -> None:
+    """Narrow `selection` by the test people, and then by their relatives."""
+    samples = selection.samples
+    if test_share is None:
+        chosen = np.any([read_id_list(Path(path), samples) for path in test_people], axis=0)
+        remedy = (
+            f"Check {listing(test_people)}. The genotypes have IDs such as {listing(samples[:3])}."
+        )
+    else:
+        chosen = _family_draws(samples, pairs, random_seed) < test_share
+        remedy = "Change `prediction: {test_share: ...}`."
+    chosen &= selection.included
+    tested = most_unrelated(pairs, chosen) if unrelated else chosen
+    if tested.sum() < FEWEST_PEOPLE:
+        raise InputError(f"Only {tested.sum()} of the set's people are {HELD_OUT}. {remedy}")
+    selection.narrow(HELD_OUT, ~tested, remedy)
+    related = chosen & ~tested
+    related[pairs[tested[pairs].any(axis=1)]] = True
+    if (related & selection.included).any():
+        selection.narrow(RELATED, ~related, remedy)
+
+
+def left_out_as(steps: Sequence[str], step_of_sample: np.ndarray, *names: str) -> np.ndarray:
+    return np.isin(step_of_sample, [n for n, step in enumerate(steps) if step in names])
+
+
+def _family_draws(samples: pd.Index, pairs: np.ndarray, seed: int) -> np.ndarray:
+    """A uniform number that a family shares, and that depends on its IDs alone."""
+    first_ids = samples.to_series().groupby(families(pairs, len(samples))).transform("min")
+    digests = (hashlib.blake2b(f"test {seed} {name}".encode(), digest_size=8) for name in first_ids)
+    return np.array([int.from_bytes(digest.digest()) / 2**64 for digest in digests])
