@@ -41,6 +41,8 @@ def _read(group: h5py.Group, record_type: type[Record]) -> Record:
     for name, field_type in typing.get_type_hints(record_type).items():
         if name in group.attrs:
             values[name] = json.loads(group.attrs[name])
+        elif name not in group:
+            continue  # the field is newer than the file, and takes its default
         elif isinstance(group[name], h5py.Group):
             values[name] = _read(group[name], field_type)
         else:
