@@ -59,7 +59,7 @@ class SiteGenotypes:
     def _scan(self, positions: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
         wanted = set(positions["pos"].tolist())
         for file, reader in enumerate(self._readers):
-            for row, (chrom, pos, alleles, _) in enumerate(reader.sites(range(reader.n_sites))):
+            for row, (chrom, pos, alleles, *_) in enumerate(reader.sites(range(reader.n_sites))):
                 for allele in range(1, len(alleles)) if pos in wanted else []:
                     pair = alleles[0].upper(), alleles[allele].upper()
                     yield chrom, plink_contig_key(chrom), pos, *pair, file, row, allele

@@ -86,6 +86,7 @@ class Site(NamedTuple):
     chrom: str
     pos: int
     alleles: list[str]  # the one that the format takes for REF comes first
+    name: str
     filters: Sequence[str] = ()
 
 
@@ -100,6 +101,10 @@ class HardCallReader(CallReader):
     @abstractmethod
     def calls(self, row: int, allele: int) -> Calls:
         """A site's calls, apart from the homozygotes of one of its alleles."""
+
+    @abstractmethod
+    def dosages(self, rows: np.ndarray) -> np.ndarray:
+        """Sites x samples, in single precision: copies of the second of two alleles, or NaN."""
 
     def records(
         self, reference: Reference | None, with_depths: bool, part: tuple[int, int] = (1, 1)

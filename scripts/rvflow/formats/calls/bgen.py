@@ -1,4 +1,4 @@
-"""BGEN files whose probabilities are all 0 or 1."""
+"""BGEN files. To give calls, their probabilities must all be 0 or 1."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -50,7 +50,10 @@ class Reader(HardCallReader):
     def sites(self, rows: range) -> Iterator[Site]:
         for row in rows:
             variant = self._bgen[row]
-            yield Site(variant.chrom.lstrip("0") or "0", variant.pos, variant.alleles)
+            yield Site(variant.chrom.lstrip("0") or "0", variant.pos, variant.alleles, variant.rsid)
+
+    def dosages(self, rows: np.ndarray) -> np.ndarray:
+        return np.array([self._bgen[int(row)].alt_dosage for row in rows], np.float32)
 
     def calls(self, row: int, allele: int) -> Calls:
         variant = self._bgen[row]

@@ -54,6 +54,7 @@ class Reader(HardCallReader):
                 pvar.get_variant_chrom(row).decode(),
                 pvar.get_variant_pos(row),
                 alleles,
+                pvar.get_variant_id(row).decode(),
                 self._failed.get(row, ()),
             )
 
@@ -68,6 +69,15 @@ class Reader(HardCallReader):
         except RuntimeError as error:
             raise self._damaged(error) from None
         return Calls.apart_from(allele, *np.maximum(pairs, NO_CALL).reshape(-1, 2).T)
+
+    def dosages(self, rows: np.ndarray) -> np.ndarray:
+        values = np.empty((len(rows), len(self.samples)), np.float32)
+        try:
+            self._pgen.read_dosages_list(rows.astype(np.uint32), values)
+        except RuntimeError as error:
+            raise self._damaged(error) from None
+        values[values < 0] = np.nan
+        return values
 
     def _damaged(self, error: RuntimeError) -> InputError:
         return InputError(

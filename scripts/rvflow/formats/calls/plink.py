@@ -46,10 +46,13 @@ class Reader(HardCallReader):
         return Bed(str(self.path), count_A1=True, iid=iid, sid=sid, pos=pos, num_threads=1)
 
     def sites(self, rows: range) -> Iterator[Site]:
-        for chrom, _, _, pos, a1, a2 in self._bim.iloc[rows.start : rows.stop].itertuples(
+        for chrom, name, _, pos, a1, a2 in self._bim.iloc[rows.start : rows.stop].itertuples(
             index=False
         ):
-            yield Site(chrom, int(pos), [a2, a1])
+            yield Site(chrom, int(pos), [a2, a1], name)
+
+    def dosages(self, rows: np.ndarray) -> np.ndarray:
+        return self._bed[:, rows].read(order="F", dtype=np.float32).val.T
 
     def calls(self, row: int, allele: int) -> Calls:
         if row not in self._rows:
