@@ -2,7 +2,7 @@
 
 import textwrap
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,14 +32,15 @@ from rvflow.methods.genes import genes_of_block
 from rvflow.plan import STORE
 from rvflow.progress import progress
 from rvflow.simulate.annotations import simulate_annotations
+from rvflow.simulate.common import simulate_common
 from rvflow.simulate.genome import gene_sizes, simulate_chromosome
 from rvflow.simulate.genotypes import (
     MAX_FREQUENCY,
     allele_counts,
-    draw_calls,
     vcf_header,
     vcf_records,
 )
+from rvflow.simulate.population import Population
 from rvflow.simulate.scenario import Scenario
 from rvflow.simulate.traits import Traits
 from rvflow.store.annotations import load_annotations
@@ -88,7 +89,7 @@ def simulate_cohort(folder: Path, scenario: Scenario) -> Path:
     numbers = np.arange(1, scenario.genes + 1)
     traits = Traits(rng, scenario, [f"SIMG{number:06d}" for number in numbers], samples)
     n_chromosomes = min(-(-scenario.genes // GENES_PER_CHROMOSOME), MOST_CHROMOSOMES)
-    as_store = scenario.genotypes == "store"
+    as_store, population = scenario.genotypes == "store", Population(scenario)
     with new_folder(folder) as draft, ExitStack() as closing:
         fasta = closing.enter_context((draft / "reference.fa").open("w"))
         gtf = closing.enter_context((draft / "genes.gtf").open("w"))
@@ -121,7 +122,7 @@ def simulate_cohort(folder: Path, scenario: Scenario) -> Path:
                         vcf_header(name, len(sequence), samples)
                     )
                 for gene_id, rows in variants.groupby("gene_id").indices.items():
-                    calls = draw_calls(rng, counts[rows], n)
+                    calls = population.rare_calls(rng, counts[rows])
                     traits.add_gene(gene_id, calls, impairment[rows])
                     if store:
                         store.append(calls)
@@ -134,7 +135,7 @@ def simulate_cohort(folder: Path, scenario: Scenario) -> Path:
             "genotypes": {"store": "genotypes.h5"} if store else {"vcf": ["calls/*.vcf.gz"]},
             "reference": {"fasta": "reference.fa", "genes": "genes.gtf"},
         }
-        _finish(draft, scenario, traits, effects, sources, n)
+        _finish(draft, scenario, traits, effects, sources, population, samples)
     return folder / "config.yaml"
 
 
@@ -144,6 +145,10 @@ def simulate_on_results(folder: Path, config_path: Path, scenario: Scenario) -> 
     annotations, gene_table = config.output / "annotations", config.output / "genes.parquet"
     if config.reference is None or config.genotypes.deeprvat:
         raise InputError(f"{config_path} imports its annotations. Give a config with a reference.")
+    if scenario.siblings > 1 or scenario.second_ancestry:
+        raise InputError(
+            "Real genotypes have their own relatives and ancestries. Do not ask for any."
+        )
     if not gene_table.exists():
         raise InputError(f"{gene_table} does not exist. First: rvflow run {config_path} annotate")
     store_path = config.output.resolve() / STORE
@@ -175,7 +180,8 @@ def simulate_on_results(folder: Path, config_path: Path, scenario: Scenario) -> 
             "genotypes": {"store": str(store_path)},
             "reference": config.reference.model_dump(mode="json"),
         }
-        _finish(draft, scenario, traits, effects, sources, store.n_samples)
+        population = Population(replace(scenario, samples=store.n_samples))
+        _finish(draft, scenario, traits, effects, sources, population, store.samples.tolist())
     return folder / "config.yaml"
 
 
@@ -185,9 +191,13 @@ def _finish(
     traits: Traits,
     effects: _Effects,
     sources: dict[str, Any],
-    n: int,
+    population: Population,
+    samples: list[str],
 ) -> None:
-    values, covariates = traits.tables()
+    n, polygenic = len(samples), None
+    if scenario.common_snps:
+        polygenic = simulate_common(folder, scenario, population, samples, traits.names)
+    values, covariates = traits.tables(population.ancestry, polygenic)
     write_table(folder / "traits.tsv", values)
     write_table(folder / "covariates.tsv", covariates)
     write_table(folder / "truth.tsv", traits.truth)
@@ -205,6 +215,10 @@ def _finish(
         analysis["variants"] = {"max_maf": max_maf}
         analysis["burden_skat"] = {"min_eaf": 5 if n >= 5000 else 1}
         analysis["deeprvat"]["training_max_maf"] = max_maf
+    if scenario.siblings > 1:
+        pairs = pd.DataFrame(np.array(samples)[population.sibling_pairs()], columns=["ID1", "ID2"])
+        write_table(folder / "kinship.tsv", pairs.assign(Kinship=0.25))
+        sources = sources | {"kinship": {"table": "kinship.tsv"}}
     config = {
         "output": "results",
         **sources,

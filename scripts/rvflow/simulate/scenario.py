@@ -33,6 +33,12 @@ class Scenario:
         ge=0,
         le=1,
     )
+    siblings: int = setting(1, "people per family; 1 makes everyone unrelated", ge=1, le=20)
+    second_ancestry: float = setting(0.0, "the share of people of a second ancestry", ge=0, le=0.5)
+    common_snps: int = setting(0, "common SNPs, written as common.bed", ge=0, le=1_000_000)
+    polygenic: float = setting(
+        0.5, "the share of the noise that the common SNPs explain, if there are any", ge=0, le=1
+    )
     missing_share: float = setting(0.05, "the share of people who lack each trait", ge=0, le=0.99)
     genotypes: str = setting("vcf", "vcf, with read depths, or store, for large cohorts")
     seed: int = setting(1, "the random seed", ge=0)
@@ -68,6 +74,18 @@ PRESETS = {
         causal_genes=40,
         effect=0.2,
         effect_spread=0.9,
+        genotypes="store",
+    ),
+    "related": Scenario(
+        samples=20_000,
+        genes=660,
+        variants_per_gene=60,
+        causal_genes=20,
+        effect=0.5,
+        siblings=4,
+        second_ancestry=0.3,
+        common_snps=5000,
+        polygenic=0.7,
         genotypes="store",
     ),
 }

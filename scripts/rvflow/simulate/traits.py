@@ -9,6 +9,7 @@ from rvflow.simulate.scenario import Scenario
 
 COVARIATE_SD = 0.5  # of the covariates' joint effect, in SDs of the noise
 TWO_WAY_FACTOR = 3
+ANCESTRY_GAP = 20  # on PC1, in SDs within an ancestry
 
 
 class Traits:
@@ -61,18 +62,24 @@ class Traits:
                     signed if planted.two_way else worst
                 )
 
-    def tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Traits and covariates."""
+    def tables(
+        self, ancestry: np.ndarray, polygenic: np.ndarray | None
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Traits and covariates. `polygenic` has a row for each trait."""
         rng, n = self._rng, len(self._samples)
         covariates = pd.DataFrame({"age": rng.integers(40, 70, n), "sex": rng.integers(0, 2, n)})
         for number in range(1, self._scenario.covariates - 1):
-            covariates[f"PC{number}"] = rng.normal(size=n).round(4)
+            gap = ANCESTRY_GAP * ancestry * (number == 1)
+            covariates[f"PC{number}"] = (rng.normal(size=n) + gap).round(4)
         standard = ((covariates - covariates.mean()) / covariates.std()).to_numpy()
         traits = {}
-        for trait, genetic in self._genetic.items():
+        for number, (trait, genetic) in enumerate(self._genetic.items()):
             slopes = rng.normal(size=standard.shape[1])
             explained = standard @ slopes * COVARIATE_SD / np.linalg.norm(slopes)
-            values = genetic + explained + rng.normal(size=n)
+            noise, share = rng.normal(size=n), self._scenario.polygenic
+            if polygenic is not None:
+                noise = np.sqrt(1 - share) * noise + np.sqrt(share) * polygenic[number]
+            values = genetic + explained + noise
             if trait in self._case_shares:
                 values = (values > np.quantile(values, 1 - self._case_shares[trait])).astype(float)
             lacking = rng.random(n) < self._scenario.missing_share
