@@ -147,6 +147,7 @@ class Plan:
             *config.phenotypes.tables,
             *own.people.keep,
             *own.people.remove,
+            *(own.prediction.test_people if own.prediction else []),
             *filter(None, [kinship, *coded]),
         ]
 
@@ -257,6 +258,7 @@ class Plan:
             ),
             **own.people.model_dump(mode="json"),
             **phenotypes.model_dump(mode="json", exclude={"derived"}),
+            **({"held_out": own.prediction.split} if own.prediction else {}),
             "rank_normalized": own.rank_normalize,
             "derived": {name: rule.rule for name, rule in derived.items()},
             "source_columns": [source for rule in derived.values() for source in rule.sources],

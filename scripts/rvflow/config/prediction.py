@@ -1,6 +1,6 @@
 """The config's section on phenotype prediction."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -67,6 +67,13 @@ class Prediction(Section):
     random_seed: int = Field(
         0, ge=0, lt=2**31, description="Decides the resamples, and whom `test_share` holds out"
     )
+
+    @property
+    def split(self) -> dict[str, Any]:
+        """What decides who is held out."""
+        seed = self.random_seed if self.test_share else 0
+        given = self.model_dump(mode="json", include={"test_people", "test_share"})
+        return given | {"random_seed": seed}
 
     @model_validator(mode="after")
     def _one_test_set(self) -> Self:

@@ -22,8 +22,11 @@ def hold_out(
     test_people: Sequence[Path],
     test_share: float | None,
     random_seed: int,
-) -> None:
-    """Narrow `selection` by the test people, and then by their relatives."""
+) -> np.ndarray:
+    """Narrow `selection` by the test people, and then by their relatives.
+
+    Returns the pairs without a test person, who must not share a training fold with anyone.
+    """
     samples = selection.samples
     if test_share is None:
         chosen = np.any([read_id_list(Path(path), samples) for path in test_people], axis=0)
@@ -42,10 +45,7 @@ def hold_out(
     related[pairs[tested[pairs].any(axis=1)]] = True
     if (related & selection.included).any():
         selection.narrow(RELATED, ~related, remedy)
-
-
-def left_out_as(steps: Sequence[str], step_of_sample: np.ndarray, *names: str) -> np.ndarray:
-    return np.isin(step_of_sample, [n for n, step in enumerate(steps) if step in names])
+    return pairs[~tested[pairs].any(axis=1)]
 
 
 def _family_draws(samples: pd.Index, pairs: np.ndarray, seed: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from rvflow.errors import InputError, Problems, listing
 from rvflow.phenotypes.ancestry import group_sizes, load_probabilities
 from rvflow.phenotypes.cohort import Cohort, fit_cohort
 from rvflow.phenotypes.derive import Variables
+from rvflow.phenotypes.hold_out import hold_out
 from rvflow.phenotypes.people import Selection
 from rvflow.phenotypes.relatives import families, most_unrelated, read_related_pairs
 from rvflow.phenotypes.tables import Sheets
@@ -40,6 +41,7 @@ def prepare_cohort(
     kinship: Path | None = None,
     kinship_threshold: float = KINSHIP_THRESHOLD,
     unrelated: bool = True,
+    held_out: Mapping[str, Any] | None = None,
 ) -> Cohort:
     """`source_columns` are the tables' columns that `derived` computes from.
 
@@ -50,7 +52,7 @@ def prepare_cohort(
         notes.append(
             "`correct_tails` is off, so binary and skewed traits can give false discoveries."
         )
-    derived, selection = derived or {}, Selection(samples)
+    selection = Selection(samples)
     selection.apply_lists(keep, remove, notes)
     if ancestry_table:
         tables = [*tables, ancestry_table]
@@ -60,30 +62,25 @@ def prepare_cohort(
         )
         if ancestry:
             selection.apply_ancestry(probabilities, ancestry, min_probability)
-    columns = [
-        name
-        for name in dict.fromkeys([*traits, *covariates, *source_columns])
-        if name not in derived
-    ]
-    sheets = Sheets(tables, samples, id_column, missing_values, real_negatives)
-    if id_column and not sheets.has(id_column):
-        raise InputError(f"No column '{id_column}' in {listing(tables)}. Correct `id_column`.")
-    variables = Variables(sheets, columns, derived, categorical, selection.included, notes)
-    problems = Problems()
-    coded_traits = {}
-    coded_covariates: dict[str, np.ndarray] = {}
-    pairs = np.empty((0, 2), int)
-    for name in traits:
-        with problems.collect():
-            coded_traits[name] = variables.trait(name, (trait_types or {}).get(name))
-    for name in covariates:
-        with problems.collect():
-            coded_covariates |= variables.covariate(name)
+    problems, pairs = Problems(), np.empty((0, 2), int)
     if kinship:
         with problems.collect():
             pairs = read_related_pairs(Path(kinship), samples, kinship_threshold)
+    if held_out:
+        pairs = hold_out(selection, pairs, unrelated, **held_out)
+    with problems.collect():
+        coded_traits, table = code_columns(
+            Sheets(tables, samples, id_column, missing_values, real_negatives),
+            selection.included,
+            notes,
+            traits=traits,
+            covariates=covariates,
+            categorical=categorical,
+            trait_types=trait_types or {},
+            derived=derived or {},
+            source_columns=source_columns,
+        )
     problems.raise_any()
-    table = pd.DataFrame(coded_covariates, index=range(len(samples)))
     gaps = table[selection.included].isna().sum()
     if gaps.any():
         step = f"lacking a covariate (most often '{gaps.idxmax()}')"
@@ -108,3 +105,36 @@ def prepare_cohort(
         notes,
         correct_tails,
     )
+
+
+def code_columns(
+    sheets: Sheets,
+    among: np.ndarray,
+    notes: list[str],
+    *,
+    traits: Sequence[str],
+    covariates: Sequence[str],
+    categorical: Sequence[str],
+    trait_types: Mapping[str, str],
+    derived: Mapping[str, Mapping[str, Any]],
+    source_columns: Sequence[str],
+) -> tuple[dict[str, tuple[np.ndarray, bool]], pd.DataFrame]:
+    """Each trait's values and whether it is binary, and the covariates, for every sample."""
+    if sheets.id_column and not sheets.has(sheets.id_column):
+        raise InputError(
+            f"No column '{sheets.id_column}' in {listing(sheets.paths)}. Correct `id_column`."
+        )
+    names = dict.fromkeys([*traits, *covariates, *source_columns])
+    columns = [name for name in names if name not in derived]
+    variables = Variables(sheets, columns, derived, categorical, among, notes)
+    problems = Problems()
+    coded_traits = {}
+    coded_covariates: dict[str, np.ndarray] = {}
+    for name in traits:
+        with problems.collect():
+            coded_traits[name] = variables.trait(name, trait_types.get(name))
+    for name in covariates:
+        with problems.collect():
+            coded_covariates |= variables.covariate(name)
+    problems.raise_any()
+    return coded_traits, pd.DataFrame(coded_covariates, index=range(len(among)))
