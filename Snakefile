@@ -14,6 +14,7 @@ include: "rules/deeprvat.smk"
 include: "rules/regenie.smk"
 include: "rules/results.smk"
 include: "rules/hits.smk"
+include: "rules/upkeep.smk"
 
 
 rule qc:

@@ -1,6 +1,6 @@
 channels: [conda-forge, bioconda]
 dependencies:
-  - python=3.12
+  - python=3.13
   - numpy=2.5
   - scipy=1.18
   - pandas=3.0

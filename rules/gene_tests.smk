@@ -37,7 +37,7 @@ rule test_genes:
     params:
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
         settings=lambda wildcards: plan.method_settings(wildcards.set, wildcards.method),
-        code=lambda wildcards: code_version(f"methods/{wildcards.method}", *ENGINE),
+        code=lambda wildcards: code_version(f"methods/{wildcards.method}"),
     script:
         "../scripts/steps/test_genes.py"
 

@@ -1,27 +1,36 @@
+import os
 import sys
 import time
 from pathlib import Path
 
-ROOT = Path(workflow.basedir).resolve()
+ROOT = Path(str(workflow.current_basedir)).resolve().parent
 # Appended, not inserted: jobs would use an installed copy even if this file did not.
 sys.path.append(str(ROOT / "scripts"))
 
 import rvflow
-from rvflow.config.load import load_config
+from rvflow.code_versions import code_version
+from rvflow.config.load import load_copy, read_config
 from rvflow.errors import InputError
 from rvflow.model_plan import ModelPlan
-from rvflow.plan import ANCESTRY, ENGINE, STORE, Plan, code_version, errors_in_logs, fingerprint
+from rvflow.plan import ANCESTRY, STORE, Plan, fingerprint
 from rvflow.settings import METHOD_SETTINGS, SCORE_METHODS
 
 if Path(rvflow.__file__).resolve().parent not in (ROOT / "scripts/rvflow", ROOT.parent):
     raise WorkflowError(f"Another copy of rvflow is installed: {rvflow.__file__}. Uninstall it.")
 
+# The Snakefile that `rvflow init` writes includes ours.
+IN_STUDY = Path(workflow.basedir).resolve() != ROOT
 # No `configfile:` directive, because Snakemake would merge its example into the user's config.
-config_files = workflow.config_settings.configfiles or ["config/config.yaml"]
+config_files = workflow.config_settings.configfiles or [
+    "config.yaml" if IN_STUDY else "config/config.yaml"
+]
 if len(config_files) > 1:
     raise WorkflowError("Give one config file. Phenotype sets can have files of their own.")
 try:
-    settings = load_config(Path(config_files[0]), workflow.config_settings.config)
+    if workflow.is_main_process:
+        settings, config_copy = read_config(Path(config_files[0]), workflow.config_settings.config)
+    else:  # a job on a cluster, which must not see what was edited since the run began
+        settings = load_copy(Path(os.environ["RVFLOW_CONFIG_COPY"]))
     plan = Plan(settings)
     plan.check_files_exist()
     models = ModelPlan(plan)
@@ -39,11 +48,6 @@ wildcard_constraints:
     set=r"[^/]+",
     block=r"[^/]+",
     part=r"\d+|all",
-
-
-onerror:
-    for message in errors_in_logs(Path("logs"), STARTED):
-        print(f"\nerror: {message}", file=sys.stderr)
 
 
 def gene_files(wildcards):

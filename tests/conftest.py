@@ -9,6 +9,8 @@ from rvflow.formats.fasta import Reference, index_fasta
 
 REFERENCE = os.environ.get("RVFLOW_REFERENCE_DATA")
 OWN_COPIES = Path(__file__).parent / "data"
+# Snakemake asks Slurm's programs about the cluster, and without a file they would search the network.
+os.environ.setdefault("SLURM_CONF", os.devnull)
 
 settings.register_profile(
     "seeded",

@@ -9,10 +9,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from rvflow.code_versions import code_version
 from rvflow.columns import EXTERNAL_MAF
 from rvflow.config.annotations import Entry
 from rvflow.errors import InputError
-from rvflow.plan import BYTES_PER_GENE_BLOCK, MOST_DEFAULT_BLOCKS, Plan, code_version, fingerprint
+from rvflow.plan import BYTES_PER_GENE_BLOCK, MOST_DEFAULT_BLOCKS, Plan, fingerprint
 
 WORK = "annotation_work"
 PAIRS = f"{WORK}/pairs"
@@ -139,9 +140,7 @@ class AnnotationPlan:
         """Each is named by all that decides a row's values, and so not by the genotypes."""
         reference, caches = self._plan.config.reference, {}
         for name, source in self.sources.items():
-            code = code_version(
-                f"annotate/sources/{source.module}", *source.entry.code, *PAIRS_CODE
-            )
+            code = code_version(f"annotate/sources/{source.module}", *PAIRS_CODE)
             described = json.dumps(
                 [source.arguments, dict(reference or {}), code],
                 default=partial(_content, output=self._plan.config.output),

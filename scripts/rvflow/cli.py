@@ -34,6 +34,8 @@ def init(arguments: argparse.Namespace) -> None:
         "phenotype_sets/lipids.yaml": WORKFLOW / "config/phenotype_sets/lipids.yaml",
         **{f"examples/{path.name}": path for path in (WORKFLOW / "config/examples").glob("*.yaml")},
         "slurm/config.yaml": WORKFLOW / "profiles/slurm/config.yaml",
+        "profiles/default/config.yaml": WORKFLOW / "profiles/default/config.yaml",
+        "Snakefile": WORKFLOW / "config/study.smk",
     }
     for name in [*sources, "config.schema.json"]:
         if (folder / name).exists():
@@ -174,7 +176,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"rvflow {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    command = commands.add_parser("init", help="write a commented config and a Slurm profile")
+    command = commands.add_parser(
+        "init", help="write a commented config, a Slurm profile and a Snakefile"
+    )
     command.add_argument("folder", type=Path, metavar="DIR")
     command.set_defaults(action=init)
 

@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +18,7 @@ from rvflow.errors import InputError
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a draft path for a file or folder. On success it and its siblings move into place."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=_draft_prefix(path), dir=path.parent) as folder:
         draft = Path(folder, path.name)
         yield draft
         if draft.is_dir() and path.is_dir():
@@ -24,6 +26,16 @@ def atomic(path: Path) -> Iterator[Path]:
         for sibling in set(Path(folder).iterdir()) - {draft}:
             sibling.replace(path.parent / sibling.name)
         draft.replace(path)
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".draft-{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
+def remove_drafts(path: Path) -> None:
+    """Those that a killed writer of this path left behind."""
+    for folder in path.parent.glob(f"{_draft_prefix(path)}*"):
+        shutil.rmtree(folder)
 
 
 @contextmanager

@@ -1,15 +1,24 @@
-"""What every workflow step shares: its log, and errors that reach the terminal."""
+"""What every workflow step shares: its log, checks of its files, and errors that say what to do."""
 
+import errno
 import logging
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from rvflow.checksums import forget_checksums, record_checksums, verify_checksums
 from rvflow.errors import InputError
+from rvflow.files import remove_drafts
 
 log = logging.getLogger("rvflow")
+FINISHED = "Finished"
+KILLED = (
+    "The job ended without a word: it was killed, or could not write its log. Check the limits on "
+    "memory and time, and the disk. Then run again; finished work is kept."
+)
 
 
 def optional_path(given: Any) -> Path | None:
@@ -21,19 +30,59 @@ def optional_path(given: Any) -> Path | None:
 def running(script_globals: dict[str, Any]) -> Iterator[Any]:
     """Yield the `snakemake` object that Snakemake put among a script's globals."""
     job = script_globals["snakemake"]
+    _start_log(job)
+    outputs = [Path(path) for path in job.output]
+    try:
+        for path in outputs:
+            forget_checksums(path)
+            remove_drafts(path)
+        for path in job.input:
+            verify_checksums(Path(path))
+        yield job
+        for path in outputs:
+            record_checksums(path)
+    except Exception as error:
+        if cause := _lack_of_space(error):
+            log.error(f"{cause} while writing under {Path.cwd()}. Free some space, and run again.")
+        elif isinstance(error, InputError):
+            log.error(error)
+        else:
+            log.exception(f"{type(error).__name__}: {error}")
+        sys.exit(1)
+    log.info(FINISHED)
+
+
+def _start_log(job: Any) -> None:
     to_file = logging.FileHandler(job.log[0], mode="w", encoding="utf-8")
     to_file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     to_terminal = logging.StreamHandler()
+    to_terminal.addFilter(lambda record: record.msg != FINISHED)
     label = " ".join([job.rule, *job.wildcards]).replace("%", "%%")
     to_terminal.setFormatter(logging.Formatter(f"[{label}] %(levelname)s %(message)s"))
     log.handlers = [to_file, to_terminal]
     log.setLevel(logging.INFO)
     log.propagate = False
-    try:
-        yield job
-    except InputError as error:
-        log.error(error)
-        sys.exit(1)
-    except Exception as error:
-        log.exception(f"{type(error).__name__}: {error}")
-        sys.exit(1)
+    logging.raiseExceptions = False  # on a full disk, the terminal still gets the message
+
+
+def _lack_of_space(error: Exception) -> str | None:
+    """HDF5 and htslib give the system's words but not its number, and readers wrap the error."""
+    chain, seen = [], error
+    while seen:
+        chain.append(str(seen))
+        seen = seen.__context__  # type: ignore[assignment]
+    causes = map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+    return next((cause for cause in causes if cause in "".join(chain)), None)
+
+
+def failures(logs: Iterable[Path], since: float) -> list[str]:
+    """What the unfinished jobs of a run said, to be repeated where the user is looking."""
+    messages = []
+    for path in sorted(logs):
+        if path.exists() and path.stat().st_mtime >= since:
+            text = path.read_text(encoding="utf-8", errors="replace")
+            _, failed, message = text.partition(" ERROR ")
+            if failed or not text.endswith(f"{FINISHED}\n"):
+                message = message.partition("Traceback")[0].strip() or KILLED
+                messages.append(f"{message}\n(log: {path.resolve()})")
+    return messages

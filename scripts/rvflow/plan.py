@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 from dataclasses import asdict
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,27 +21,9 @@ DEEPRVAT_FILES = [
     "annotations.parquet",
     "protein_coding_genes.parquet",
 ]
-# The code that decides the results of every method.
-ENGINE = [
-    "stats",
-    "formulas",
-    *(f"methods/{n}" for n in ("engine", "genes", "masks", "burden_skat")),
-]
 BYTES_PER_GENE_BLOCK = 200_000_000
 MOST_DEFAULT_BLOCKS = 64
 SMALL_FILE_BYTES = 1_000_000
-
-
-@cache
-def code_version(*parts: str) -> str:
-    """A digest of the library code that decides a stage's results, so that new code reruns it."""
-    package = Path(__file__).parent
-    files = [
-        path
-        for part in parts
-        for path in sorted(package.glob(f"{part}.*")) + sorted(package.glob(f"{part}/*.*"))
-    ]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 
 def fingerprint(*paths: Path | None) -> str:
@@ -54,19 +36,6 @@ def fingerprint(*paths: Path | None) -> str:
             path.read_bytes() if is_small else f"{status.st_size} {status.st_mtime_ns}".encode()
         )
     return digest.hexdigest()[:12]
-
-
-def errors_in_logs(folder: Path, since: float) -> list[str]:
-    """What failed jobs said, to be repeated where the user is looking."""
-    messages = []
-    for path in sorted(folder.rglob("*.log")):
-        if path.stat().st_mtime >= since:
-            _, failed, message = path.read_text(encoding="utf-8").partition(" ERROR ")
-            if failed:
-                messages.append(
-                    f"{message.partition('Traceback')[0].strip()}\n(log: {path.resolve()})"
-                )
-    return messages
 
 
 class Block(NamedTuple):

@@ -12,7 +12,7 @@ with running(globals()) as job:
     settings, part = DeepRvatSettings(**job.params.settings), job.wildcards.part
     cohort, data, output = Path(job.input.cohort), Path(job.input.data), Path(job.output.models)
     checkpoints = CheckpointFile(
-        output.with_suffix(".checkpoint"), [cohort, data], (settings, job.params.code)
+        output.with_suffix(".checkpoint"), [cohort, data], (settings, job.params.step_code)
     )
     models = train(
         load_cohort(cohort),

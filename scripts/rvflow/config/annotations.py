@@ -11,10 +11,6 @@ from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from rvflow.config.fields import InputPath, InputPaths, Section
 
-LOOKUP_CODE = ("annotate/lookup", "formats/score_files", "formats/tabix")
-VEP_CODE = ("annotate/vep_fields", "annotate/condel", "formats/vep", *LOOKUP_CODE)
-NETWORK_CODE = ("annotate/networks/common", "annotate/windows")
-
 
 def _column_name(name: str) -> str:
     if not (name.isascii() and name[:1].isalpha() and name.replace("_", "").isalnum()):
@@ -29,7 +25,6 @@ class Entry(Section):
     """A source's keys, which its class takes as arguments."""
 
     main_key: ClassVar[str] = "files"  # a bare path or list stands for this key's value
-    code: ClassVar[tuple[str, ...]] = LOOKUP_CODE  # what decides its values, besides its module
     fills_gaps_of: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="before")
@@ -80,7 +75,6 @@ class _VepFields(Entry):
 
 
 class VepOutput(_VepFields):
-    code = VEP_CODE
     files: InputPaths = Field(min_length=1, description="VEP's output as VCF or table, or patterns")
 
 
@@ -97,7 +91,7 @@ def _with_paths(plugin: str, info: ValidationInfo) -> list[tuple[str, str | Path
 
 
 class Vep(_VepFields):
-    main_key, code = "cache", (*VEP_CODE, "annotate/sources/vep_output")
+    main_key = "cache"
     cache: InputPath | None = Field(
         None, description="A cache such as vep/homo_sapiens/115_GRCh38; without one, the gene model"
     )
@@ -129,7 +123,6 @@ class _Network(Entry):
 
 
 class SpliceAiNetwork(_Network):
-    code = ("annotate/networks/spliceai", "annotate/networks/common")
     fills_gaps_of = ("spliceai", "vep", "vep_output")
     weights: InputPath | None = Field(
         None, description="The folder with spliceai1.h5 to 5; by default the spliceai package's"
@@ -155,12 +148,10 @@ class SpliceAiNetwork(_Network):
 
 
 class DeepRipe(_Network):
-    code = ("annotate/networks/deepripe*", "annotate/networks/keras_chain", *NETWORK_CODE)
     weights: InputPath = Field(description="The folder with the Keras files")
 
 
 class DeepSea(_Network):
-    code = ("annotate/networks/deepsea", "annotate/components", *NETWORK_CODE, *LOOKUP_CODE)
     weights: InputPath | None = Field(None, description="The file deepsea_predict.pth")
     files: InputPaths = Field([], description="In its place, differences from kipoi-veff2")
     components: InputPath | None = Field(

@@ -1,6 +1,7 @@
 """Reading a config, with every problem reported at its file and line."""
 
 import dataclasses
+import json
 import typing
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from rvflow.config.schema import Config
 from rvflow.errors import InputError, Problems, suggestion
-from rvflow.files import open_text, reading
+from rvflow.files import open_text, read_json, reading
 
 Location = tuple[int | str, ...]
 KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
@@ -27,6 +28,11 @@ class _TextLoader(yaml.SafeLoader):
 
 
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    return read_config(path, overrides)[0]
+
+
+def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> tuple[Config, str]:
+    """The config, and a copy for `load_copy`, which later edits of its files do not reach."""
     path = path.absolute()
     content, places = read_yaml(path)
     content |= overrides or {}
@@ -38,19 +44,23 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
                 with problems.collect():
                     sets[name], own = read_yaml(path.parent / Path(source).expanduser())
                     places |= {("phenotype_sets", name, *key): at for key, at in own.items()}
+    copy = json.dumps({"folder": path.parent, "content": content}, default=str)
     try:
         config = Config.model_validate(content, context={"folder": path.parent})
     except ValidationError as error:
         problems.messages += [_explain(fault, places) for fault in error.errors()]
     problems.raise_any()
-    return config
+    return config, copy
+
+
+def load_copy(path: Path) -> Config:
+    copy = read_json(path)
+    return Config.model_validate(copy["content"], context={"folder": Path(copy["folder"])})
 
 
 def programs_of_profile(folder: Path) -> list[str]:
     profile, _ = read_yaml(folder / "config.yaml")
-    programs = []
-    if profile.get("executor") == "slurm":
-        programs += ["sbatch", profile.get("slurm-status-command", "sacct")]
+    programs = ["sbatch"] if profile.get("executor") == "slurm" else []
     if (
         "conda" in str(profile.get("software-deployment-method"))
         or profile.get("use-conda") == "true"

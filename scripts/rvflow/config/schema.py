@@ -35,7 +35,15 @@ from rvflow.settings import (
 )
 
 MAX_TRAITS = 10_000
-SHARED_FOLDERS = ["annotation_work", "annotations", "logs", "per_person", "qc", "reference"]
+SHARED_FOLDERS = [
+    "annotation_work",
+    "annotations",
+    "logs",
+    "outdated",
+    "per_person",
+    "qc",
+    "reference",
+]
 
 
 def _set_name(name: str) -> str:

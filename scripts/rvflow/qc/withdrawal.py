@@ -45,7 +45,7 @@ def remaining_samples(
 
 def erase_personal_files(output: Path) -> None:
     """A new list outdates them all, those of sets and files that the config has dropped too."""
-    for folder in [output / "per_person", *output.glob("*/per_person")]:
+    for folder in list(output.glob("**/per_person")):
         for path in [path for pattern in PERSONAL_FILES for path in folder.glob(pattern)]:
             if path.is_dir():
                 shutil.rmtree(path)

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
-from numba import njit
 from scipy.special import expit, log_expit, logit
 
+from rvflow.compiled import compiled
 from rvflow.stats.design import Design
 from rvflow.stats.null import NullModel
 from rvflow.stats.saddlepoint import NORMAL_UP_TO, Cumulants, root, saddlepoint_log_p
@@ -136,7 +136,7 @@ def _whole_firth(null: NullModel, column: Design) -> tuple[float, float]:
     return math.nan, math.nan
 
 
-@njit(cache=True)
+@compiled()
 def _cumulants(t: float, g: np.ndarray, mu: np.ndarray, rest: float) -> Cumulants:
     """K and its first three derivatives at t."""
     k, k1, k2, k3 = rest * t * t / 2, rest * t, rest + 1e-300, 0.0

@@ -11,10 +11,10 @@ still share is slight, and enters by moving the statistic to where it would be a
 import math
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.optimize import brentq
 
+from rvflow.compiled import compiled
 from rvflow.stats.binary import BinaryScore
 from rvflow.stats.binary_blocks import squared_lengths, tangled_blocks
 from rvflow.stats.design import Design, as_matrix, from_rows, weighted_sum
@@ -67,7 +67,7 @@ def binary_kernel_log_p(
     return min(0.0, max(math.log(max(p, SMALLEST_P)), log_seen - math.log(2)))
 
 
-@njit(cache=True)
+@compiled()
 def _one_entry_each(
     offsets: np.ndarray,
     columns: np.ndarray,
@@ -97,7 +97,7 @@ def _if_independent(statistic: float, variances: np.ndarray, log_p: float) -> fl
     return statistic * math.exp(brentq(excess, -12, 12, xtol=1e-5))
 
 
-@njit(cache=True)
+@compiled()
 def _sum_of_steps(steps: np.ndarray, risks: np.ndarray) -> tuple[np.ndarray, int]:
     """The distribution of the sum of the cases' steps, and the sum that its first place stands for."""
     lowest = steps[steps < 0].sum()
@@ -125,7 +125,7 @@ def _sum_of_steps(steps: np.ndarray, risks: np.ndarray) -> tuple[np.ndarray, int
     return chances[start : stop + 1], lowest + start
 
 
-@njit(cache=True)
+@compiled()
 def _column(
     values: np.ndarray, risks: np.ndarray, variance: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -147,7 +147,7 @@ def _column(
     return squares, chances / chances.sum()
 
 
-@njit(cache=True)
+@compiled()
 def _of_groups(
     offsets: np.ndarray, values: np.ndarray, risks: np.ndarray, variances: np.ndarray, width: float
 ) -> np.ndarray:
@@ -161,7 +161,7 @@ def _of_groups(
     return total
 
 
-@njit(cache=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def _convolve(
     total: np.ndarray, squares: np.ndarray, chances: np.ndarray, width: float
 ) -> np.ndarray:

@@ -3,14 +3,15 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from rvflow.compiled import compiled
 
 # The formula lets a p-value of 1 outweigh any other. One this near to 1 counts as a half instead.
 LOG_NEAR_ONE = -1e-6
 LOG_OF_TINY = -600.0
 
 
-@njit(cache=True)
+@compiled()
 def cauchy_log_p(log_p: np.ndarray, weights: np.ndarray | None = None) -> float:
     """Equal weights by default. Leaves out NaN, and gives NaN if nothing remains."""
     given = np.ones(len(log_p)) if weights is None else weights
@@ -27,6 +28,6 @@ def cauchy_log_p(log_p: np.ndarray, weights: np.ndarray | None = None) -> float:
     return math.log(math.atan2(1.0, (shares / np.tan(math.pi * p)).sum()) / math.pi)
 
 
-@njit(cache=True)
+@compiled()
 def cauchy_by_row(log_p: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.array([cauchy_log_p(log_p[row], weights[row]) for row in range(len(log_p))])

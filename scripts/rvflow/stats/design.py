@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
+
+from rvflow.compiled import compiled
 
 
 class Design(NamedTuple):
@@ -114,7 +115,7 @@ def tally(genotypes: Design, analysed: np.ndarray) -> Tally:
     return Tally(*_tally(*genotypes, analysed))
 
 
-@njit(cache=True)
+@compiled()
 def _regroup(
     samples: np.ndarray,
     offsets: np.ndarray,
@@ -159,7 +160,7 @@ def _regroup(
     )
 
 
-@njit(cache=True)
+@compiled()
 def _tally(
     samples: np.ndarray,
     offsets: np.ndarray,

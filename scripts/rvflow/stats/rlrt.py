@@ -12,9 +12,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.optimize import least_squares
 
+from rvflow.compiled import compiled
 from rvflow.stats.design import Design
 from rvflow.stats.null import NullModel
 from rvflow.stats.score import score
@@ -52,7 +52,7 @@ def rlrt(null: NullModel, design: Design) -> Rlrt | None:
     return Rlrt(statistic, null.dof, spectrum, log_p)
 
 
-@njit(cache=True, fastmath={"contract", "reassoc"})
+@compiled(fastmath={"contract", "reassoc"})
 def _gain(log_ratio: float, squares: np.ndarray, spectrum: np.ndarray, dof: int) -> float:
     ratio, explained, penalty = math.exp(log_ratio), 0.0, 0.0
     for index in range(len(spectrum)):
@@ -62,7 +62,7 @@ def _gain(log_ratio: float, squares: np.ndarray, spectrum: np.ndarray, dof: int)
     return -dof * math.log1p(-min(explained / dof, 1 - 1e-15)) - penalty
 
 
-@njit(cache=True)
+@compiled()
 def _maximum(squares: np.ndarray, spectrum: np.ndarray, dof: int) -> float:
     grid = np.arange(GRID_START - 4, DATA_REACH - math.log(spectrum[0]), 0.25)
     gains = np.array([_gain(place, squares, spectrum, dof) for place in grid])

@@ -8,8 +8,8 @@ Only the rows of people with an entry in Z are touched.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from rvflow.compiled import compiled
 from rvflow.stats.design import Design
 from rvflow.stats.null import NullModel
 
@@ -37,7 +37,7 @@ def score(
     return Score(*_project(*sums, null.whitener, null.dispersion))
 
 
-@njit(cache=True, fastmath={"contract", "reassoc"})
+@compiled(fastmath={"contract", "reassoc"})
 def _sums(
     samples: np.ndarray,
     offsets: np.ndarray,
@@ -68,7 +68,7 @@ def _sums(
     return u, v, raw_variances, zdx
 
 
-@njit(cache=True, fastmath={"contract", "reassoc"})
+@compiled(fastmath={"contract", "reassoc"})
 def _sums_of_column(
     samples: np.ndarray,
     values: np.ndarray,
@@ -85,7 +85,7 @@ def _sums_of_column(
     return np.array([u]), np.full((1, 1), raw_variance), np.array([raw_variance]), zdx
 
 
-@njit(cache=True, fastmath={"contract", "reassoc"})
+@compiled(fastmath={"contract", "reassoc"})
 def _project(
     u: np.ndarray,
     v: np.ndarray,

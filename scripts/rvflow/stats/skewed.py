@@ -9,8 +9,8 @@ normal term.
 import math
 
 import numpy as np
-from numba import njit
 
+from rvflow.compiled import compiled
 from rvflow.stats.design import Design
 from rvflow.stats.null import NullModel
 from rvflow.stats.residuals import in_bins
@@ -42,7 +42,7 @@ def skewed_log_p(null: NullModel, column: Design, score: Score) -> float:
     return max(log_p, -float(n_people @ np.log(strata.sizes[stratum])))
 
 
-@njit(cache=True)
+@compiled()
 def _cumulants(
     t: float,
     g: np.ndarray,

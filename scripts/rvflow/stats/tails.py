@@ -10,8 +10,9 @@ import cmath
 import math
 
 import numpy as np
-from numba import njit
 from scipy.special import betaln, gammaincc, gammaln, hyperu, log_ndtr, ndtri_exp, stdtr
+
+from rvflow.compiled import compiled
 
 NEGLIGIBLE_EIGENVALUE = 1e-12
 RAY = cmath.exp(1j * math.radians(75))
@@ -61,7 +62,7 @@ def log_mixture_tail(
     return _mixture_tail(float(statistic), np.ascontiguousarray(eigenvalues), terms)
 
 
-@njit(cache=True)
+@compiled()
 def log_kernel_tails(statistics: np.ndarray, weights: np.ndarray, v: np.ndarray) -> np.ndarray:
     """The tail of each sum((weights x U)^2), for U with covariance v; NaN if it cannot vary."""
     log_p = np.full(len(weights), np.nan)
@@ -77,7 +78,7 @@ def log_kernel_tails(statistics: np.ndarray, weights: np.ndarray, v: np.ndarray)
     return log_p
 
 
-@njit(cache=True)
+@compiled()
 def _mixture_tail(statistic: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float:
     largest = max(eigenvalues.max(), terms[:, 0].max() if len(terms) else 0.0)
     kept = eigenvalues[eigenvalues > NEGLIGIBLE_EIGENVALUE * largest] / largest
@@ -88,7 +89,7 @@ def _mixture_tail(statistic: float, eigenvalues: np.ndarray, terms: np.ndarray) 
     return 0.0 if _always_exceeds(q, kept, scaled) else _contour(q, kept, scaled)
 
 
-@njit(cache=True)
+@compiled()
 def _log_height(s: float, q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float:
     """K(s) - sq, for a real s."""
     total = -0.5 * np.log1p(-2 * eigenvalues * s).sum() - s * q
@@ -97,7 +98,7 @@ def _log_height(s: float, q: float, eigenvalues: np.ndarray, terms: np.ndarray) 
     return total
 
 
-@njit(cache=True)
+@compiled()
 def _always_exceeds(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> bool:
     if len(terms) == 0:  # Laurent and Massart's bound
         spread = 2 * math.sqrt(-LOG_OF_NOTHING * (eigenvalues**2).sum())
@@ -111,7 +112,7 @@ def _always_exceeds(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> boo
     return bound < LOG_OF_NOTHING
 
 
-@njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _saddle_point(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float:
     """The c in (0, 1/2) with K'(c) = q + 1/c. The integral is exact for any c near to it."""
     low, high = 0.0, 0.5
@@ -131,7 +132,7 @@ def _saddle_point(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float
     return c
 
 
-@njit(cache=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def _log_products(rates: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """sum(log(1 - rate x step)) at steps along the ray, each from a single logarithm."""
     n = len(distances)
@@ -153,7 +154,7 @@ def _log_products(rates: np.ndarray, distances: np.ndarray) -> np.ndarray:
     return np.log(real + 1j * imaginary) + log_sizes - 2j * math.pi * turns
 
 
-@njit(cache=True)
+@compiled()
 def _contour(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float:
     c = _saddle_point(q, eigenvalues, terms)
     rates = 2 * eigenvalues / (1 - 2 * eigenvalues * c)

@@ -1,0 +1,5 @@
+# Runs the installed rvflow on config.yaml in this folder: snakemake --profile slurm
+from rvflow.cli import WORKFLOW
+
+
+include: WORKFLOW / "Snakefile"

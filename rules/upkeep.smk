@@ -1,0 +1,41 @@
+# What holds for every rule, and what happens around a run.
+import uuid
+
+from rvflow.code_versions import version_of
+from rvflow.errors import listing
+from rvflow.job import failures
+from rvflow.outdated import OUTDATED, move_outdated
+
+
+def step_version(step):
+    return lambda wildcards: version_of(ROOT / "scripts/steps" / Path(step).name)
+
+
+for scripted in filter(lambda own: own.script, workflow.rules):
+    scripted.set_params(step_code=step_version(scripted.script))
+
+# Without its records, Snakemake would take results of other settings for current.
+if Path(STORE).exists() and not Path(".snakemake/metadata").exists():
+    raise WorkflowError(
+        f"{Path.cwd()} has results, but no .snakemake/ to say which settings made them. Restore that "
+        "folder, or choose a new `output`. To keep the QC there, set "
+        f"`genotypes: {{store: {Path(STORE).absolute()}}}`."
+    )
+
+
+onstart:
+    copy = Path(".snakemake/configs", f"{uuid.uuid4().hex}.json").absolute()
+    copy.parent.mkdir(exist_ok=True)
+    copy.write_text(config_copy)
+    os.environ["RVFLOW_CONFIG_COPY"] = str(copy)
+    if moved := move_outdated(workflow, plan.sets):
+        print(
+            f"The config no longer asks for {listing(moved)}. Moved to {OUTDATED.absolute()}",
+            file=sys.stderr,
+        )
+
+
+onerror:
+    logs = [Path(path) for job in workflow.dag.needrun_jobs() for path in job.log]
+    for message in failures(logs, STARTED):
+        print(f"\nerror: {message}", file=sys.stderr)
