@@ -45,6 +45,12 @@ rule scores:
         plan.exports(),
 
 
+rule whole_genome:
+    input:
+        expand("{set}/whole_genome.tsv", set=whole_genome.sets),
+        whole_genome.exports(),
+
+
 rule associate:
     input:
         expand("{set}/{file}", set=plan.sets, file=["genes.tsv", "run.json"]),
@@ -65,3 +71,4 @@ rule all:
         rules.associate.input,
         rules.report.input,
         plan.exports(),
+        whole_genome.exports(),

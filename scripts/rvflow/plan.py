@@ -43,7 +43,7 @@ class Block(NamedTuple):
     part: tuple[int, int]
 
 
-def _with_companions(path: Path, call_format: str) -> list[Path]:
+def with_companions(path: Path, call_format: str) -> list[Path]:
     """A path may name the main file of a set, or give their common stem as PLINK does."""
     suffixes = CALL_FORMATS[call_format].suffixes
     if not suffixes:
@@ -66,7 +66,7 @@ class Plan:
         genotypes = self.config.genotypes
         if (call_format := genotypes.call_format) is None:
             return []
-        return [_with_companions(path, call_format) for path in getattr(genotypes, call_format)]
+        return [with_companions(path, call_format) for path in getattr(genotypes, call_format)]
 
     @cached_property
     def blocks(self) -> dict[str, Block]:
@@ -124,7 +124,7 @@ class Plan:
         own = self.sets[name].conditional
         if own is None or own.call_format is None:
             return []
-        return [_with_companions(path, own.call_format) for path in getattr(own, own.call_format)]
+        return [with_companions(path, own.call_format) for path in getattr(own, own.call_format)]
 
     def conditional_files(self, name: str) -> list[Path]:
         if (own := self.sets[name].conditional) is None:
@@ -227,6 +227,9 @@ class Plan:
             ),
             **own.people.model_dump(mode="json"),
             **phenotypes.model_dump(mode="json", exclude={"derived"}),
+            "unrelated": own.removes_relatives,
+            "models_relatives": own.whole_genome is not None,
+            "firth": own.binary_test == "firth",
             **({"held_out": own.prediction.split} if own.prediction else {}),
             "rank_normalized": own.rank_normalize,
             "derived": {name: rule.rule for name, rule in derived.items()},

@@ -8,6 +8,6 @@ from rvflow.phenotypes.cohort import load_cohort
 
 with running(globals()) as job:
     source, ensemble = open_model(job.input, **job.params.settings)
-    nulls = load_cohort(Path(job.input.cohort)).null_models()
-    drivers = find_drivers(source, load_hits(Path(job.input.results)), ensemble, nulls)
+    cohort = load_cohort(Path(job.input.cohort))
+    drivers = find_drivers(source, load_hits(Path(job.input.results)), ensemble, cohort)
     write_drivers(drivers, Path(job.output.shared), Path(job.output.whole))

@@ -10,7 +10,7 @@ with running(globals()) as job:
     tables = follow_up_tables(
         GeneSource.of(job.input, job.params.variant_filter),
         load_hits(Path(job.input.results)),
-        load_cohort(Path(job.input.cohort)).null_models(),
+        load_cohort(Path(job.input.cohort)),
     )
     for name, table in tables.items():
         write_follow_up(table, *map(Path, job.output[name]))

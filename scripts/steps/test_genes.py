@@ -8,9 +8,8 @@ from rvflow.phenotypes.cohort import load_cohort
 
 with running(globals()) as job:
     source = GeneSource.of(job.input, job.params.variant_filter)
-    outcomes = run_method(
-        load_method(job.wildcards.method, source, job.params.settings),
-        genes_of_block(Path(job.input.genes), job.wildcards.block),
-        load_cohort(Path(job.input.cohort)).null_models(),
-    )
+    method = load_method(job.wildcards.method, source, job.params.settings)
+    genes = genes_of_block(Path(job.input.genes), job.wildcards.block)
+    groups = load_cohort(Path(job.input.cohort)).by_contig(genes)
+    outcomes = (outcome for some, nulls in groups for outcome in run_method(method, some, nulls))
     save_outcomes(Path(job.output.outcomes), as_table(outcomes))

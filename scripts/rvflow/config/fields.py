@@ -3,15 +3,19 @@
 import glob
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     ValidationInfo,
+    model_validator,
 )
+
+COMMON_FORMATS = ["plink", "pgen", "bgen"]
 
 
 def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
@@ -56,3 +60,25 @@ Folder = Annotated[Path, AfterValidator(_from_config_folder)]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class CommonGenotypes(Section):
+    """A section that may name files of common variants, in one format."""
+
+    plink: InputPaths = Field([], description="Genotypes of common variants, as .bed")
+    pgen: InputPaths = Field([], description="Or as .pgen")
+    bgen: InputPaths = Field([], description="Or as BGEN")
+
+    @property
+    def call_format(self) -> str | None:
+        return next((name for name in COMMON_FORMATS if getattr(self, name)), None)
+
+    @property
+    def call_paths(self) -> list[Path]:
+        return getattr(self, self.call_format) if self.call_format else []
+
+    @model_validator(mode="after")
+    def _one_format(self) -> Self:
+        if sum(bool(getattr(self, name)) for name in COMMON_FORMATS) > 1:
+            raise ValueError(f"give at most one of: {', '.join(COMMON_FORMATS)}")
+        return self

@@ -148,4 +148,6 @@ class People(Section):
     min_probability: float = Field(
         0.5, ge=0, lt=1, description="Its probability must be above this"
     )
-    unrelated: bool = Field(True, description="Remove relatives, where `kinship` is given")
+    unrelated: bool | None = Field(
+        None, description="Remove relatives by `kinship`; by default, unless `whole_genome` is set"
+    )

@@ -24,6 +24,7 @@ from rvflow.config.whole_genome import Regenie, WholeGenome
 from rvflow.settings import (
     QC_PRESETS,
     REGENIE_SCORES,
+    REGENIE_SETS,
     SCORE_METHODS,
     BurdenSkatSettings,
     DeepRvatSettings,
@@ -188,6 +189,22 @@ class PhenotypeSet(Section):
             if strays := [name for name in names if name not in among]:
                 raise ValueError(f"'{strays[0]}' is under {key}, but not under {of}. Add it there")
         return self
+
+    @model_validator(mode="after")
+    def _whole_genome_fits(self) -> Self:
+        if self.prediction and self.whole_genome and self.whole_genome.predictions:
+            raise ValueError(
+                "`whole_genome: {predictions: ...}` may have seen the traits of the people whom "
+                "`prediction` holds out. Give the SNPs instead"
+            )
+        if REGENIE_SETS in self.methods and self.burden_skat.weights:
+            raise ValueError(f"{REGENIE_SETS} takes no `burden_skat.weights`. Remove either")
+        return self
+
+    @property
+    def removes_relatives(self) -> bool:
+        chosen = self.people.unrelated
+        return self.whole_genome is None if chosen is None else chosen
 
     def _named_traits(self) -> dict[str, Any]:
         named: dict[str, Any] = {}

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from bgen import BgenWriter
 
-from rvflow.errors import InputError
 from rvflow.files import atomic
+from rvflow.formats.id_lists import check_no_spaces
 
 BITS = 16
+ALLELES = ["A", "C"]
 
 
 class PseudoVariant(NamedTuple):
@@ -22,11 +23,7 @@ class PseudoVariant(NamedTuple):
 
 def write_bgen(path: Path, samples: Sequence[str], variants: Iterable[PseudoVariant]) -> None:
     """A value s becomes the probabilities (s, 0, 1 - s), a dosage of 2s for the first allele."""
-    if spaced := next((name for name in samples if len(name.split()) != 1), None):
-        raise InputError(
-            f"Sample ID '{spaced}' holds a space, which a .sample file cannot. Rename the sample, "
-            "or set `export_bgen: false` in the phenotype set."
-        )
+    check_no_spaces(samples, "set `export_bgen: false` in the phenotype set")
     probabilities = np.zeros((len(samples), 3))
     with atomic(path) as draft:
         lines = ["ID_1 ID_2 missing", "0 0 0", *(f"{name} {name} 0" for name in samples)]
@@ -34,6 +31,4 @@ def write_bgen(path: Path, samples: Sequence[str], variants: Iterable[PseudoVari
         with BgenWriter(draft, len(samples), samples=list(samples)) as writer:
             for name, chrom, pos, values in variants:
                 probabilities[:, 0], probabilities[:, 2] = values, 1 - values
-                writer.add_variant(
-                    name, name, chrom, pos, ["A", "C"], probabilities, bit_depth=BITS
-                )
+                writer.add_variant(name, name, chrom, pos, ALLELES, probabilities, bit_depth=BITS)

@@ -6,10 +6,17 @@ import pandas as pd
 
 from rvflow.columns import VARIANT_KEY
 
+N_CHROMOSOMES = 23  # as REGENIE counts them: the last stands for every contig that is no autosome
+
 
 def contig_key(name: str) -> str:
     bare = name.upper().removeprefix("CHR")
     return "MT" if bare == "M" else bare
+
+
+def chromosome_number(contig: str) -> int:
+    key = contig_key(contig)
+    return int(key) if key.isdecimal() and 0 < int(key) < N_CHROMOSOMES else N_CHROMOSOMES
 
 
 def contig_keys(names: pd.Series) -> pd.Series:

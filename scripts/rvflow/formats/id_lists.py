@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
@@ -32,6 +33,14 @@ def match_ids(ids: pd.Series, samples: pd.Index) -> tuple[np.ndarray, pd.Series]
     left_over = loosely(samples.delete(people[people >= 0]).to_series())
     has_exponent = ids.str.fullmatch(r"\d(\.\d+)?[eE]\+\d+")
     return people, (loosely(ids).isin(left_over) | has_exponent) & (people < 0)
+
+
+def check_no_spaces(samples: Iterable[str], remedy: str) -> None:
+    if spaced := next((name for name in samples if len(name.split()) != 1), None):
+        raise InputError(
+            f"Sample ID '{spaced}' holds a space, which a .sample file and REGENIE's files cannot. "
+            f"Rename the sample, or {remedy}."
+        )
 
 
 def read_id_list(path: Path, samples: pd.Index) -> np.ndarray:

@@ -17,7 +17,7 @@ from rvflow.methods.results import KEY, combine_tests, with_printed_p
 from rvflow.methods.score_tests import score_outcomes
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.progress import progress
-from rvflow.settings import SCORE_METHODS
+from rvflow.settings import REGENIE_SCORES, SCORE_METHODS
 from rvflow.stats.null import NullModel, UnfittableError, with_covariates
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import MISSING, Store
@@ -42,7 +42,7 @@ def retest_scores(score_files: list[Path], hits: pd.DataFrame) -> dict[str, Rete
     def retest(method: str, genes: pd.DataFrame, nulls: Mapping[str, NullModel]) -> pd.DataFrame:
         return as_table(score_outcomes([kept[name] for name in genes["gene_id"]], nulls, method))
 
-    return {method: partial(retest, method) for method in SCORE_METHODS}
+    return {method: partial(retest, method) for method in (*SCORE_METHODS, REGENIE_SCORES)}
 
 
 def write_conditional(
@@ -86,8 +86,12 @@ def _conditional_tests(
 ) -> Iterator[tuple[Any, ...]]:
     """Hits of a trait that share their variants share one null model."""
     names, people = pd.Index(store.variants()["name"]), store.samples.get_indexer(samples)
-    nulls = cohort.null_models()
-    for (trait, variants), own in progress(hits.groupby(["trait", "variants"]), "null models"):
+    groups = (
+        (nulls, key, own)
+        for some, nulls in cohort.by_contig(hits.dropna(subset="variants"))
+        for key, own in some.groupby(["trait", "variants"])
+    )
+    for nulls, (trait, variants), own in progress(groups, "null models"):
         values = np.where(people >= 0, cohort.values[cohort.traits.index(trait)], np.nan)
         analysed = ~np.isnan(values)
         counts = store.read(names.get_indexer(variants.split(","))).toarray()[:, people[analysed]]
@@ -99,5 +103,8 @@ def _conditional_tests(
             yield from ((*key, None, math.nan, str(error)) for key in own[KEY].to_numpy())
             continue
         for hit in (own[n : n + 1] for n in range(len(own))):
-            combined = combine_tests(retests[hit["method"].iloc[0]](hit, {trait: null}))
+            if (retest := retests.get(hit["method"].iloc[0])) is None:
+                yield *hit[KEY].iloc[0], None, math.nan, "add burden_skat for a conditional test"
+                continue
+            combined = combine_tests(retest(hit, {trait: null}))
             yield *hit[KEY].iloc[0], null.n, *combined.iloc[0]

@@ -1,7 +1,7 @@
 """The variants that drive each hit of a learned score, and its p-value without each of them."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from rvflow.methods.results import KEY, with_printed_p
 from rvflow.methods.score_tests import score_outcomes, variant_design
 from rvflow.methods.scoring import genes_to_score, score_gene
 from rvflow.model.ensemble import Ensemble
-from rvflow.settings import SCORE_METHODS
+from rvflow.phenotypes.cohort import Cohort
+from rvflow.settings import REGENIE_SCORES, SCORE_METHODS
 from rvflow.stats.design import select
 from rvflow.stats.null import NullModel
 from rvflow.stats.score import score
@@ -43,13 +44,14 @@ COLUMNS = [
 
 
 def find_drivers(
-    source: GeneSource, hits: pd.DataFrame, ensemble: Ensemble, nulls: Mapping[str, NullModel]
+    source: GeneSource, hits: pd.DataFrame, ensemble: Ensemble, cohort: Cohort
 ) -> pd.DataFrame:
-    hits = hits[hits["method"].isin(SCORE_METHODS)]
+    hits = hits[hits["method"].isin([*SCORE_METHODS, REGENIE_SCORES])]
     genes, by_gene = hits.drop_duplicates("gene_id"), dict(iter(hits.groupby("gene_id")))
     rows = [
         (trait, gene.gene_id, method, *row)
-        for gene in genes_to_score(source, genes, ensemble)
+        for some, nulls in cohort.by_contig(hits)
+        for gene in genes_to_score(source, some.drop_duplicates("gene_id"), ensemble)
         for trait, method in by_gene[gene.gene_id][["trait", "method"]].to_numpy()
         for row in _without_each(gene, ensemble, nulls[trait], method)
     ]

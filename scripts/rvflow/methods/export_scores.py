@@ -1,6 +1,7 @@
 """Gene impairment scores as BGEN, for programs that test dosages."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
@@ -11,6 +12,7 @@ import pandas as pd
 from rvflow.errors import InputError
 from rvflow.files import write_json
 from rvflow.formats.bgen import PseudoVariant, write_bgen
+from rvflow.formats.contigs import chromosome_number
 from rvflow.progress import progress
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
@@ -46,6 +48,15 @@ def export_scores(blocks: Sequence[Path], store: Path, output: TextIO) -> None:
         table.to_csv(output, sep="\t", header=False, index=False, float_format="%.7g")
 
 
+def _known_to_regenie(contig: str) -> str:
+    """It aborts on a file with any other contig, such as MT."""
+    return (
+        contig
+        if re.fullmatch(r"(chr)?([1-9]|1\d|2[0-2]|X|Y)", contig)
+        else str(chromosome_number(contig))
+    )
+
+
 def export_bgen(
     blocks: Sequence[Path], store: Path, gene_table: Path, bgen: Path, scale_json: Path
 ) -> None:
@@ -69,7 +80,7 @@ def export_bgen(
             place = genes.loc[gene.gene_id]
             yield PseudoVariant(
                 gene.gene_id,
-                place["chrom"],
+                _known_to_regenie(place["chrom"]),
                 int(place["pos"]),
                 np.clip((scores - low) / span, 0, 1),
             )

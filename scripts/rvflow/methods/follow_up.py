@@ -14,6 +14,7 @@ from rvflow.methods.genes import Gene, GeneSource
 from rvflow.methods.masks import evaluate, with_unknown_as_mean
 from rvflow.methods.monti import IMPACT
 from rvflow.methods.results import with_printed_p
+from rvflow.phenotypes.cohort import Cohort
 from rvflow.stats.association import column_test
 from rvflow.stats.design import split_by_group, weighted_sum
 from rvflow.stats.null import NullModel
@@ -30,14 +31,19 @@ MEASURED = ["trait", "gene_id", "n", "n_variants", "n_carriers", "log_p", "beta"
 
 
 def follow_up_tables(
-    source: GeneSource, hits: pd.DataFrame, nulls: Mapping[str, NullModel]
+    source: GeneSource, hits: pd.DataFrame, cohort: Cohort
 ) -> dict[str, pd.DataFrame]:
     """`hits` are rows of the gene results."""
     genes, traits = hits.drop_duplicates("gene_id"), hits.groupby("gene_id")["trait"].unique()
     optional = [n for n in (PROTEIN_POSITION, SIFT, POLYPHEN) if n in source.available]
     variants: list[Any] = []
     positions: list[Any] = []
-    for gene in source.read(genes, ["MAF", PLOF, MISSENSE, *optional]):
+    with_nulls = (
+        (gene, nulls)
+        for some, nulls in cohort.by_contig(hits)
+        for gene in source.read(some.drop_duplicates("gene_id"), ["MAF", PLOF, MISSENSE, *optional])
+    )
+    for gene, nulls in with_nulls:
         own = {trait: nulls[trait] for trait in traits[gene.gene_id]}
         unknown = np.full(len(gene.variants), np.nan)
         columns = dict.fromkeys([PROTEIN_POSITION, SIFT, POLYPHEN], unknown) | gene.columns

@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
+import pandas as pd
 
 from rvflow.methods.outcomes import EXPLAINED, NO_CARRIER, PART, Outcome
+from rvflow.phenotypes.cohort import Cohort
 from rvflow.progress import progress
 from rvflow.stats.association import Association, SetTests, column_test, found
 from rvflow.stats.cauchy import cauchy_log_p
@@ -60,6 +62,15 @@ def score_outcomes(
             yield from (
                 Outcome(*label, n, *sizes, *own, role=PART) for n, own in parts.items() if own
             )
+
+
+def cohort_score_outcomes(
+    scores: Iterable[GeneScores], genes: pd.DataFrame, cohort: Cohort, method: str = "deeprvat"
+) -> Iterator[Outcome]:
+    """Each gene under the null models of its contig."""
+    by_id = {gene.gene_id: gene for gene in scores}
+    for some, nulls in cohort.by_contig(genes[genes["gene_id"].isin(by_id)]):
+        yield from score_outcomes([by_id[name] for name in some["gene_id"]], nulls, method)
 
 
 def _omnibus_parts(

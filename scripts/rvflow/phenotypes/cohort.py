@@ -1,14 +1,18 @@
 """The people, traits and covariates of one phenotype set."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError, Problems, listing
+from rvflow.files import atomic, reading
+from rvflow.formats.contigs import N_CHROMOSOMES, chromosome_number
 from rvflow.formats.result_tables import write_table
 from rvflow.phenotypes.people import Selection
 from rvflow.stats.null import (
@@ -17,12 +21,15 @@ from rvflow.stats.null import (
     fit_null,
     independent_columns,
     orthonormal_basis,
+    with_offset,
 )
 from rvflow.stats.ranks import rank_normalize
 from rvflow.store.records import load_record, save_record
+from rvflow.store.versions import open_hdf5
 
 log = logging.getLogger(__name__)
 FEW_CASES = 100
+KIND, OFFSETS = "cohort", "offsets"
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,7 @@ class Cohort:
     weights: np.ndarray
     whiteners: np.ndarray
     dispersions: list[float]
+    firth: bool = False
 
     @property
     def included(self) -> np.ndarray:
@@ -54,9 +62,13 @@ class Cohort:
     def left_out(self) -> dict[str, int]:
         return {step: int((self.step_of_sample == n).sum()) for n, step in enumerate(self.steps)}
 
-    def null_models(self) -> dict[str, NullModel]:
+    def null_models(
+        self, contig: str | None = None, traits: Iterable[str] | None = None
+    ) -> dict[str, NullModel]:
+        """For the genes of a contig. Without one, the models have the covariates alone."""
         nulls = {}
-        for index, trait in enumerate(self.traits):
+        for trait in self.traits if traits is None else traits:
+            index = self.traits.index(trait)
             analysed = ~np.isnan(self.values[index])
             nulls[trait] = NullModel(
                 self.covariates,
@@ -68,8 +80,20 @@ class Cohort:
                 n=int(analysed.sum()),
                 n_cases=int(np.nansum(self.values[index])) if self.binary[index] else None,
                 corrected=self.corrected,
+                firth=self.firth,
             )
         return nulls
+
+    def by_contig(self, genes: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, NullModel]]]:
+        """Rows of `genes` that share their null models, and those models.
+
+        Where the rows name traits, as hits do, only those are fitted.
+        """
+        for contig, own in self._groups(genes):
+            yield own, self.null_models(contig, own["trait"].unique() if "trait" in own else None)
+
+    def _groups(self, genes: pd.DataFrame) -> Iterable[tuple[str | None, pd.DataFrame]]:
+        return [(None, genes)]
 
     def describe(self) -> list[str]:
         return (
@@ -83,18 +107,60 @@ class Cohort:
         )
 
 
-def save_cohort(path: Path, people_table: Path, samples: pd.Index, cohort: Cohort) -> None:
+@dataclass(frozen=True, kw_only=True)
+class AdjustedCohort(Cohort):
+    """With a whole-genome model. Its offsets stay in the file until they are needed."""
+
+    path: Path
+
+    def offsets(self, trait: str, rows: int | slice = slice(None)) -> np.ndarray:
+        """A row for each autosome that is left out, and one for none; in the trait's units."""
+        with open_hdf5(self.path, KIND) as file, reading(self.path):
+            return file[OFFSETS][self.traits.index(trait), rows].astype(float)
+
+    def null_models(
+        self, contig: str | None = None, traits: Iterable[str] | None = None
+    ) -> dict[str, NullModel]:
+        nulls = super().null_models(contig, traits)
+        if contig is None:
+            return nulls
+        row = chromosome_number(contig) - 1
+        return {trait: with_offset(null, self.offsets(trait, row)) for trait, null in nulls.items()}
+
+    def _groups(self, genes: pd.DataFrame) -> Iterable[tuple[str | None, pd.DataFrame]]:
+        return genes.groupby("chrom", sort=False) if len(genes) else [(None, genes)]
+
+
+def save_cohort(
+    path: Path,
+    people_table: Path,
+    samples: pd.Index,
+    cohort: Cohort,
+    offsets: Iterable[np.ndarray] | None = None,
+) -> None:
     for note in cohort.notes:
         log.warning(note)
     for line in cohort.describe():
         log.info(line)
     status = np.array([*cohort.steps, "analysed"])[cohort.step_of_sample]
     write_table(people_table, pd.DataFrame({"sample": samples, "status": status}))
-    save_record(path, "cohort", cohort)
+    with atomic(path) as draft:
+        save_record(draft, KIND, cohort)
+        if offsets is not None:
+            with h5py.File(draft, "a") as file:
+                shape, chunks = (
+                    (len(cohort.traits), N_CHROMOSOMES, len(samples)),
+                    (1, 1, len(samples)),
+                )
+                stored = file.create_dataset(OFFSETS, shape, "f4", chunks=chunks, fletcher32=True)
+                for index, own in enumerate(offsets):
+                    stored[index] = own
 
 
 def load_cohort(path: Path) -> Cohort:
-    return load_record(path, "cohort", Cohort)
+    cohort = load_record(path, KIND, Cohort)
+    with open_hdf5(path, KIND) as file:
+        return AdjustedCohort(**vars(cohort), path=path) if OFFSETS in file else cohort
 
 
 def fit_cohort(
@@ -105,6 +171,7 @@ def fit_cohort(
     family: np.ndarray | None = None,
     notes: Sequence[str] = (),
     corrected: bool = True,
+    firth: bool = False,
 ) -> Cohort:
     """`traits` maps a name to its values and to whether it is binary."""
     notes, selection = list(notes), selection or Selection(covariates.index)
@@ -135,11 +202,19 @@ def fit_cohort(
         step_of_sample=selection.step_of_sample,
         family=np.arange(len(included)) if family is None else family,
         notes=notes,
-        residuals=np.array([null.residuals for null in nulls]),
-        weights=np.array([null.weights for null in nulls]),
-        whiteners=np.array([null.whitener for null in nulls]),
-        dispersions=[null.dispersion for null in nulls],
+        **fitted_arrays(nulls),
+        firth=firth,
     )
+
+
+def fitted_arrays(nulls: Sequence[NullModel]) -> dict[str, Any]:
+    """The fields of a cohort that hold its null models."""
+    return {
+        "residuals": np.array([null.residuals for null in nulls]),
+        "weights": np.array([null.weights for null in nulls]),
+        "whiteners": np.array([null.whitener for null in nulls]),
+        "dispersions": [null.dispersion for null in nulls],
+    }
 
 
 def _fit(

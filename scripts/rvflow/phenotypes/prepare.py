@@ -41,6 +41,8 @@ def prepare_cohort(
     kinship: Path | None = None,
     kinship_threshold: float = KINSHIP_THRESHOLD,
     unrelated: bool = True,
+    models_relatives: bool = False,
+    firth: bool = False,
     held_out: Mapping[str, Any] | None = None,
 ) -> Cohort:
     """`source_columns` are the tables' columns that `derived` computes from.
@@ -92,9 +94,10 @@ def prepare_cohort(
     if kinship and unrelated:
         kept = most_unrelated(pairs, selection.included)
         selection.narrow("related to someone analysed", kept, f"Check {kinship}.")
-    elif n_pairs := int(selection.included[pairs].all(axis=1).sum()):
+    elif not models_relatives and (n_pairs := int(selection.included[pairs].all(axis=1).sum())):
         notes.append(
-            f"{n_pairs:,} related pairs are analysed as if unrelated, which can inflate the tests."
+            f"{n_pairs:,} related pairs are analysed as if unrelated, which can inflate the tests. "
+            "Set `whole_genome`."
         )
     return fit_cohort(
         coded_traits,
@@ -104,6 +107,7 @@ def prepare_cohort(
         families(pairs, len(samples)),
         notes,
         correct_tails,
+        firth,
     )
 
 

@@ -219,6 +219,8 @@ def _finish(
         pairs = pd.DataFrame(np.array(samples)[population.sibling_pairs()], columns=["ID1", "ID2"])
         write_table(folder / "kinship.tsv", pairs.assign(Kinship=0.25))
         sources = sources | {"kinship": {"table": "kinship.tsv"}}
+        if scenario.common_snps:
+            analysis["whole_genome"] = {"plink": "common.bed"}
     config = {
         "output": "results",
         **sources,

@@ -41,8 +41,7 @@ def simulate_common(
         for own in np.array_split(numbers, -(-n_snps // SNPS_PER_SEGMENT)):
             draws = rng.integers(0, 256, (len(own), len(ancestry)), np.uint8)
             haplotypes = (draws < chances[own].take(ancestry, axis=1)).view(np.int8)
-            maternal, paternal = population.inherit()
-            counts = haplotypes.take(maternal, axis=1) + haplotypes.take(paternal, axis=1)
+            counts = haplotypes.take(population.inherit(), axis=1).sum(axis=1, dtype=np.int8)
             polygenic += effects[:, own].astype(np.float32) @ counts
             counts.flat[rng.integers(0, counts.size, round(MISSING_SHARE * counts.size))] = MISSING
             for row in counts:

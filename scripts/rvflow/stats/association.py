@@ -12,6 +12,7 @@ from rvflow.stats.binary import BinaryScore
 from rvflow.stats.binary_kernel import binary_kernel_log_p
 from rvflow.stats.cauchy import cauchy_by_row
 from rvflow.stats.design import Design, weighted_sum
+from rvflow.stats.firth import FirthModel
 from rvflow.stats.large_kernel import LargeCovariance
 from rvflow.stats.null import NullModel
 from rvflow.stats.saddlepoint import NORMAL_UP_TO
@@ -20,6 +21,7 @@ from rvflow.stats.skewed import skewed_log_p
 from rvflow.stats.tails import LOG_2, chi2_of_log_tail, log_chi2_tail, log_kernel_tails, log_t_tail
 
 DENSE_UP_TO = 800  # columns
+LOG_FIRTH_BELOW = math.log(0.01)
 LOG_NORMAL_DOWN_TO = log_chi2_tail(NORMAL_UP_TO**2)
 
 
@@ -39,9 +41,12 @@ def column_test(
     u, v = float(scored.u[0]), float(scored.variances[0])
     if null.binary:
         exact = BinaryScore(null, column, scored)
-        return Association(
-            exact.log_p() if null.corrected else log_chi2_tail(u * u / v), *exact.firth()
-        )
+        log_p, estimate = log_chi2_tail(u * u / v), exact.firth()
+        if not null.corrected or (null.firth and log_p > LOG_FIRTH_BELOW):
+            return Association(log_p, *estimate)
+        if null.firth and (tested := FirthModel(null, column).test(estimate[0])):
+            return Association(*tested)
+        return Association(exact.log_p(), *estimate)
     # The least-squares standard error, with the column's own share of the variance taken out.
     se = math.sqrt(max(null.dof - u * u / v, 0.0) / (null.dof - 1) / v)
     return Association(skewed_log_p(null, column, scored), u / v, se)

@@ -11,10 +11,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+from scipy.special import expit, logit
 
 from rvflow.compiled import compiled
 from rvflow.stats.design import Design
+from rvflow.stats.firth import FirthModel
 from rvflow.stats.null import NullModel
 from rvflow.stats.saddlepoint import NORMAL_UP_TO, Cumulants, root, saddlepoint_log_p
 from rvflow.stats.score import Score
@@ -62,7 +63,7 @@ class BinaryScore:
             information = derivatives(t)[2]
             if information > 0 and self._covariates_stay(t):
                 return t / self.sd, 1 / (self.sd * math.sqrt(information))
-        return _whole_firth(self._null, self._column)
+        return FirthModel(self._null, self._column).estimate()
 
     def _covariates_stay(self, t: float) -> bool:
         """Whether an effect t moves a typical person's log odds little, by way of the covariates."""
@@ -103,37 +104,6 @@ class BinaryScore:
             return math.nan, values @ (risk - mu), information, (weights * (1 - 2 * risk)) @ g**3
 
         return derivatives
-
-
-def _whole_firth(null: NullModel, column: Design) -> tuple[float, float]:
-    """Firth's logistic regression on the covariates and the column, or NaN if it does not settle."""
-    values, people = np.zeros(len(null.weights)), np.flatnonzero(null.weights)
-    values[column.samples] = column.values
-    whitener = null.whitener[:, null.whitener.any(axis=0)]
-    x = np.column_stack([null.covariates[people] @ whitener, values[people]])
-    is_case, start = null.residuals[people] > 0, logit(null.risks(people))
-
-    def fit(beta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        log_odds = start + x @ beta
-        risks = expit(log_odds)
-        information = (x.T * risks * (1 - risks)) @ x
-        likelihood = log_expit(np.where(is_case, log_odds, -log_odds)).sum()
-        return likelihood + np.linalg.slogdet(information)[1] / 2, risks, information
-
-    beta = np.zeros(x.shape[1])
-    objective, risks, information = fit(beta)
-    for _ in range(500):
-        covariance = np.linalg.pinv(information)
-        leverage = (x @ covariance * x).sum(axis=1) * risks * (1 - risks)
-        gradient = (is_case - risks + leverage * (0.5 - risks)) @ x
-        step = covariance @ gradient
-        if step @ gradient < 1e-10:
-            return float(beta[-1]), math.sqrt(covariance[-1, -1])
-        step /= max(1.0, np.abs(x @ step).max() / 5)
-        while not (trial := fit(beta + step))[0] >= objective - 1e-9:
-            step /= 2
-        beta, (objective, risks, information) = beta + step, trial
-    return math.nan, math.nan
 
 
 @compiled()

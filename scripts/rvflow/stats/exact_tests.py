@@ -27,6 +27,20 @@ def hwe_p(n_hom_ref: int, n_het: int, n_hom_alt: int, excess_only: bool = False)
     return _tail(log_weights, n_het // 2, excess_only)
 
 
+def hwe_below(
+    threshold: float, n_hom_ref: np.ndarray, n_het: np.ndarray, n_hom_alt: np.ndarray
+) -> np.ndarray:
+    """Which of many variants have a two-sided p-value below the threshold."""
+    n, n_alt = n_hom_ref + n_het + n_hom_alt, 2 * n_hom_alt + n_het
+    log_counts = _log_factorials(n, n_alt, 2 * n - n_alt) + n_het * np.log(2)
+    log_counts -= _log_factorials(2 * n, n_hom_ref, n_het, n_hom_alt)
+    # A p-value is at least the probability of its own counts, which settles most of them.
+    below = np.exp(log_counts) < threshold
+    doubtful = np.column_stack([n_hom_ref, n_het, n_hom_alt])[below].tolist()
+    below[below] = [hwe_p(*counts) < threshold for counts in doubtful]
+    return below
+
+
 def fisher_p(hits: int, total: int, other_hits: int, other_total: int) -> float:
     """Two-sided, for hits out of a total in each of two groups."""
     both = hits + other_hits

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logit
 
 from rvflow.stats.residuals import Strata, pass_for_normal, stratify
 
@@ -16,6 +16,8 @@ COLLINEAR = 1e-9  # the share of a covariate's variance that earlier ones must l
 RANK_TOLERANCE = 1e-11
 CERTAIN = 1e-9  # a Bernoulli variance below this means that the covariates decide the outcome
 MAX_ITERATIONS = 100
+KEPT_INFORMATION_GAIN = 1e-3
+SAFE_STEP = 0.5  # in log odds: Newton's step cannot overshoot within it
 ROWS_PER_BLOCK = 4096
 
 
@@ -34,6 +36,8 @@ class NullModel:
     n: int
     n_cases: int | None  # None for a quantitative trait
     corrected: bool = True  # False keeps large-sample p-values, however unlike normal the trait is
+    firth: bool = False  # correct a binary trait's one-column tests by Firth's likelihood ratio
+    offset: np.ndarray | float = 0.0  # a known part of the trait, or of its log odds
 
     @property
     def binary(self) -> bool:
@@ -92,13 +96,33 @@ def orthonormal_basis(covariates: np.ndarray, included: np.ndarray) -> np.ndarra
     return np.ascontiguousarray(basis @ np.linalg.inv(np.linalg.cholesky(basis.T @ basis)).T)
 
 
-def fit_null(basis: np.ndarray, trait: np.ndarray, binary: bool) -> NullModel:
+def fit_null(
+    basis: np.ndarray, trait: np.ndarray, binary: bool, offset: np.ndarray | float = 0.0
+) -> NullModel:
     """Fit a trait, NaN for people not analysed, on a well-scaled basis that spans the intercept."""
     analysed = ~np.isnan(trait)
     if not analysed.any():
         raise UnfittableError("no one has both it and the covariates")
-    fit = _fit_logistic if binary else _fit_linear
-    return fit(basis, np.where(analysed, trait, 0.0), analysed)
+    if binary:
+        null = _fit_logistic(basis, np.where(analysed, trait, 0.0), analysed, offset)
+    else:
+        rest = np.where(analysed, trait - offset, 0.0)
+        null = _fit_linear(basis, rest, analysed, whitener_of(basis, 1.0 * analysed))
+    return replace(null, offset=offset)
+
+
+def with_offset(null: NullModel, offset: np.ndarray) -> NullModel:
+    """Fit a model of covariates alone again, with an offset. Starting from it saves most work."""
+    basis, analysed = null.covariates, null.analysed
+    if not null.binary:
+        linear = _fit_linear(basis, null.residuals - offset * analysed, analysed, null.whitener)
+        return replace(
+            null, residuals=linear.residuals, dispersion=linear.dispersion, offset=offset
+        )
+    telling = null.weights > 0  # people whom the covariates decide stay decided
+    start = logit(np.where(telling, null.risks(np.arange(len(offset))), 0.5)) + offset
+    residuals, weights, whitener = _newton(basis, null.residuals > 0, telling, start, null.whitener)
+    return replace(null, residuals=residuals, weights=weights, whitener=whitener, offset=offset)
 
 
 def with_covariates(null: NullModel, trait: np.ndarray, further: np.ndarray) -> NullModel:
@@ -108,25 +132,30 @@ def with_covariates(null: NullModel, trait: np.ndarray, further: np.ndarray) -> 
     kept = independent_columns(own) if analysed.any() else []
     covariates = np.zeros((len(trait), len(kept)))
     covariates[analysed] = own[:, kept]
-    refitted = fit_null(orthonormal_basis(covariates, analysed), trait, null.binary)
-    return replace(refitted, corrected=null.corrected)
+    refitted = fit_null(orthonormal_basis(covariates, analysed), trait, null.binary, null.offset)
+    return replace(refitted, corrected=null.corrected, firth=null.firth)
 
 
-def _whitener(basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    gram = np.zeros((basis.shape[1],) * 2)
+def weighted_gram(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    gram = np.zeros((matrix.shape[1],) * 2)
     roots = np.sqrt(weights)[:, None]
-    for start in range(0, len(basis), ROWS_PER_BLOCK):
-        block = basis[start : start + ROWS_PER_BLOCK] * roots[start : start + ROWS_PER_BLOCK]
+    for start in range(0, len(matrix), ROWS_PER_BLOCK):
+        block = matrix[start : start + ROWS_PER_BLOCK] * roots[start : start + ROWS_PER_BLOCK]
         gram += block.T @ block
-    eigenvalues, vectors = np.linalg.eigh(gram)
+    return gram
+
+
+def whitener_of(basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    eigenvalues, vectors = np.linalg.eigh(weighted_gram(basis, weights))
     # A covariate can be constant among the people with this trait, as sex often is.
     kept = eigenvalues > RANK_TOLERANCE * eigenvalues[-1]
     return np.ascontiguousarray(vectors / np.sqrt(np.where(kept, eigenvalues, np.inf)))
 
 
-def _fit_linear(basis: np.ndarray, trait: np.ndarray, analysed: np.ndarray) -> NullModel:
+def _fit_linear(
+    basis: np.ndarray, trait: np.ndarray, analysed: np.ndarray, whitener: np.ndarray
+) -> NullModel:
     weights = analysed.astype(np.float64)
-    whitener = _whitener(basis, weights)
     n = int(analysed.sum())
     centred = weights * (trait - trait.sum() / n)
     residuals = weights * (centred - basis @ (whitener @ (centred @ basis @ whitener)))
@@ -139,34 +168,50 @@ def _fit_linear(basis: np.ndarray, trait: np.ndarray, analysed: np.ndarray) -> N
     return NullModel(basis, analysed, residuals, weights, whitener, dispersion, n, None)
 
 
-def _fit_logistic(basis: np.ndarray, trait: np.ndarray, analysed: np.ndarray) -> NullModel:
+def _fit_logistic(
+    basis: np.ndarray, trait: np.ndarray, analysed: np.ndarray, offset: np.ndarray | float
+) -> NullModel:
     n, n_cases = int(analysed.sum()), int(trait.sum())
     if not 0 < n_cases < n:
         raise UnfittableError("it needs both cases and controls")
-    signs = 2 * trait - 1
+    start = np.full(len(trait), np.log(n_cases / (n - n_cases))) + offset
+    return NullModel(basis, analysed, *_newton(basis, trait > 0, analysed, start), 1.0, n, n_cases)
+
+
+def _newton(
+    basis: np.ndarray,
+    is_case: np.ndarray,
+    analysed: np.ndarray,
+    log_odds: np.ndarray,
+    whitener: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Residuals, weights and whitener of the logistic fit. A `whitener` near the answer's may be given."""
+    signs, left = 2.0 * is_case - 1, np.inf
 
     def log_likelihood(log_odds: np.ndarray) -> float:
         return float(log_expit(signs * log_odds) @ analysed)
 
-    log_odds = np.full(len(trait), np.log(n_cases / (n - n_cases)))
     for _ in range(MAX_ITERATIONS):
         miss = expit(-signs * log_odds) * analysed
         residuals, weights = signs * miss, miss * (1 - miss)
         if weights.max() < CERTAIN:
             raise UnfittableError("the covariates separate its cases from its controls completely")
-        whitener = _whitener(basis, weights)
-        gradient = residuals @ basis @ whitener
-        if gradient @ gradient < 1e-22:
+        slopes = residuals @ basis
+        # The information matrix is the costly part, so it is kept for as long as steps gain much.
+        if whitener is None or ((slopes @ whitener) ** 2).sum() > left * KEPT_INFORMATION_GAIN:
+            whitener = whitener_of(basis, weights)
+        gradient = slopes @ whitener
+        if (left := gradient @ gradient) < 1e-22:
             break
         step = basis @ (whitener @ gradient)
-        floor = log_likelihood(log_odds) - 1e-9 * n
-        while log_likelihood(log_odds + step) < floor:
-            step /= 2
-        log_odds += step
+        if np.abs(step).max() > SAFE_STEP:
+            floor = log_likelihood(log_odds) - 1e-9 * analysed.sum()
+            while log_likelihood(log_odds + step) < floor:
+                step /= 2
+        log_odds = log_odds + step
     else:
         raise UnfittableError("its logistic regression on the covariates does not converge")
     # People in a group without cases, or without controls, say nothing about any gene.
     informative = miss > CERTAIN
     residuals, weights = residuals * informative, weights * informative
-    whitener = _whitener(basis, weights)
-    return NullModel(basis, analysed, residuals, weights, whitener, 1.0, n, n_cases)
+    return residuals, weights, whitener_of(basis, weights)

@@ -1,0 +1,15 @@
+channels: [conda-forge]
+dependencies:
+  - python=3.13
+  - numpy=2.5
+  - scipy=1.18
+  - pandas=3.0
+  - pyarrow=25
+  - h5py=3.16
+  - numba=0.68
+  - pip
+  - pip:
+      - pysam==0.24.1
+      - bgen==1.10.3
+      - pgenlib==0.95.1
+      - pysnptools==1.0.0

@@ -1,0 +1,131 @@
+"""REGENIE's burden and SKAT tests, on the masks of `burden_skat`.
+
+Each mask of each gene is a set of its own, with minor alleles counted. So rvflow's rules alone
+decide which variants are in it.
+"""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from rvflow.formats.contigs import chromosome_number
+from rvflow.formats.pgen_writer import NO_CALL, write_pgen, write_plain
+from rvflow.methods.burden_skat import Description
+from rvflow.methods.engine import Carriers, mask_outcomes
+from rvflow.methods.genes import GeneSource
+from rvflow.methods.outcomes import Outcome
+from rvflow.regenie.program import NO_RESULT, Regenie
+from rvflow.settings import REGENIE_SETS, BurdenSkatSettings
+from rvflow.stats.design import Design, as_matrix
+
+VARIANTS_PER_WRITE = 64
+BURDEN = "ADD"
+
+
+class VariantSet(NamedTuple):
+    chromosome: int
+    genotypes: Design
+    wanted: dict[str, Outcome]  # by trait, with the counts filled in
+
+
+def regenie_set_outcomes(
+    regenie: Regenie,
+    source: GeneSource,
+    genes: pd.DataFrame,
+    settings: BurdenSkatSettings,
+    binary_options: str,
+    options: str,
+) -> Iterator[Outcome]:
+    sets, untested = gather_sets(source, genes, settings, regenie.cohort.null_models())
+    yield from untested
+    if not sets:
+        return
+    listed = write_sets(regenie.folder, sets, regenie.samples)
+    tests = regenie_tests(settings)
+    given = ["--pgen", "sets", "--anno-file", "sets.anno", "--set-list", "sets.list"]
+    given += ["--mask-def", "sets.masks", "--aaf-bins", "all", "--build-mask", "max"]
+    if kernels := [name for name, own in tests.items() if own != BURDEN]:
+        given += ["--vc-tests", ",".join(kernels), "--vc-maxAAF", "1"]
+        given += ["--skat-params", ",".join(map(str, settings.beta))]
+        given += ["--vc-MACthr", str(settings.collapse_mac)]
+    for traits, people in regenie.groups():
+        names = {regenie.cohort.traits[trait] for trait in traits}
+        if any(is_wanted := [not names.isdisjoint(own.wanted) for own in sets]):
+            write_plain(regenie.folder / "sets.list", listed[is_wanted], header=False)
+            results = regenie.step2(traits, people, binary_options, *given, *shlex.split(options))
+            for trait, own in results.items():
+                labels = (each.wanted.get(regenie.cohort.traits[trait]) for each in sets)
+                by_id = {f"S{n}.M.all": label for n, label in enumerate(labels) if label}
+                yield from as_outcomes(own, by_id, tests)
+
+
+def regenie_tests(settings: BurdenSkatSettings) -> dict[str, str]:
+    """Our names of the tests, and REGENIE's. Its burden is a person's largest allele count."""
+    names = ("burden_max" if name == "burden" else name for name in settings.tests)
+    return {name: BURDEN if name == "burden_max" else f"ADD-{name.upper()}" for name in names}
+
+
+def gather_sets(
+    source: GeneSource, genes: pd.DataFrame, settings: BurdenSkatSettings, nulls: Mapping[str, Any]
+) -> tuple[list[VariantSet], list[Outcome]]:
+    """The sets that some trait tests, and why the others are not tested."""
+    method = Description(source, replace(settings, tests=()))
+    contigs, sets, untested = genes.set_index("gene_id")["chrom"], [], []
+    for gene in method.source.read(genes, method.columns, method.wants):
+        for mask in method.masks(gene):
+            wanted = {}
+            for trait, null in nulls.items():
+                label = Outcome(trait, gene.gene_id, REGENIE_SETS, mask.name, "")
+                if reasons := list(mask_outcomes(label, method, mask, null)):
+                    untested += reasons
+                else:
+                    own = Carriers(mask.genotypes, null)
+                    wanted[trait] = Outcome(*label[:5], null.n, own.n_variants, own.n_carriers)
+            if wanted:
+                chromosome = chromosome_number(contigs[gene.gene_id])
+                sets.append(VariantSet(chromosome, mask.genotypes, wanted))
+    return sorted(sets, key=lambda own: own.chromosome), untested
+
+
+def write_sets(folder: Path, sets: Sequence[VariantSet], samples: pd.Index) -> pd.DataFrame:
+    """Write the genotypes and the masks, and return the lines of a set list."""
+
+    def counts() -> Iterator[np.ndarray]:
+        for _, design, _ in sets:
+            by_variant = sparse.csr_array(as_matrix(design).T)
+            for start in range(0, design.n_columns, VARIANTS_PER_WRITE):
+                some = by_variant[start : start + VARIANTS_PER_WRITE].tocoo()
+                dense = np.zeros((some.shape[0], len(samples)), np.int8)
+                dense[some.row, design.samples[some.col]] = np.nan_to_num(some.data, nan=NO_CALL)
+                yield dense
+
+    numbers = np.repeat(np.arange(len(sets)), [own.genotypes.n_columns for own in sets])
+    chromosomes = np.array([own.chromosome for own in sets])
+    variants = pd.DataFrame({"chrom": chromosomes[numbers], "pos": np.arange(len(numbers)) + 1})
+    variants["name"] = "V" + variants["pos"].astype("str")
+    write_pgen(folder / "sets", samples, variants, counts())
+    variants["set"] = [f"S{number}" for number in numbers]
+    write_plain(folder / "sets.anno", variants[["name", "set"]].assign(kind="in"), header=False)
+    (folder / "sets.masks").write_text("M in\n")
+    by_set = variants.groupby("set", sort=False, as_index=False)
+    return by_set.agg({"chrom": "first", "pos": "first", "name": ",".join})
+
+
+def as_outcomes(
+    results: pd.DataFrame, labels: Mapping[str, Outcome], tests: Mapping[str, str]
+) -> Iterator[Outcome]:
+    """One for every set and test, since REGENIE drops sets without naming them."""
+    rows = dict(zip(results.index, results.itertuples(), strict=True))
+    for set_id, label in labels.items():
+        for name, own in tests.items():
+            row = rows.get((set_id, own))
+            if row is None or row.note:
+                yield label._replace(test=name, note=row.note if row else NO_RESULT)
+            else:
+                yield label._replace(test=name, log_p=row.log_p, beta=row.BETA, se=row.SE)

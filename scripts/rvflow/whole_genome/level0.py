@@ -1,0 +1,190 @@
+"""Level 0: in each block of SNPs, ridge regressions that predict every trait out of sample.
+
+With G the block's scaled genotypes, clear of the covariates, the effects are (GG' + penalty)^-1 Gy.
+All traits share GG' and its factors, which are nearly all of the work.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import cho_factor, cho_solve, get_blas_funcs
+from scipy.special import chdtrc
+
+from rvflow.compiled import compiled
+from rvflow.files import reading
+from rvflow.phenotypes.cohort import Cohort
+from rvflow.progress import progress
+from rvflow.settings import RidgeSettings
+from rvflow.stats.null import whitener_of
+from rvflow.store.versions import create_hdf5, open_hdf5
+from rvflow.whole_genome.snps import Panel
+
+KIND = "block predictions"
+HERITABILITIES = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
+PENALTY_PER_PREDICTOR = (1 - HERITABILITIES) / HERITABILITIES
+FEWEST_FOR_BINARY_FOLDS = 5000
+SORTED_BELOW_P = 1e-6
+SINGLE_PRECISION_FROM = 1e-3  # the least penalty per person, far above the rounding of GG'
+PEOPLE_PER_CHUNK = 4096
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What level 0 predicts. Arrays follow the panel's people."""
+
+    basis: np.ndarray  # of the covariates: orthonormal rows
+    values: np.ndarray  # traits x people, clear of the covariates and of unit variance
+    sds: np.ndarray  # of each trait, before that scaling
+    counted: np.ndarray  # traits x people: all, but for those who lack a binary trait
+    folds: list[slice]
+    one_out: np.ndarray  # for each trait: whether single people are left out, in place of folds
+
+    @classmethod
+    def of(cls, cohort: Cohort, people: np.ndarray, settings: RidgeSettings) -> Self:
+        covariates, n = cohort.covariates[people], len(people)
+        whitener = whitener_of(covariates, np.ones(n))
+        basis = np.ascontiguousarray((covariates @ whitener[:, whitener.any(axis=0)]).T)
+        values, binary = cohort.values[:, people], np.array(cohort.binary)
+        known = ~np.isnan(values)
+        counted = known | ~binary[:, None]
+        means = np.nansum(values, axis=1) / np.maximum(known.sum(axis=1), 1)
+        values = np.where(known, values, np.where(binary, 0, means)[:, None])
+        values = (values - values @ basis.T @ basis) * counted
+        variances = (values**2).sum(axis=1) / np.maximum(counted.sum(axis=1) - len(basis), 1)
+        sds = np.sqrt(np.maximum(variances, 1e-300))
+        edges = [*(n // settings.folds * np.arange(settings.folds)), n]
+        folds = [slice(start, stop) for start, stop in pairwise(edges)]
+        one_out = settings.leave_one_out | (binary & (n < FEWEST_FOR_BINARY_FOLDS))
+        one_out |= _differ_by_fold(cohort.residuals[:, people], known, folds)
+        return cls(basis, values / sds[:, None], sds, counted, folds, one_out)
+
+
+def _differ_by_fold(residuals: np.ndarray, known: np.ndarray, folds: list[slice]) -> np.ndarray:
+    """In a file that is sorted by a trait, the other folds' mean would give one's own value away."""
+    variances = (residuals**2).sum(axis=1) / np.maximum(known.sum(axis=1), 1) + 1e-300
+    between = sum(
+        residuals[:, fold].sum(axis=1) ** 2 / np.maximum(known[:, fold].sum(axis=1), 1)
+        for fold in folds
+    )
+    return chdtrc(len(folds) - 1, between / variances) < SORTED_BELOW_P
+
+
+def predict_blocks(
+    path: Path, panel: Panel, blocks: Sequence[pd.DataFrame], n_snps: int, settings: RidgeSettings
+) -> None:
+    """Each prediction is standardised, and kept as 16-bit multiples of its own unit."""
+    targets = Targets.of(panel.cohort, panel.people, settings)
+    n_traits, n = targets.values.shape
+    penalties, n_rows = n_snps * PENALTY_PER_PREDICTOR, len(HERITABILITIES)
+    precision = np.float32 if penalties.min() >= SINGLE_PRECISION_FROM * n else np.float64
+    basis, values = targets.basis.astype(precision), targets.values.astype(precision)
+    space = np.empty((max(map(len, blocks), default=0), n), precision)
+    with create_hdf5(path, KIND) as file:
+        file.create_dataset("people", data=panel.people, fletcher32=True)
+        file["chromosomes"] = np.array([own["chromosome"].iloc[0] for own in blocks], int)
+        for number, block in enumerate(progress(blocks, "blocks")):
+            genotypes = space[: len(block)]
+            for places, dosages in panel.read(block):
+                _centre(dosages, genotypes, places)
+            _standardise(genotypes, basis)
+            predicted = np.empty((n_traits, n_rows, n), precision)
+            if (chosen := ~targets.one_out).any():
+                predicted[chosen] = _by_folds(genotypes, values[chosen], targets.folds, penalties)
+            if (chosen := targets.one_out).any():
+                predicted[chosen] = _by_one_out(genotypes, values[chosen], penalties)
+            steps, units = _rounded(predicted, targets.counted)
+            file.create_dataset(f"steps/{number}", data=steps, chunks=(1, 1, n), fletcher32=True)
+            file.create_dataset(f"units/{number}", data=units, fletcher32=True)
+
+
+def load_people(path: Path) -> np.ndarray:
+    with open_hdf5(path, KIND) as file, reading(path):
+        return file["people"][()]
+
+
+def load_predictions(paths: Sequence[Path], trait: int, n: int) -> tuple[np.ndarray, ...]:
+    """One trait's predictors x people in steps, and each predictor's unit and chromosome."""
+    by_file = []
+    for path in paths:
+        with open_hdf5(path, KIND) as file, reading(path):
+            by_file.append(file["chromosomes"][()])
+    chromosomes, n_rows = np.concatenate(by_file), len(HERITABILITIES)
+    steps, units = np.empty((len(chromosomes), n_rows, n), np.int16), list[np.ndarray]()
+    for path, own in zip(paths, by_file, strict=True):
+        with open_hdf5(path, KIND) as file, reading(path):
+            for number in range(len(own)):
+                steps[len(units)] = file[f"steps/{number}"][trait]
+                units.append(file[f"units/{number}"][trait])
+    return steps.reshape(-1, n), np.concatenate(units), np.repeat(chromosomes, n_rows)
+
+
+@compiled(fastmath={"reassoc"})
+def _centre(dosages: np.ndarray, genotypes: np.ndarray, places: np.ndarray) -> None:
+    """A missing call gets the mean."""
+    for snp in range(len(dosages)):
+        row, centred, n_called, total = dosages[snp], genotypes[places[snp]], 0, 0.0
+        for person in range(len(row)):
+            n_called += row[person] >= 0
+            total += row[person] if row[person] >= 0 else 0
+        mean = total / max(n_called, 1)
+        for person in range(len(row)):
+            centred[person] = row[person] - mean if row[person] >= 0 else 0
+
+
+def _standardise(genotypes: np.ndarray, basis: np.ndarray) -> None:
+    explained = genotypes @ basis.T
+    # NumPy would hold a second copy of the block.
+    gemm = get_blas_funcs("gemm", [genotypes])
+    gemm(-1, basis.T, explained.T, 1, genotypes.T, overwrite_c=True)
+    left = np.vecdot(genotypes, genotypes)
+    is_covariate = left <= 1e-6 * np.vecdot(explained, explained)
+    dof = genotypes.shape[1] - len(basis)
+    genotypes *= np.sqrt(dof / np.where(is_covariate, np.inf, left))[:, None]
+
+
+def _by_folds(
+    genotypes: np.ndarray, values: np.ndarray, folds: list[slice], penalties: np.ndarray
+) -> np.ndarray:
+    grams = [genotypes[:, fold] @ genotypes[:, fold].T for fold in folds]
+    moments = [genotypes[:, fold] @ values[:, fold].T for fold in folds]
+    gram, moment = sum(grams), sum(moments)
+    predicted = np.empty((len(values), len(penalties), values.shape[1]), values.dtype)
+    for fold, own_gram, own_moment in zip(folds, grams, moments, strict=True):
+        effects = []
+        for penalty in penalties:
+            system = gram - own_gram
+            system.flat[:: len(system) + 1] += penalty
+            factor = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
+            effects.append(cho_solve(factor, moment - own_moment, check_finite=False).T)
+        stacked = np.stack(effects, axis=1).reshape(-1, len(genotypes))
+        predicted[..., fold] = (stacked @ genotypes[:, fold]).reshape(*predicted.shape[:2], -1)
+    return predicted
+
+
+def _by_one_out(genotypes: np.ndarray, values: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    eigenvalues, vectors = np.linalg.eigh(genotypes @ genotypes.T)
+    inverses = (1 / (eigenvalues + penalties[:, None])).astype(values.dtype)
+    effects = (values @ genotypes.T @ vectors)[:, None] * inverses
+    predicted = np.empty((len(values), len(penalties), values.shape[1]), values.dtype)
+    for start in range(0, values.shape[1], PEOPLE_PER_CHUNK):
+        chunk = slice(start, start + PEOPLE_PER_CHUNK)
+        turned = vectors.T @ genotypes[:, chunk]
+        leverage = inverses @ turned**2
+        fitted = np.tensordot(effects, turned, 1)
+        predicted[..., chunk] = (fitted - leverage * values[:, None, chunk]) / (1 - leverage)
+    return predicted
+
+
+def _rounded(predicted: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    counted, n = counted[:, None], np.maximum(counted.sum(axis=1), 2)[:, None]
+    predicted -= ((predicted * counted).sum(axis=2) / n)[..., None]
+    predicted *= counted
+    largest = np.abs(predicted).max(axis=2, keepdims=True)
+    predicted *= np.iinfo(np.int16).max / np.where(largest > 0, largest, np.inf)
+    sds = np.sqrt(np.vecdot(predicted, predicted) / (n - 1))
+    return np.rint(predicted).astype(np.int16), 1 / np.where(sds > 0, sds, np.inf)

@@ -1,0 +1,126 @@
+"""From whole-genome predictions, whoever made them, to the offsets of a set's null models."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rvflow.errors import Problems
+from rvflow.files import atomic, reading
+from rvflow.formats.id_lists import check_no_spaces
+from rvflow.formats.loco import write_loco
+from rvflow.formats.prediction_lists import LIST_NAME, loco_name, write_prediction_list
+from rvflow.formats.result_tables import write_table
+from rvflow.phenotypes.cohort import AdjustedCohort, Cohort, fitted_arrays, load_cohort, save_cohort
+from rvflow.stats.null import NullModel, UnfittableError, fit_null, with_offset
+from rvflow.store.versions import create_hdf5, open_hdf5
+
+KIND = "whole-genome predictions"
+LEFT_OUT = "without a whole-genome prediction"
+LEAST_GENOTYPED = 0.5
+MOST_HARM = 0.01  # a larger share of added variance means that the predictions are for other data
+Predictions = Callable[[int], np.ndarray]  # from a trait's number to N_CHROMOSOMES x samples
+
+
+def save_predictions(path: Path, by_trait: Iterable[tuple[int, np.ndarray]]) -> None:
+    with create_hdf5(path, KIND) as file:
+        for trait, predictions in by_trait:
+            file.create_dataset(str(trait), data=predictions, fletcher32=True)
+
+
+def stored_predictions(paths: Sequence[Path]) -> Predictions:
+    path_of: dict[int, Path] = {}
+    for path in paths:
+        with open_hdf5(path, KIND) as file:
+            path_of |= dict.fromkeys(map(int, file), path)
+
+    def load(trait: int) -> np.ndarray:
+        with open_hdf5(path_of[trait], KIND) as file, reading(path_of[trait]):
+            return file[str(trait)][()]
+
+    return load
+
+
+def unit_of(null: NullModel) -> float:
+    """Predictions are in log odds, or in SDs of the residuals."""
+    return float(np.sqrt(null.dispersion))
+
+
+def add_offsets(
+    path: Path,
+    people_table: Path,
+    summary: Path,
+    samples: pd.Index,
+    cohort: Cohort,
+    predictions: Predictions,
+) -> None:
+    numbers = range(len(cohort.traits))
+    cohort = _among_the_predicted(cohort, (predictions(trait) for trait in numbers))
+    nulls = list(cohort.null_models().values())
+
+    def offsets(trait: int) -> np.ndarray:
+        return np.where(nulls[trait].analysed, unit_of(nulls[trait]) * predictions(trait), 0.0)
+
+    explained = [_explained(null, offsets(trait)[-1]) for trait, null in enumerate(nulls)]
+    notes = [
+        f"The whole-genome predictions of '{name}' fit worse than none, which costs power. Check that "
+        "they were made for this trait and these people."
+        for name, share in zip(cohort.traits, explained, strict=True)
+        if share < -MOST_HARM
+    ]
+    cohort = replace(cohort, notes=[*cohort.notes, *notes])
+    save_cohort(path, people_table, samples, cohort, map(offsets, numbers))
+    columns = {"trait": cohort.traits, "n": [null.n for null in nulls], "explained": explained}
+    write_table(summary, pd.DataFrame(columns))
+
+
+def _among_the_predicted(cohort: Cohort, by_trait: Iterable[np.ndarray]) -> Cohort:
+    had = ~np.isnan(cohort.values)
+    has = had & np.array([~np.isnan(own).any(axis=0) for own in by_trait])
+    nulls, notes, problems = list(cohort.null_models().values()), list(cohort.notes), Problems()
+    values = np.where(has, cohort.values, np.nan)
+    for trait in np.flatnonzero((had != has).any(axis=1)):
+        name, n_had, n_has = cohort.traits[trait], had[trait].sum(), has[trait].sum()
+        lack = f"{n_had - n_has:,} of the {n_had:,} people with '{name}' have no whole-genome prediction"
+        notes.append(f"{lack}, and are left out.")
+        try:
+            if n_has < LEAST_GENOTYPED * n_had:
+                raise UnfittableError("that is most of them")
+            nulls[trait] = fit_null(cohort.covariates, values[trait], cohort.binary[trait])
+        except UnfittableError as error:
+            problems.messages.append(
+                f"{lack}, and {error}. Check the IDs, or narrow the set with `people: {{keep: ...}}`."
+            )
+    problems.raise_any()
+    lost = had.any(axis=0) & ~has.any(axis=0)
+    return replace(
+        cohort,
+        **fitted_arrays(nulls),
+        values=values,
+        notes=notes,
+        steps=cohort.steps + [LEFT_OUT] * int(lost.any()),
+        step_of_sample=np.where(lost, len(cohort.steps), cohort.step_of_sample),
+    )
+
+
+def _explained(null: NullModel, offset: np.ndarray) -> float:
+    """The share of the residuals' sum of squares that the offset removes."""
+    left = with_offset(null, offset).residuals
+    return float(1 - (left @ left) / (null.residuals @ null.residuals))
+
+
+def export_loco(folder: Path, cohort_path: Path, samples: pd.Index) -> None:
+    """The list names its files by their whole path, as REGENIE's does."""
+    cohort = load_cohort(cohort_path)
+    assert isinstance(cohort, AdjustedCohort)
+    included = cohort.included
+    check_no_spaces(samples[included], "set `whole_genome: {export: false}`")
+    names = {trait: loco_name(number) for number, trait in enumerate(cohort.traits)}
+    with atomic(folder) as draft:
+        for trait, null in cohort.null_models().items():
+            predictions = np.where(null.analysed, cohort.offsets(trait) / unit_of(null), np.nan)
+            write_loco(draft / names[trait], samples[included], predictions[:, included])
+        files = {trait: folder.resolve() / name for trait, name in names.items()}
+        write_prediction_list(draft / LIST_NAME, files)

@@ -1,0 +1,146 @@
+"""Which common SNPs and which people enter the model, and how the SNPs form blocks."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from rvflow.compiled import compiled
+from rvflow.errors import InputError, listing
+from rvflow.files import open_text, reading
+from rvflow.formats.contigs import N_CHROMOSOMES, chromosome_number
+from rvflow.formats.dosages import Dosages
+from rvflow.phenotypes.cohort import Cohort, load_cohort
+from rvflow.settings import SnpFilter
+from rvflow.stats.exact_tests import hwe_below
+from rvflow.store.frames import load_frame, save_frame
+from rvflow.store.genotypes import Store
+from rvflow.whole_genome.offsets import LEAST_GENOTYPED
+
+log = logging.getLogger(__name__)
+KIND = "SNP table"
+MOST_IN_FILES, MOST_SNPS = 5_000_000, 1_000_000
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The files of common SNPs, and the analysed people in them, in the first file's order."""
+
+    dosages: Dosages
+    samples: pd.Index
+    cohort: Cohort
+    people: np.ndarray  # places among the store's samples
+    columns: np.ndarray  # files x people
+
+    @classmethod
+    def of(
+        cls, call_format: str, files: Sequence[Sequence[Any]], samples: pd.Index, cohort: Cohort
+    ) -> Self:
+        dosages = Dosages(call_format, [[Path(path) for path in own] for own in files])
+        if (n_sites := sum(reader.n_sites for reader in dosages.readers)) > MOST_IN_FILES:
+            raise InputError(
+                f"{dosages.name}: {n_sites:,} variants are more than the {MOST_IN_FILES:,} that the "
+                "whole-genome model reads. Give the array's SNPs, or extract some with plink2."
+            )
+        columns, has_trait = dosages.columns(samples), ~np.isnan(cohort.values).all(axis=0)
+        people = np.flatnonzero(has_trait & (columns >= 0).all(axis=0))
+        if len(people) < LEAST_GENOTYPED * has_trait.sum():
+            raise InputError(
+                f"{dosages.name}: only {len(people):,} of the {has_trait.sum():,} people analysed "
+                "are in every file. Check the IDs, or narrow the set with `people: {keep: ...}`."
+            )
+        people = people[np.argsort(columns[0, people])]
+        return cls(dosages, samples, cohort, people, columns[:, people])
+
+    def candidates(self, snp_list: Path | None) -> pd.DataFrame:
+        """Autosomal variants with two alleles, in the genome's order."""
+        variants, name = self.dosages.variants, self.dosages.name
+        numbers = {key: chromosome_number(key) for key in variants["key"].unique()}
+        variants = variants.assign(chromosome=variants["key"].map(numbers))
+        variants = variants[variants["chromosome"] < N_CHROMOSOMES]
+        if snp_list:
+            with reading(Path(snp_list)), open_text(Path(snp_list)) as file:
+                words = file.read().replace(",", " ").replace(";", " ").replace('"', " ").split()
+            is_listed = variants["name"].str.lower().isin([word.lower() for word in words])
+            if not is_listed.any():
+                raise InputError(
+                    f"{snp_list} names no autosomal SNP of {name}, whose IDs look like "
+                    f"{listing(variants['name'][:2])}. Use the same IDs."
+                )
+            variants = variants[is_listed]
+        check_chromosomes(variants, name)
+        ordered = variants.sort_values(["chromosome", "pos"], kind="stable")
+        return ordered[["file", "row", "name", "chromosome", "pos"]].reset_index(drop=True)
+
+    def read(self, snps: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return self.dosages.read(snps, self.columns)
+
+
+def open_panel(inputs: Any, call_format: str, files: Sequence[Sequence[str]]) -> Panel:
+    """From a job's named inputs and its plain settings."""
+    with Store(Path(inputs.store)) as store:
+        return Panel.of(call_format, files, store.samples, load_cohort(Path(inputs.cohort)))
+
+
+def check_chromosomes(snps: pd.DataFrame, source: str) -> None:
+    if snps["chromosome"].nunique() < 2:
+        raise InputError(
+            f"{source}: {len(snps):,} SNPs remain, on fewer than two autosomes, so none can be left "
+            "out. Give SNPs from the whole genome, or loosen `whole_genome: {select: ...}`."
+        )
+
+
+def share(items: Any, part: str) -> Any:
+    """Of a table's rows or a list's items: the run that a name such as 3-of-8 stands for."""
+    number, n_parts = map(int, part.split("-of-"))
+    return items[(number - 1) * len(items) // n_parts : number * len(items) // n_parts]
+
+
+def select_snps(path: Path, panel: Panel, candidates: pd.DataFrame, rule: SnpFilter) -> None:
+    tallies = np.zeros((len(candidates), 4))
+    for places, dosages in panel.read(candidates):
+        tallies[places] = _tally(dosages)
+    n_called, total, n_het, n_hom = tallies.T
+    minor = np.minimum(total, 2 * n_called - total)
+    kept = (minor >= np.maximum(2 * n_called * rule.min_maf, rule.min_mac)) & (minor > 0)
+    kept &= len(panel.people) - n_called <= rule.max_missing * len(panel.people)
+    counts = np.array([n_called - n_het - n_hom, n_het, n_hom], int)
+    kept[kept] = ~hwe_below(rule.min_hwe_p, *counts[:, kept])
+    log.info(f"{kept.sum():,} of {len(kept):,} SNPs pass, among {len(panel.people):,} people")
+    save_frame(path, KIND, candidates[kept])
+
+
+def load_blocks(paths: Sequence[Path], block_size: int) -> list[pd.DataFrame]:
+    """Runs of selected SNPs, each within a chromosome."""
+    snps = pd.concat([load_frame(Path(path), KIND) for path in paths], ignore_index=True)
+    check_chromosomes(snps, "The whole-genome model")
+    if len(snps) > MOST_SNPS:
+        raise InputError(
+            f"{len(snps):,} SNPs pass, and the whole-genome model takes {MOST_SNPS:,}. Half a "
+            "million suffice: list them under `whole_genome: {snps: ...}`."
+        )
+    return [
+        own[start : start + block_size]
+        for _, own in snps.groupby("chromosome")
+        for start in range(0, len(own), block_size)
+    ]
+
+
+@compiled(fastmath={"reassoc"})
+def _tally(dosages: np.ndarray) -> np.ndarray:
+    """For each SNP: calls, their sum, and those nearest to one allele and to two."""
+    tallies = np.empty((len(dosages), 4))
+    for snp in range(len(dosages)):
+        row, n_called, total, n_carriers, n_hom = dosages[snp], 0, 0.0, 0, 0
+        for person in range(len(row)):
+            dosage = row[person]
+            n_called += dosage >= 0
+            total += dosage if dosage >= 0 else 0
+            n_carriers += dosage > 0.5
+            n_hom += dosage > 1.5
+        tallies[snp] = 1.0 * n_called, total, 1.0 * (n_carriers - n_hom), 1.0 * n_hom
+    return tallies

@@ -1,0 +1,17 @@
+from pathlib import Path
+
+from rvflow.job import running
+from rvflow.settings import RidgeSettings
+from rvflow.whole_genome.level0 import predict_blocks
+from rvflow.whole_genome.snps import load_blocks, open_panel, share
+
+with running(globals()) as job:
+    ridge = RidgeSettings(**job.params.ridge)
+    blocks = load_blocks(job.input.snps, ridge.block_size)
+    predict_blocks(
+        Path(job.output.predictions),
+        open_panel(job.input, **job.params.panel),
+        share(blocks, job.wildcards.block),
+        sum(map(len, blocks)),
+        ridge,
+    )
