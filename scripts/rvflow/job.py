@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import resource
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from rvflow.files import remove_drafts
 
 log = logging.getLogger("rvflow")
 FINISHED = "Finished"
+USAGE = "%s used %.1f CPU seconds and %.0f MB. It asked for %s minutes and %s MB"
+REQUESTS = "runtime", "mem_mb"
 KILLED = (
     "The job ended without a word: it was killed, or could not write its log. Check the limits on "
     "memory and time, and the disk. Then run again; finished work is kept."
@@ -49,14 +52,22 @@ def running(script_globals: dict[str, Any]) -> Iterator[Any]:
         else:
             log.exception(f"{type(error).__name__}: {error}")
         sys.exit(1)
+    log.info(USAGE, job.rule, *_usage(), *(job.resources.get(key, 0) for key in REQUESTS))
     log.info(FINISHED)
+
+
+def _usage() -> tuple[float, float]:
+    """CPU seconds and peak megabytes. Programs that the job started count too."""
+    used = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    peak_mb = max(own.ru_maxrss for own in used) / (2**20 if sys.platform == "darwin" else 2**10)
+    return sum(own.ru_utime + own.ru_stime for own in used), peak_mb
 
 
 def _start_log(job: Any) -> None:
     to_file = logging.FileHandler(job.log[0], mode="w", encoding="utf-8")
     to_file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     to_terminal = logging.StreamHandler()
-    to_terminal.addFilter(lambda record: record.msg != FINISHED)
+    to_terminal.addFilter(lambda record: record.msg not in (USAGE, FINISHED))
     label = " ".join([job.rule, *job.wildcards]).replace("%", "%%")
     to_terminal.setFormatter(logging.Formatter(f"[{label}] %(levelname)s %(message)s"))
     log.handlers = [to_file, to_terminal]

@@ -1,0 +1,154 @@
+"""How the workflow's time and memory grow. docs/sizing.md explains each table.
+
+python benchmarks/scale.py dry_run   # seconds
+python benchmarks/scale.py growth    # ten minutes
+python benchmarks/scale.py biobank   # an hour, and 15 GB of disk
+"""
+
+import os
+
+os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+import argparse
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import yaml
+
+from measure import RVFLOW, run_program
+
+USAGE = re.compile(
+    r"(?P<rule>\w+) used (?P<seconds>[\d.]+) CPU seconds and (?P<peak_mb>\d+) MB\. "
+    r"It asked for (?P<asked_minutes>\d+) minutes and (?P<asked_mb>\d+) MB"
+)
+PVCF_BLOCK_BYTES = 20 * 10**9
+
+
+class Size(NamedTuple):
+    samples: int
+    genes: int
+    quantitative: int
+    case_shares: tuple[float, ...]
+
+    def __str__(self) -> str:
+        return f"{self.samples:,} x {self.genes:,} x {self.quantitative + len(self.case_shares)}"
+
+
+BIOBANK = Size(470_000, 19_000, 30, (0.1, 0.1, 0.01, 0.01))
+SMALL = Size(47_000, 400, 3, (0.1,))
+TENFOLD = {
+    "samples": SMALL._replace(samples=10 * SMALL.samples),
+    "genes": SMALL._replace(genes=10 * SMALL.genes),
+    "traits": SMALL._replace(
+        quantitative=10 * SMALL.quantitative, case_shares=10 * SMALL.case_shares
+    ),
+}
+
+
+def jobs_of(results: Path) -> pd.DataFrame:
+    """What each job of a run used and asked for, from the last line of its log."""
+    lines = (USAGE.search(path.read_text()) for path in results.glob("logs/**/*.log"))
+    jobs = pd.DataFrame(line.groupdict() for line in lines if line)
+    return jobs.set_index("rule").astype(float)
+
+
+def by_rule(jobs: pd.DataFrame) -> pd.DataFrame:
+    shares = {
+        "memory_used": jobs["peak_mb"] / jobs["asked_mb"],
+        "time_used": jobs["seconds"] / 60 / jobs["asked_minutes"],
+    }
+    return (
+        jobs.assign(**shares)
+        .groupby("rule")
+        .agg(
+            jobs=("seconds", "size"),
+            cpu_seconds=("seconds", "sum"),
+            peak_mb=("peak_mb", "max"),
+            **{name: (name, "max") for name in shares},
+        )
+    )
+
+
+def run_cohort(folder: Path, size: Size) -> pd.DataFrame:
+    """The benchmark cohort at another size, from its store to the result tables."""
+    options = [
+        *("--samples", size.samples, "--genes", size.genes),
+        *("--quantitative-traits", size.quantitative, "--case-shares", *size.case_shares),
+    ]
+    log = folder.with_suffix(".log")
+    run_program([*RVFLOW, "simulate", folder, "--preset", "benchmark", *options], log)
+    config = yaml.safe_load((folder / "config.yaml").read_text())
+    # Small cohorts are simulated with wider thresholds, which would be other work.
+    analysis = config["phenotype_sets"]["simulated"]
+    for key in ("variants", "burden_skat"):
+        analysis.pop(key, None)
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    whole = run_program([*RVFLOW, "run", folder / "config.yaml", "report", "--cores", 1], log)
+    rules = by_rule(jobs_of(folder / "results"))
+    rules.loc["all", ["jobs", "cpu_seconds", "peak_mb"]] = (
+        rules["jobs"].sum(),
+        whole.seconds,
+        rules["peak_mb"].max(),
+    )
+    return rules
+
+
+def biobank(work: Path) -> None:
+    print(BIOBANK, run_cohort(work / "cohort", BIOBANK).round(2).to_string(), sep="\n")
+
+
+def growth(work: Path) -> None:
+    run_cohort(work / "warm_up", SMALL._replace(genes=60))  # fills numba's cache
+    small = run_cohort(work / "small", SMALL)[["cpu_seconds", "peak_mb"]]
+    print(SMALL, small.round(1).to_string(), sep="\n", flush=True)
+    for axis, size in TENFOLD.items():
+        large = run_cohort(work / axis, size)
+        ratios = (large[list(small)] / small).set_axis(["time_ratio", "peak_ratio"], axis=1)
+        print(f"\n{size}", large.join(ratios).round(2).to_string(), sep="\n", flush=True)
+
+
+def dry_run(work: Path) -> None:
+    """Planning opens no input, so these files are sizes without content."""
+    (work / "calls").mkdir()
+    for number in range(1000):
+        with (work / f"calls/block{number}.vcf.gz").open("wb") as file:
+            file.truncate(PVCF_BLOCK_BYTES)
+    for name in ("genome.fa", "genes.gtf", "traits.tsv", "cadd.tsv.gz", "cadd.tsv.gz.tbi"):
+        (work / name).touch()
+    traits = [f"trait{number}" for number in range(100)]
+    methods = ["deeprvat", "omnibus", "burden_skat", "staar", "monti"]
+    for n_sets in (1, 10):
+        config = {
+            "output": "results",
+            "genotypes": {"vcf": ["calls/*.vcf.gz"]},
+            "reference": {"fasta": "genome.fa", "genes": "genes.gtf"},
+            "annotations": {"cadd": {"files": ["cadd.tsv.gz"]}},
+            "phenotypes": {"tables": ["traits.tsv"]},
+            "phenotype_sets": {
+                f"set{number}": {"traits": traits[number::n_sets], "methods": methods}
+                for number in range(n_sets)
+            },
+        }
+        (work / "config.yaml").write_text(yaml.safe_dump(config))
+        cost = run_program([*RVFLOW, "run", work / "config.yaml", "-n"], work / "dry_run.log")
+        n_jobs = int(re.findall(r"total +(\d+)", (work / "dry_run.log").read_text())[0])
+        print(
+            f"A dry run for 1,000 blocks and 100 traits in {n_sets} sets: {n_jobs:,} jobs, "
+            f"{cost.seconds:.1f} CPU s (limit 15), {cost.peak_gb:.2f} GB"
+        )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (dry_run, growth, biobank)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--work", type=Path, default=Path(__file__).parent / "work" / "scale")
+    arguments = parser.parse_args()
+    folder = arguments.work.resolve() / arguments.part
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    parts[arguments.part](folder)
