@@ -11,6 +11,7 @@ from scipy import sparse
 from rvflow.columns import STORE_ROW
 from rvflow.errors import InputError, suggestion
 from rvflow.formats.contigs import contig_key
+from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.settings import PruningSettings
 from rvflow.stats.exact_tests import fisher_below
@@ -39,6 +40,7 @@ def write_frequencies(
     probabilities: pd.DataFrame | None = None,
     settings: PruningSettings = PruningSettings(),  # noqa: B008 - it is frozen
     max_maf: float = 1.0,
+    n_workers: int = 1,
 ) -> None:
     """With ancestry `probabilities`, variants below `max_maf` are also tested for pruning."""
     names = [] if probabilities is None else list(probabilities)
@@ -55,39 +57,45 @@ def write_frequencies(
         own = sparse.csr_array((values, calls.indices, calls.indptr), calls.shape)
         return (own @ membership).toarray()
 
-    tables = []
     with Store(store_path) as store:
+        blocks = store.block_rows()
         if against is not None:
             numbers, contigs = pd.factorize(store.variants()["chrom"])
             is_haploid = contigs.map(contig_key).isin(["X", "Y", "MT"])[numbers]
-        for rows, calls in progress(store.blocks(), "blocks of variants"):
-            alt, missing = (
-                by_group(calls, calls.data % MISSING),
-                by_group(calls, calls.data == MISSING),
+
+    def of_block(rows: slice) -> pd.DataFrame:
+        variants = np.arange(rows.start, rows.stop)
+        with Store(store_path) as store:
+            calls = store.read(variants)
+        alt, missing = (
+            by_group(calls, calls.data % MISSING),
+            by_group(calls, calls.data == MISSING),
+        )
+        called = 2 * (sizes - missing)
+        n_alt, n_called = alt.sum(axis=1), called.sum(axis=1)
+        maf = np.minimum(n_alt, n_called - n_alt) / np.maximum(n_called, 1)
+        pruned = np.full(len(maf), KEPT, object)
+        if against is not None:
+            # A man's one allele is stored as two, so on X, Y and MT people are counted instead.
+            homozygous, by_people = by_group(calls, calls.data == 2), is_haploid[rows, None]
+            carriers = np.where((2 * n_alt > n_called)[:, None], homozygous, alt - homozygous)
+            alt, called = (
+                np.where(by_people, carriers, alt),
+                np.where(by_people, called // 2, called),
             )
-            called = 2 * (sizes - missing)
-            n_alt, n_called = alt.sum(axis=1), called.sum(axis=1)
-            maf = np.minimum(n_alt, n_called - n_alt) / np.maximum(n_called, 1)
-            pruned = np.full(len(maf), KEPT, object)
-            if against is not None:
-                # A man's one allele is stored as two, so on X, Y and MT people are counted instead.
-                homozygous, by_people = by_group(calls, calls.data == 2), is_haploid[rows, None]
-                carriers = np.where((2 * n_alt > n_called)[:, None], homozygous, alt - homozygous)
-                alt, called = (
-                    np.where(by_people, carriers, alt),
-                    np.where(by_people, called // 2, called),
-                )
-                rare = maf < max_maf
-                pruned[rare] = _prune(
-                    _Counts(alt[rare], called[rare], missing[rare]), sizes, against, settings
-                )
-            columns = {
-                "MAF": maf,
-                "ref_is_minor": 2 * n_alt > n_called,
-                "pruned": pd.array(pruned, "str"),
-            }
-            tables.append(pd.DataFrame({STORE_ROW: np.arange(rows.start, rows.stop), **columns}))
-    table = pd.concat(tables, ignore_index=True)
+            rare = maf < max_maf
+            pruned[rare] = _prune(
+                _Counts(alt[rare], called[rare], missing[rare]), sizes, against, settings
+            )
+        columns = {
+            "MAF": maf,
+            "ref_is_minor": 2 * n_alt > n_called,
+            "pruned": pd.array(pruned, "str"),
+        }
+        return pd.DataFrame({STORE_ROW: variants, **columns})
+
+    tables = in_parallel(of_block, blocks, n_workers)
+    table = pd.concat(progress(tables, "blocks of variants", len(blocks)), ignore_index=True)
     save_frame(output, KIND, table)
     if against is not None:
         counted = table["pruned"].value_counts()

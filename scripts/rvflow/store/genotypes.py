@@ -183,9 +183,13 @@ class Store:
 
     def blocks(self, with_missing: bool = True) -> Iterator[tuple[slice, sparse.csr_array]]:
         """All calls, in blocks of bounded size."""
-        sizes = self._datasets["variants/alt_count"][:] + self._datasets["variants/n_missing"][:]
-        for rows in split_by_size(sizes):
+        for rows in self.block_rows():
             yield rows, self.read(np.arange(rows.start, rows.stop), with_missing)
+
+    def block_rows(self) -> list[slice]:
+        with reading(self.path):
+            counts = [self._datasets[f"variants/{name}"][:] for name in ("alt_count", "n_missing")]
+        return split_by_size(np.add(*counts), CALLS_PER_BLOCK)
 
     def _take(self, name: str, rows: np.ndarray) -> np.ndarray:
         if rows.size == 0:
