@@ -1,3 +1,6 @@
+from rvflow.plan import POOLED
+
+
 rule rank_annotations:
     input:
         annotations="annotations",
@@ -46,7 +49,7 @@ rule pool_nulls:
     input:
         outcomes=lambda wildcards: plan.block_outcomes(wildcards.set, "monti"),
     output:
-        outcomes="{set}/work/monti.parquet",
+        outcomes=plan.block_outcomes("{set}", POOLED),
     log:
         "logs/{set}/pool_nulls.log",
     conda:

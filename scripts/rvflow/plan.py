@@ -15,6 +15,7 @@ from rvflow.settings import METHOD_SETTINGS
 
 STORE = "per_person/genotypes.h5"
 ANCESTRY = "per_person/ancestry.tsv"
+POOLED = "monti_pooled"
 DEEPRVAT_FILES = [
     "genotypes.h5",
     "variants.parquet",
@@ -197,9 +198,8 @@ class Plan:
         return [f"{name}/work/{method}/{block}.parquet" for block in self.gene_blocks]
 
     def outcomes(self, name: str) -> list[str]:
-        pooled = {"monti": [f"{name}/work/monti.parquet"]}
-        methods = self.sets[name].methods
-        return [path for m in methods for path in pooled.get(m, self.block_outcomes(name, m))]
+        folders = [POOLED if method == "monti" else method for method in self.sets[name].methods]
+        return [path for folder in folders for path in self.block_outcomes(name, folder)]
 
     def hit_tables(self) -> list[str]:
         conditional = [

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, get_type_hints
+from typing import Any, NamedTuple, get_type_hints
 
 import pandas as pd
 
@@ -45,5 +45,5 @@ def save_outcomes(path: Path, outcomes: pd.DataFrame) -> None:
     save_frame(path, KIND, outcomes)
 
 
-def load_outcomes(paths: Sequence[Path]) -> pd.DataFrame:
-    return pd.concat([load_frame(path, KIND) for path in paths], ignore_index=True)
+def load_outcomes(paths: Sequence[Path], filters: Any = None) -> pd.DataFrame:
+    return pd.concat([load_frame(path, KIND, None, filters) for path in paths], ignore_index=True)

@@ -2,11 +2,13 @@
 
 import math
 import zlib
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from rvflow.methods.outcomes import COUNTS, FOLLOW_UP, PART
+from rvflow.methods.outcomes import COUNTS, FOLLOW_UP, PART, load_outcomes, save_outcomes
 from rvflow.progress import progress
 from rvflow.settings import MontiSettings
 from rvflow.stats.cauchy import cauchy_by_row
@@ -18,6 +20,18 @@ FORM = ["trait", "gene_id", "mask", "form"]
 
 def finish_slrt(outcomes: pd.DataFrame, settings: MontiSettings) -> pd.DataFrame:
     return _with_combinations(_with_rlrt_p_values(outcomes, settings))
+
+
+def finish_blocks(blocks: Sequence[Path], outputs: Sequence[Path], settings: MontiSettings) -> None:
+    """The same for files of different genes. Of the whole genome it holds only the RLRTs."""
+    rlrts = _with_rlrt_p_values(load_outcomes(blocks, [("dof", ">", 0)]), settings)
+    done = 0
+    for block, output in zip(progress(blocks, "blocks"), outputs, strict=True):
+        outcomes = load_outcomes([block]).assign(spectrum=None)
+        is_rlrt = outcomes["dof"] > 0
+        own = slice(done, done := done + is_rlrt.sum())
+        outcomes.loc[is_rlrt, "log_p"] = rlrts["log_p"].to_numpy()[own]
+        save_outcomes(output, _with_combinations(outcomes))
 
 
 def _with_rlrt_p_values(outcomes: pd.DataFrame, settings: MontiSettings) -> pd.DataFrame:
