@@ -1,6 +1,6 @@
 """Contig names, which files spell with or without `chr`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -33,10 +33,10 @@ def natural_order(contigs: Iterable[str]) -> list[str]:
     return sorted(set(contigs), key=rank)
 
 
-def in_genome_order(variants: pd.DataFrame, then: Sequence[str] = ()) -> pd.DataFrame:
+def in_genome_order(variants: pd.DataFrame) -> pd.DataFrame:
     contigs = pd.Index(natural_order(variants["chrom"].unique()))
     return variants.sort_values(
-        [*VARIANT_KEY, *then],
+        VARIANT_KEY,
         key=lambda values: contigs.get_indexer(values) if values.name == "chrom" else values,
         ignore_index=True,
     )

@@ -1,6 +1,7 @@
 """Blocks to one store. The sample filter belongs here, since it needs every block."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +12,7 @@ from scipy import sparse
 
 from rvflow.columns import VARIANT_KEY
 from rvflow.errors import InputError, listing
-from rvflow.formats.contigs import contig_key, in_genome_order
+from rvflow.formats.contigs import contig_key, contig_keys, natural_order
 from rvflow.formats.result_tables import write_table
 from rvflow.progress import progress
 from rvflow.qc.filters import AFTER_SAMPLE_FILTER, BEFORE_SAMPLE_FILTER, PASS, Site
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 # Where records of one variant disagree, the call with the highest rank stands.
 RANK_OF_CODE = np.array([0, 2, 3, 1], np.int8)
 CODE_OF_RANK = np.argsort(RANK_OF_CODE).astype(np.int8)
+ROW_COST = 10  # in calls, so that a batch of singletons is bounded too
 
 
 def check_same_samples(
@@ -44,20 +46,15 @@ def join_blocks(
 ) -> None:
     """`blocks` maps each block to its call file."""
     paths = list(blocks)
-    samples, records, left_out = _read_records(blocks)
-    variants = records.drop_duplicates("variant").set_index("variant")[list(Site._fields)]
-    # A variant stands or falls with its best record, and only records that did as well count.
-    records = records[
-        records["filter"].to_numpy() == variants["filter"].to_numpy()[records["variant"]]
-    ]
-    counted = records[~records["filter"].isin(BEFORE_SAMPLE_FILTER)]
-    n_counted = counted["variant"].nunique()
+    samples, by_contig, left_out = _read_records(blocks)
+    variants, counted = _number_variants(by_contig)
+    n_counted = int((~variants["filter"].isin(BEFORE_SAMPLE_FILTER)).sum())
     n_missing = np.zeros(len(samples), np.int64)
     for _, calls in _merged_calls(paths, counted):
         n_missing += np.bincount(calls.indices[calls.data == MISSING], minlength=len(samples))
     kept = n_missing / max(n_counted, 1) <= max_sample_missing
     with create_store(store_path, samples[kept]) as store:
-        for numbers, calls in _merged_calls(paths, counted[counted["filter"] == PASS]):
+        for numbers, calls in _merged_calls(paths, counted[counted["passes"]]):
             carried = store.append_carried(calls if kept.all() else calls[:, kept])
             variants.loc[numbers[~carried], "filter"] = "no_carrier"
         summary = summarize(variants, kept, *left_out)
@@ -83,12 +80,13 @@ def join_blocks(
     )
 
 
-def _read_records(blocks: dict[Path, Path]) -> tuple[pd.Index, pd.DataFrame, tuple[int, int]]:
-    """Every block's sites in genome order. Records of one variant share a number, best first.
-
-    Also the numbers of withdrawn samples and of symbolic alleles.
+def _read_records(
+    blocks: dict[Path, Path],
+) -> tuple[pd.Index, dict[str, list[pd.DataFrame]], tuple[int, int]]:
+    """The samples, every block's sites by contig, and the numbers of withdrawn samples and of
+    symbolic alleles.
     """
-    tables = []
+    tables, spellings = defaultdict(list), {}
     first, first_source = next(iter(blocks.items()))
     with Store(first) as store:
         samples, n_withdrawn, n_symbolic = store.samples, store.attributes["n_withdrawn"], 0
@@ -97,19 +95,45 @@ def _read_records(blocks: dict[Path, Path]) -> tuple[pd.Index, pd.DataFrame, tup
             n_symbolic += block.attributes["n_symbolic"]
             if not block.samples.equals(samples):
                 check_same_samples(first_source, samples, source, block.samples)
-            tables.append(block.variants().assign(block=number, row=np.arange(block.n_variants)))
-    records = pd.concat(tables, ignore_index=True)
-    spellings = {contig_key(name): name for name in records["chrom"].unique()}
-    records["chrom"] = (
-        records["chrom"]
-        .map({n: spellings[contig_key(n)] for n in records["chrom"].unique()})
-        .astype("str")
-    )
-    order = [PASS, *AFTER_SAMPLE_FILTER, *reversed(BEFORE_SAMPLE_FILTER)]
-    records["rank"] = pd.Index(order).get_indexer(records["filter"])
-    records = in_genome_order(records, then=["rank"])
-    records["variant"] = (~records.duplicated(VARIANT_KEY)).cumsum() - 1
-    return samples, records, (n_withdrawn, n_symbolic)
+            rows = np.arange(block.n_variants, dtype=np.int32)
+            table = block.variants().assign(block=np.int32(number), row=rows)
+        for name in table["chrom"].unique():
+            spellings[name] = contig_key(name)
+        for key, own in table.groupby(contig_keys(table["chrom"])):
+            tables[key].append(own.drop(columns="chrom"))
+    names = {key: name for name, key in spellings.items()}
+    by_contig = {names[key]: own for key, own in tables.items()}
+    # Files without any variant still give the columns.
+    return samples, by_contig or {"": [table]}, (n_withdrawn, n_symbolic)
+
+
+def _number_variants(by_contig: dict[str, list[pd.DataFrame]]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The variants in genome order, and where the records lie whose calls count.
+
+    It empties `by_contig`, so that only one contig's records are ever held twice.
+    """
+    order = pd.Index([PASS, *AFTER_SAMPLE_FILTER, *reversed(BEFORE_SAMPLE_FILTER)])
+    variants: list[pd.DataFrame] = []
+    counted, n_before = [], 0
+    for contig in natural_order(by_contig):
+        records = pd.concat(by_contig.pop(contig), ignore_index=True).assign(chrom=contig)
+        records["rank"] = order.get_indexer(records["filter"])
+        records = records.sort_values([*VARIANT_KEY, "rank"], ignore_index=True)
+        is_best = ~records.duplicated(VARIANT_KEY)
+        records["variant"] = n_before + is_best.cumsum() - 1
+        n_before += is_best.sum()
+        variants.append(records.loc[is_best, list(Site._fields)])
+        # A variant stands or falls with its best record, and only records that did as well count.
+        own = records[
+            (records["rank"] == records["rank"].where(is_best).ffill())
+            & ~records["filter"].isin(BEFORE_SAMPLE_FILTER)
+        ]
+        counted.append(
+            own[["variant", "block", "row"]].assign(
+                size=own["alt_count"] + own["n_missing"], passes=own["filter"] == PASS
+            )
+        )
+    return pd.concat(variants, ignore_index=True), pd.concat(counted, ignore_index=True)
 
 
 def _merged_calls(
@@ -117,8 +141,8 @@ def _merged_calls(
 ) -> Iterator[tuple[np.ndarray, sparse.csr_array]]:
     """Variant numbers and their calls, in bounded batches, with repeated records merged."""
     open_block = lru_cache(maxsize=8)(lambda number: Store(paths[number]))
-    sizes = (records["alt_count"] + records["n_missing"]).groupby(records["variant"]).sum()
-    for run in progress(split_by_size(sizes.to_numpy()), "batches of variants"):
+    sizes = records["size"].groupby(records["variant"]).sum()
+    for run in progress(split_by_size(sizes.to_numpy() + ROW_COST), "batches of variants"):
         numbers = sizes.index[run].to_numpy()
         start, stop = records["variant"].searchsorted([numbers[0], numbers[-1] + 1])
         batch = records.iloc[start:stop].sort_values(["block", "row"])

@@ -67,7 +67,8 @@ def _write_column(group: h5py.Group, name: str, values: pd.Series) -> None:
         group.create_dataset(name, data=values.to_numpy(), **COMPRESSED)
     else:
         # HDF5 does not compress variable-length strings, which would outweigh the calls.
-        text = "\n".join([*values.tolist(), ""]).encode()
+        runs = (values.iloc[start : start + CHUNK] for start in range(0, len(values), CHUNK))
+        text = "".join("\n".join([*run.tolist(), ""]) for run in runs).encode()
         group.create_dataset(name, data=np.frombuffer(text, np.uint8), **COMPRESSED)
         group[name].attrs["text"] = True
 
