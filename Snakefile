@@ -5,6 +5,7 @@ min_version("9.27")
 
 
 include: "rules/setup.smk"
+include: "rules/sizes.smk"
 include: "rules/genotypes.smk"
 include: "rules/annotate.smk"
 include: "rules/phenotypes.smk"

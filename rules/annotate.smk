@@ -22,8 +22,8 @@ if plan.annotates:
         conda:
             "../envs/genome.yaml"
         resources:
-            mem_mb=growing(8000),
-            runtime=growing(120),
+            mem_mb=memory(lambda mb: 600 + 100 * variants_in(mb.store) + min(mb.upstream, 4000)),
+            runtime=minutes(lambda mb: 60 + 6 * variants_in(mb.store)),
         params:
             files=fingerprint(*(plan.deeprvat_files or [settings.reference.genes])),
             exon_distance=settings.annotations.exon_distance,
@@ -47,8 +47,8 @@ if plan.annotates:
         conda:
             "../envs/genome.yaml"
         resources:
-            mem_mb=growing(4000),
-            runtime=growing(60),
+            mem_mb=memory(lambda mb: 1200 + 15 * mb.largest("pairs") + 30 * mb.pairs * mb.share),
+            runtime=minutes(lambda mb: 120 + 5 * mb.pairs * mb.share),
         params:
             module=lambda wildcards: annotation.sources[wildcards.source].module,
             arguments=lambda wildcards: annotation.sources[wildcards.source].as_json,
@@ -63,8 +63,8 @@ if plan.annotates:
         conda:
             "../envs/vep.yaml"
         resources:
-            mem_mb=growing(8000),
-            runtime=growing(240),
+            mem_mb=memory(lambda mb: 4000 + 15 * mb.largest("pairs")),
+            runtime=minutes(lambda mb: 300 + 600 * mb.pairs * mb.share),
 
     use rule look_up_scores as run_network with:
         wildcard_constraints:
@@ -72,8 +72,8 @@ if plan.annotates:
         conda:
             "../envs/networks.yaml"
         resources:
-            mem_mb=growing(4000),
-            runtime=growing(480),
+            mem_mb=memory(lambda mb: 2000 + 15 * mb.largest("pairs")),
+            runtime=minutes(lambda mb: 60 + 4000 * mb.pairs * mb.share),
 
     if annotation.components():
 
@@ -89,8 +89,8 @@ if plan.annotates:
             conda:
                 "../envs/networks.yaml"
             resources:
-                mem_mb=growing(8000),
-                runtime=growing(120),
+                mem_mb=memory(4000),
+                runtime=minutes(lambda mb: 600 + mb.files / 5),
             params:
                 arguments=lambda wildcards: annotation.sources["deepsea"].as_json,
                 cache=lambda wildcards: annotation.cache("deepsea"),
@@ -123,8 +123,8 @@ if plan.annotates:
         conda:
             "../envs/genome.yaml"
         resources:
-            mem_mb=growing(8000),
-            runtime=growing(120),
+            mem_mb=memory(lambda mb: 400 + 60 * mb.largest("pairs") + 3 * mb.tables),
+            runtime=minutes(lambda mb: mb.pairs / 5 + (mb.blocks + mb.tables) / 20),
         params:
             files=fingerprint(*settings.annotations.tables),
             sources=annotation.joined(),

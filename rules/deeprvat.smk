@@ -10,8 +10,8 @@ rule gather_training_data:
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        mem_mb=memory(lambda mb: 500 + 2.5 * cohort_mb(mb)),
+        runtime=minutes(lambda mb: 10 + mb.annotations / 50),
     params:
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
         settings=lambda wildcards: plan.deeprvat_settings(
@@ -33,8 +33,8 @@ rule train_folds:
     conda:
         "../envs/model.yaml"
     resources:
-        mem_mb=growing(8000),
-        runtime=growing(120),
+        mem_mb=memory(lambda mb: 800 + folds_in(mb) ** 0.6 * (3 * cohort_mb(mb) + 4 * mb.data)),
+        runtime=minutes(training_seconds),
     params:
         settings=lambda wildcards: plan.deeprvat_settings(wildcards.set),
         code=code_version("methods/train", "model"),
@@ -52,11 +52,9 @@ rule gather_model:
         folds="{set}/per_person/folds.tsv",
     log:
         "logs/{set}/gather_model.log",
+    localrule: True
     conda:
         "../envs/stats.yaml"
-    resources:
-        mem_mb=growing(2000),
-        runtime=growing(10),
     script:
         "../scripts/steps/gather_model.py"
 
@@ -74,8 +72,8 @@ rule adopt_model:
     conda:
         "../envs/model.yaml"
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(15),
+        mem_mb=memory(1500),
+        runtime=minutes(60),
     params:
         files=lambda wildcards: models.pretrained_version(wildcards.set),
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
@@ -95,8 +93,8 @@ rule score_genes:
     conda:
         "../envs/model.yaml"
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        mem_mb=memory(lambda mb: 1200 + 6 * mb.store * mb.share),
+        runtime=minutes(lambda mb: 10 + 20 * million_variants(mb) * mb.share),
     params:
         settings=lambda wildcards: plan.scoring_settings(wildcards.set),
         code=code_version("methods/scoring", "methods/genes", "model"),
@@ -117,8 +115,8 @@ rule explain_model:
     conda:
         "../envs/model.yaml"
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
+        mem_mb=memory(1500),
+        runtime=minutes(lambda mb: 20 + 30 * million_variants(mb)),
     params:
         settings=lambda wildcards: plan.scoring_settings(wildcards.set),
         code=code_version("methods/model_insight", "methods/genes", "model"),
@@ -141,8 +139,8 @@ rule export_bgen:
     conda:
         "../envs/bgen.yaml"
     resources:
-        mem_mb=growing(2000),
-        runtime=growing(60),
+        mem_mb=memory(lambda mb: 500 + 2 * mb.largest("scores")),
+        runtime=minutes(lambda mb: 30 + 0.3 * mb.scores),
     params:
         code=code_version("methods/export_scores", "formats/bgen"),
     script:
@@ -163,8 +161,12 @@ rule test_scores:
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(90),
+        mem_mb=memory(
+            lambda mb: 500 + 1.1 * cohort_mb(mb) + mb.scores + 1500 * million_pairs(mb) * mb.share
+        ),
+        runtime=minutes(
+            lambda mb: 10 + SCORE_TEST_SECONDS[mb.wildcards.method] * mb.scores * n_traits(mb)
+        ),
     params:
         code=code_version("methods/score_tests", "stats"),
     script:

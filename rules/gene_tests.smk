@@ -11,8 +11,8 @@ rule rank_annotations:
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        mem_mb=memory(lambda mb: 400 + mb.annotations / 2),
+        runtime=minutes(lambda mb: mb.annotations / 10),
     params:
         annotations=lambda wildcards: plan.method_settings(wildcards.set, "staar")["annotations"],
         code=code_version("methods/staar"),
@@ -35,8 +35,12 @@ rule test_genes:
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(120),
+        mem_mb=memory(
+            lambda mb: 700 + 1.1 * cohort_mb(mb) + 400 * n_tests(mb) * million_pairs(mb) * mb.share
+        ),
+        runtime=minutes(
+            lambda mb: 20 + 1.5 * n_tests(mb) * n_traits(mb) * million_variants(mb) * mb.share
+        ),
     params:
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
         settings=lambda wildcards: plan.method_settings(wildcards.set, wildcards.method),
@@ -55,8 +59,8 @@ rule pool_nulls:
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=growing(8000),
-        runtime=growing(120),
+        mem_mb=memory(lambda mb: 400 + 3 * mb.outcomes + 30 * mb.largest("outcomes")),
+        runtime=minutes(lambda mb: 30 * n_traits(mb) + mb.outcomes),
     params:
         settings=lambda wildcards: plan.method_settings(wildcards.set, "monti"),
         code=code_version("methods/slrt", "stats"),
@@ -76,8 +80,8 @@ rule choose_seed_genes:
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(15),
+        mem_mb=memory(lambda mb: 400 + 15 * mb.largest("outcomes") + 400 * million_pairs(mb)),
+        runtime=minutes(lambda mb: 10 + mb.outcomes / 10),
     params:
         files=lambda wildcards: fingerprint(plan.sets[wildcards.set].seed_genes),
         traits=lambda wildcards: plan.sets[wildcards.set].traits,

@@ -5,11 +5,9 @@ rule index_reference:
         folder=directory("reference"),
     log:
         "logs/index_reference.log",
+    localrule: True
     conda:
         "../envs/genome.yaml"
-    resources:
-        mem_mb=growing(1000),
-        runtime=growing(15),
     params:
         files=fingerprint(settings.reference and settings.reference.fasta),
     script:
@@ -28,11 +26,9 @@ if settings.withdrawn:
             record=WITHDRAWN["erased"],
         log:
             "logs/erase_withdrawn.log",
+        localrule: True
         conda:
             "../envs/genome.yaml"
-        resources:
-            mem_mb=growing(1000),
-            runtime=growing(15),
         params:
             files=fingerprint(settings.withdrawn),
         script:
@@ -49,11 +45,12 @@ if settings.genotypes.store:
             store=STORE,
         log:
             "logs/adopt_store.log",
+        localrule: not settings.withdrawn  # it then only makes a link
         conda:
             "../envs/genome.yaml"
         resources:
-            mem_mb=growing(4000),
-            runtime=growing(30 + plan.genotype_mb / 200),
+            mem_mb=memory(lambda mb: 700 + 200 * variants_in(mb.store)),
+            runtime=minutes(lambda mb: mb.store / 10),
         params:
             files=fingerprint(*plan.genotype_files),
             code=code_version("qc/withdrawal"),
@@ -73,8 +70,8 @@ elif settings.genotypes.deeprvat:
         conda:
             "../envs/genome.yaml"
         resources:
-            mem_mb=growing(8000),
-            runtime=growing(30 + plan.genotype_mb / 500),
+            mem_mb=memory(lambda mb: 1500 + 200 * variants_in(mb.upstream / 3)),
+            runtime=minutes(lambda mb: mb.upstream / 10),
         params:
             files=fingerprint(*plan.genotype_files),
             folder=str(settings.genotypes.deeprvat),
@@ -96,8 +93,8 @@ else:
         conda:
             "../envs/genome.yaml"
         resources:
-            mem_mb=growing(2000),
-            runtime=growing(30 + plan.genotype_mb / len(plan.blocks) / 100),
+            mem_mb=memory(lambda mb: min(600 + 5 * mb.calls, 2000)),
+            runtime=minutes(qc_seconds),
         params:
             files=lambda wildcards: fingerprint(*plan.blocks[wildcards.block].files),
             call_format=settings.genotypes.call_format,
@@ -121,8 +118,8 @@ else:
         conda:
             "../envs/genome.yaml"
         resources:
-            mem_mb=growing(4000 + 16 * len(plan.blocks)),
-            runtime=growing(30 + len(plan.blocks) / 2),
+            mem_mb=memory(lambda mb: 500 + 230 * variants_in(mb.blocks)),
+            runtime=minutes(lambda mb: 10 + mb.blocks / 10),
         params:
             sources=[str(block.files[0]) for block in plan.blocks.values()],
             max_sample_missing=settings.qc.max_sample_missing,

@@ -11,8 +11,8 @@ rule follow_up_hits:
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
+        mem_mb=memory(lambda mb: 800 + 2 * cohort_mb(mb)),
+        runtime=minutes(lambda mb: 30 + 5 * n_traits(mb)),
     params:
         variant_filter=lambda wildcards: plan.widest_filter(wildcards.set),
         code=code_version("methods", "stats"),
@@ -33,8 +33,8 @@ rule find_drivers:
     conda:
         "../envs/model.yaml"
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
+        mem_mb=memory(lambda mb: 1200 + 2 * cohort_mb(mb)),
+        runtime=minutes(lambda mb: 30 + 5 * n_traits(mb)),
     params:
         settings=lambda wildcards: plan.scoring_settings(wildcards.set),
         code=code_version("methods", "stats"),
@@ -57,8 +57,8 @@ rule choose_conditions:
     conda:
         "../envs/clump.yaml"
     resources:
-        mem_mb=growing(8000),
-        runtime=growing(180),
+        mem_mb=memory(lambda mb: 2000 + cohort_mb(mb) + 100 * variants_in(mb.store)),
+        runtime=minutes(lambda mb: 300 + 60 * n_traits(mb) + mb.given / 100),
     params:
         files=lambda wildcards: fingerprint(*plan.conditional_files(wildcards.set)),
         settings=lambda wildcards: plan.conditional_settings(wildcards.set),
@@ -83,8 +83,13 @@ rule test_conditionally:
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=growing(8000),
-        runtime=growing(120),
+        mem_mb=memory(
+            lambda mb: 800
+            + 2 * cohort_mb(mb)
+            + 2 * mb.largest("scores")
+            + min(500 * mb.calls, 4000)
+        ),
+        runtime=minutes(lambda mb: 60 + 3 * cohort_mb(mb)),
     params:
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
         methods=lambda wildcards: plan.all_method_settings(wildcards.set),

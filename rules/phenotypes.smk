@@ -11,8 +11,8 @@ if settings.ancestry:
         conda:
             "../envs/ancestry.yaml"
         resources:
-            mem_mb=growing(4000),
-            runtime=growing(30),
+            mem_mb=memory(lambda mb: 500 + 6 * mb.tables),
+            runtime=minutes(lambda mb: 30 + mb.tables / 5),
         params:
             files=fingerprint(*plan.ancestry_files),
             settings=plan.ancestry_settings(),
@@ -34,8 +34,8 @@ rule fit_null_models:
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        mem_mb=memory(lambda mb: 500 + min(8 * mb.tables, 2000 + 50 * n_traits(mb))),
+        runtime=minutes(lambda mb: 30 + mb.tables / 10),
     params:
         files=lambda wildcards: fingerprint(*plan.cohort_files(wildcards.set)),
         settings=lambda wildcards: plan.cohort_settings(wildcards.set),
@@ -55,9 +55,12 @@ rule count_alleles:
         "logs/{set}/count_alleles.log",
     conda:
         "../envs/stats.yaml"
+    threads: workers(lambda mb: mb.store / 25)
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(120),
+        mem_mb=memory(
+            lambda mb: 200 + cohort_mb(mb) + 300 * mb.threads + 60 * variants_in(mb.store)
+        ),
+        runtime=minutes(lambda mb: mb.store / 25 / mb.threads),
     params:
         pruning=lambda wildcards: plan.pruning_settings(wildcards.set),
         code=code_version("methods/frequencies", "stats/exact_tests"),

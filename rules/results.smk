@@ -12,8 +12,13 @@ rule write_tables:
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=growing(8000),
-        runtime=growing(30),
+        mem_mb=memory(
+            lambda mb: 400
+            + 50 * mb.largest("outcomes")
+            + mb.outcomes
+            + 1000 * n_methods(mb) * million_pairs(mb)
+        ),
+        runtime=minutes(lambda mb: 10 + mb.outcomes),
     params:
         settings=lambda wildcards: plan.result_settings(wildcards.set),
         code=code_version("methods/results", "formats/result_tables"),
@@ -33,11 +38,9 @@ rule record_run:
         record="{set}/run.json",
     log:
         "logs/{set}/record_run.log",
+    localrule: True
     conda:
         "../envs/stats.yaml"
-    resources:
-        mem_mb=growing(4000),
-        runtime=growing(10),
     params:
         settings=lambda wildcards: plan.record(wildcards.set),
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
@@ -75,8 +78,8 @@ rule write_report:
     conda:
         "../envs/report.yaml"
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        mem_mb=memory(lambda mb: 800 + 15 * mb.results),
+        runtime=minutes(lambda mb: 30 + 3 * n_traits(mb) + mb.results),
     params:
         code=code_version("report", "report/sections"),
     script:

@@ -58,8 +58,3 @@ def gene_files(wildcards):
 
 def scoring_files(wildcards):
     return gene_files(wildcards) | models.files(wildcards.set)
-
-
-def growing(amount):
-    """A resource that grows with each retry."""
-    return lambda wildcards, attempt: int(amount * attempt)

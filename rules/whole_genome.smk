@@ -1,6 +1,5 @@
 import re
 
-from rvflow.resources import memory, minutes, workers
 from rvflow.whole_genome_plan import WholeGenomePlan
 
 whole_genome = WholeGenomePlan(plan)

@@ -1,5 +1,7 @@
+import re
 from types import SimpleNamespace
 
+from helpers import run, write_config
 from rvflow.resources import MOST_THREADS, Sizes, memory, minutes, workers
 
 
@@ -31,3 +33,30 @@ def test_requests_cover_the_need_and_double_on_each_retry(tmp_path):
 def test_threads_follow_the_work():
     counts = [workers(lambda _, own=seconds: own)(None, None) for seconds in (0, 200, 1e6)]
     assert counts == [1, 3, MOST_THREADS]
+
+
+def test_the_workflow_sizes_what_it_submits(tmp_path):
+    for name in ("genome.fa", "genes.gtf", "traits.tsv"):
+        (tmp_path / name).touch()
+    methods = ["deeprvat", "omnibus", "burden_skat", "staar", "monti"]
+    config = write_config(
+        tmp_path,
+        output="results",
+        genotypes={"vcf": [sized_file(tmp_path / f"{mb}.vcf.gz", mb) for mb in (1, 300)]},
+        reference={"fasta": "genome.fa", "genes": "genes.gtf"},
+        phenotypes={"tables": ["traits.tsv"]},
+        phenotype_sets={"lipids": {"traits": ["ldl"], "methods": methods}},
+    )
+    planned = run(config, "-n", "--profile", "slurm")
+    jobs = re.findall(r"^rule (\w+):\n((?: .*\n)+)", planned.stdout + planned.stderr, re.M)
+    # Only local rules have no time limit.
+    local = {rule for rule, text in jobs if "runtime=" not in text}
+    assert local == {"all", "index_reference", "gather_model", "record_run"}
+    asked = [
+        (rule, *(int(re.search(rf"\b{key}=(\d+)", text)[1]) for key in ("mem_mb", "runtime")))
+        for rule, text in jobs
+        if rule not in local
+    ]
+    small, large = sorted(job for job in asked if job[0] == "filter_block")
+    assert small[1] < large[1] and small[2] < large[2]
+    assert len({job[0] for job in asked}) > 15

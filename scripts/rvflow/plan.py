@@ -24,6 +24,7 @@ DEEPRVAT_FILES = [
 ]
 BYTES_PER_GENE_BLOCK = 200_000_000
 MOST_DEFAULT_BLOCKS = 64
+STAAR_BLOCKS_PER_BLOCK = 8  # it costs dozens of times what the other methods do
 SMALL_FILE_BYTES = 1_000_000
 
 
@@ -195,7 +196,10 @@ class Plan:
         return {"quantiles": f"{name}/work/quantiles.parquet"} if uses_ranks else {}
 
     def block_outcomes(self, name: str, method: str) -> list[str]:
-        return [f"{name}/work/{method}/{block}.parquet" for block in self.gene_blocks]
+        n = len(self.gene_blocks)
+        if method == "staar" and n > 1 and not self.config.gene_blocks:
+            n = min(STAAR_BLOCKS_PER_BLOCK * n, MOST_DEFAULT_BLOCKS)
+        return [f"{name}/work/{method}/{number}-of-{n}.parquet" for number in range(1, n + 1)]
 
     def outcomes(self, name: str) -> list[str]:
         folders = [POOLED if method == "monti" else method for method in self.sets[name].methods]

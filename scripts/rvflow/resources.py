@@ -32,6 +32,11 @@ def megabytes(*paths: str | Path) -> float:
     return total / 1e6
 
 
+def variants_in(store_mb: float) -> float:
+    """Millions, at most. Calls grow with the people, and variants about with their square root."""
+    return 0.3 * math.sqrt(store_mb)
+
+
 class Sizes:
     """Each named input of a job is an attribute, which gives its megabytes."""
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, get_type_hints
 
@@ -15,6 +16,7 @@ EXPLAINED = "the covariates explain who carries"
 # only for promising genes.
 COUNTS, PART, FOLLOW_UP = "counts", "part", "follow_up"
 KIND = "test table"
+OUTCOMES_PER_BATCH = 50_000
 
 
 class Outcome(NamedTuple):
@@ -38,7 +40,11 @@ class Outcome(NamedTuple):
 
 
 def as_table(outcomes: Iterable[Outcome]) -> pd.DataFrame:
-    return pd.DataFrame(outcomes, columns=Outcome._fields).astype(get_type_hints(Outcome))
+    """A batch at a time, since a table's row takes far less memory than a tuple."""
+    remaining, tables = iter(outcomes), list[pd.DataFrame]()
+    while (batch := list(islice(remaining, OUTCOMES_PER_BATCH))) or not tables:
+        tables.append(pd.DataFrame(batch, columns=Outcome._fields).astype(get_type_hints(Outcome)))
+    return pd.concat(tables, ignore_index=True)
 
 
 def save_outcomes(path: Path, outcomes: pd.DataFrame) -> None:
