@@ -28,6 +28,7 @@ from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
 from set_tests import rlrt_seconds, staar_seconds
 from training import seeded_training_data, train_all
+from whole_genome import binary_step2_seconds, step1_seconds
 
 WORK = Path(__file__).parent.resolve() / "work" / "speed"
 COHORT = WORK / "cohort"
@@ -125,6 +126,11 @@ def main() -> None:
     if has_regenie:
         peer = regenie.score_test_seconds(COHORT, WORK / "regenie", traits, scores[0].gene_id)
     report("Testing scores, 400 genes x 8 traits", seconds, regenie_label, peer, 10)
+    for work, (ours, peer), recorded, target in [
+        ("The same for 2 binary traits, with LOCO and Firth", binary_step2_seconds(RESULTS, WORK / "step2"), 102, 20),
+        ("Step 1, 20,000 samples x 10,000 SNPs x 4 traits", step1_seconds(WORK / "step1"), 55, 8),
+    ]:
+        report(work, ours, regenie_label, peer or recorded, target)
     report("Store to results through Snakemake", workflow.seconds, upstream, 65_000, 200)
 
     with Store(store) as opened:
