@@ -127,7 +127,12 @@ def main() -> None:
         peer = regenie.score_test_seconds(COHORT, WORK / "regenie", traits, scores[0].gene_id)
     report("Testing scores, 400 genes x 8 traits", seconds, regenie_label, peer, 10)
     for work, (ours, peer), recorded, target in [
-        ("The same for 2 binary traits, with LOCO and Firth", binary_step2_seconds(RESULTS, WORK / "step2"), 102, 20),
+        (
+            "The same for 2 binary traits, with LOCO and Firth",
+            binary_step2_seconds(RESULTS, WORK / "step2"),
+            102,
+            20,
+        ),
         ("Step 1, 20,000 samples x 10,000 SNPs x 4 traits", step1_seconds(WORK / "step1"), 55, 8),
     ]:
         report(work, ours, regenie_label, peer or recorded, target)

@@ -52,7 +52,7 @@ rule record_run:
 
 
 # Each takes a set's name, and gives named files for sections of its report. Later stages add theirs.
-REPORT_FILES = [models.for_report]
+REPORT_FILES = [models.for_report, whole_genome.for_report]
 
 
 def report_files(wildcards):

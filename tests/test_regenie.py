@@ -46,7 +46,9 @@ def gene_scores():
     def of(name, values):
         carriers = np.flatnonzero(values)
         ones = np.ones(len(carriers), int)
-        return GeneScores(name, 1, 0.0, carriers, values[carriers], ones, 0 * ones, values[carriers])
+        return GeneScores(
+            name, 1, 0.0, carriers, values[carriers], ones, 0 * ones, values[carriers]
+        )
 
     table = recorded.table("scores.tsv.gz") - 0.31
     return [of(name, own.to_numpy()) for name, own in table.items()]
@@ -100,7 +102,9 @@ def test_recorded_scores_come_back_per_unit_of_score_with_every_gene(regenie, tm
 
 
 def test_recorded_gene_tests_come_back_with_the_dropped_ones(regenie):
-    labels = {f"GENE{n}.pLOF.0.01": Outcome("B2", f"GENE{n}", "m", "pLOF", "") for n in ("01", "40")}
+    labels = {
+        f"GENE{n}.pLOF.0.01": Outcome("B2", f"GENE{n}", "m", "pLOF", "") for n in ("01", "40")
+    }
     results = read_results(EXPECTED / "gene_bt_firth_B2.regenie")
     table = as_table(sets.as_outcomes(results, labels, sets.regenie_tests(BurdenSkatSettings())))
     assert table["test"].tolist() == ["burden_max", "skat"] * 2
@@ -146,7 +150,10 @@ def test_plink2_selects_as_the_built_in_filter_does_and_prunes(tmp_path):
         ({"regenie": {"score_options": "--ref-first"}}, "turn the sign"),
         ({"regenie": {"score_options": "--minINFO=0"}}, "drop every gene"),
         ({"regenie": {"gene_options": "--out x"}}, "remove --out"),
-        ({"methods": "regenie_burden_skat", "burden_skat": {"weights": {"plof": "MAF"}}}, "takes no"),
+        (
+            {"methods": "regenie_burden_skat", "burden_skat": {"weights": {"plof": "MAF"}}},
+            "takes no",
+        ),
         ({"whole_genome": {}}, "exactly one of"),
         ({"whole_genome": {"predictions": "a", "program": "regenie"}}, "does not go with"),
     ],
@@ -182,9 +189,10 @@ def test_its_score_tests_equal_ours_for_incomplete_traits_too(regenie, firth):
     options = "--firth --pThresh 0.01" if firth else ""
     theirs = as_table(scores.regenie_score_outcomes(regenie, genes, paths[0], options, ""))
     cohort = adjusted(folder, cohort_of(*TRAITS, corrected=firth, firth=firth))
-    both = theirs.merge(as_table(cohort_score_outcomes(genes, table, cohort)), on=["trait", "gene_id"])
+    both = theirs.merge(
+        as_table(cohort_score_outcomes(genes, table, cohort)), on=["trait", "gene_id"]
+    )
     gaps = log10p(both["log_p_x"] - both["log_p_y"]).abs()
-    print(both.assign(gap=gaps).sort_values("gap").tail()[["trait", "gene_id", "log_p_x", "gap"]])
     assert len(gaps) == 160
     assert gaps.max(skipna=False) < 0.01
     assert both["n_carriers_x"].equals(both["n_carriers_y"])
@@ -202,7 +210,6 @@ def test_its_gene_tests_equal_ours_for_incomplete_traits_too(regenie, tmp_path):
     assert len(both) == len(ours) == len(theirs)
     exact = both[(both["log_p_y"] > np.log(1e-5)) | (both["test"] == "burden_max")]
     gaps = log10p(exact["log_p_x"] - exact["log_p_y"]).abs()
-    print(exact.assign(gap=gaps).sort_values("gap").tail()[["trait", "gene_id", "test", "log_p_x", "gap"]])
     assert len(gaps) > 300
     assert gaps.max(skipna=False) < 0.01
 

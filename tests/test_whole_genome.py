@@ -111,7 +111,9 @@ def test_jobs_formats_and_other_traits_change_nothing(tmp_path):
     alone = fit_cohort({"t": (trait, False)}, covariates, False)
     both = fit_cohort({"b": (1.0 * (trait > 0), True), "t": (trait, False)}, covariates, False)
     [expected] = step1(tmp_path, files, people, alone, block_size=10)
-    assert np.allclose(step1(tmp_path, files, people, both, 9, block_size=10)[1], expected, atol=1e-4)
+    assert np.allclose(
+        step1(tmp_path, files, people, both, 9, block_size=10)[1], expected, atol=1e-4
+    )
     if not shutil.which("plink2"):
         pytest.skip("needs plink2")
     for kind, export, suffixes in [
@@ -138,7 +140,9 @@ def test_a_file_sorted_by_the_trait_does_not_give_it_away(tmp_path):
 def test_predictions_of_a_half_missing_trait_have_its_scale(tmp_path):
     files, people, _, covariates, trait = small_panel(tmp_path, n=4000)
     trait[::2] = np.nan
-    cohort = fit_cohort({"t": (trait, False), "u": (np.cos(np.arange(4000)), False)}, covariates, False)
+    cohort = fit_cohort(
+        {"t": (trait, False), "u": (np.cos(np.arange(4000)), False)}, covariates, False
+    )
     predictions = step1(tmp_path, files, people, cohort, block_size=10)
     offsets = adjusted(tmp_path, cohort, predictions, people).offsets("t", 22)
     assert cohort.residuals[0] @ offsets / (offsets @ offsets) == pytest.approx(1, abs=0.05)
@@ -186,7 +190,10 @@ def test_offsets_equal_those_of_a_glm_and_outlast_conditioning(seed, binary):
     null, y, x, offset, g = random_null(seed, binary)
     has, family = ~np.isnan(y), sm.families.Binomial() if binary else sm.families.Gaussian()
     further = np.sin(np.arange(has.sum()))[:, None]
-    for ours, columns in [(null, x[has]), (with_covariates(null, y, further), np.c_[x[has], further])]:
+    for ours, columns in [
+        (null, x[has]),
+        (with_covariates(null, y, further), np.c_[x[has], further]),
+    ]:
         fit = sm.GLM(y[has], sm.add_constant(columns), family, offset[has]).fit(tol=1e-13)
         assert np.allclose(ours.residuals[has], fit.resid_response, atol=1e-7)
         assert ours.dispersion == pytest.approx(fit.scale)
@@ -279,7 +286,9 @@ def test_binary_predictions_by_folds_are_regenies(with_reference, tmp_path):
     table, (bed, bim, fam) = recorded.table("kfold_pheno_covar.tsv.gz"), plink("kfold")
     traits = {name: (table[name].to_numpy(float), True) for name in ("K1", "K2")}
     cohort = fit_cohort(traits, table[["age"]].astype(float), False)
-    ours = step1(tmp_path, [[bed, bim, fam.with_suffix(".fam.gz")]], table.index, cohort, block_size=40)
+    ours = step1(
+        tmp_path, [[bed, bim, fam.with_suffix(".fam.gz")]], table.index, cohort, block_size=40
+    )
     for number, own in enumerate(ours, start=1):
         assert_same(own, recorded.recorded_loco(f"bt_kfold_{number}", table.index))
 
@@ -326,7 +335,12 @@ def test_score_tests_are_regenies(with_reference, tmp_path, run, trait, options)
 @pytest.mark.reference
 @pytest.mark.parametrize(
     ("run", "trait", "collapse"),
-    [("gene_qt", "Q1", 10), ("gene_qt_nocollapse", "Q1", 0), ("gene_bt_plain", "B1", 10), ("gene_bt_plain", "B2", 10)],
+    [
+        ("gene_qt", "Q1", 10),
+        ("gene_qt_nocollapse", "Q1", 0),
+        ("gene_bt_plain", "B1", 10),
+        ("gene_bt_plain", "B2", 10),
+    ],
 )
 def test_burden_and_skat_are_regenies(with_reference, tmp_path, run, trait, collapse):
     variants, counts = recorded.rare_variants()

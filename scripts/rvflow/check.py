@@ -20,6 +20,7 @@ from rvflow.formats import deeprvat, deeprvat_models
 from rvflow.formats.calls import open_calls, quick_check
 from rvflow.formats.fasta import Reference, index_fasta
 from rvflow.formats.gene_model import read_gene_model
+from rvflow.formats.loco import loco_columns
 from rvflow.formats.plink_clump import find_plink
 from rvflow.formats.variant_tables import VariantTable
 from rvflow.formulas import names_in
@@ -27,13 +28,17 @@ from rvflow.methods.genes import check_annotations_exist
 from rvflow.model.problem import Models
 from rvflow.model_plan import ModelPlan
 from rvflow.phenotypes.ancestry import ancestry_probabilities, save_probabilities
+from rvflow.phenotypes.cohort import Cohort
 from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.plan import Plan
 from rvflow.qc.join import check_same_samples
 from rvflow.qc.withdrawal import remaining_samples
+from rvflow.regenie.program import find_program
 from rvflow.settings import MODEL_FILE
 from rvflow.store.genotypes import Store
 from rvflow.store.records import load_record
+from rvflow.whole_genome.snps import Panel
+from rvflow.whole_genome_plan import WholeGenomePlan
 
 CALLS_READ = 2_000_000  # from the start of the call files, which takes about a second
 SAMPLE_IDS_READ = 3_000_000  # bounds how many of a biobank's headers are parsed
@@ -47,7 +52,11 @@ def check_inputs(config: Config, programs: Sequence[str] = ()) -> list[str]:
     with problems.collect():
         plan.check_files_exist()
         ModelPlan(plan).check()
+        WholeGenomePlan(plan).check()
     has_libraries = _check_software(config, programs, problems)
+    for name in sorted(WholeGenomePlan(plan).programs()) if "conda" not in programs else []:
+        with problems.collect():
+            find_program(name)
     _check_conditional(plan, problems)
     with tempfile.TemporaryDirectory() as scratch:
         reference = samples = genome = None
@@ -149,6 +158,20 @@ def _check_sets(
                     samples, ancestry_table=ancestry_table, **plan.cohort_settings(name)
                 )
                 notes += [f"{name}: {note}" for note in [*cohort.notes, *cohort.describe()]]
+                _check_whole_genome(WholeGenomePlan(plan), name, samples, cohort)
+
+
+def _check_whole_genome(
+    plan: WholeGenomePlan, name: str, samples: pd.Index, cohort: Cohort
+) -> None:
+    if name not in plan.sets or not all(map(Path.is_file, plan.files(name))):
+        return
+    for path in plan.loco_files(name):
+        loco_columns(path, samples)
+    if plan.sets[name].call_format:
+        Panel.of(**plan.panel(name), samples=samples, cohort=cohort).candidates(
+            plan.sets[name].snps
+        )
 
 
 def _check_sources(

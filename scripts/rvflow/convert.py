@@ -12,6 +12,7 @@ from rvflow.config.load import read_yaml
 from rvflow.errors import InputError, listing
 from rvflow.files import new_folder
 from rvflow.plan import DEEPRVAT_FILES
+from rvflow.settings import REGENIE_SCORES
 
 FILE_KEYS = ["gt_filename", "variant_filename", "annotation_filename", "gene_filename"]
 SHARED_KEYS = [*FILE_KEYS, "phenotype_filename"]
@@ -39,10 +40,6 @@ def convert(paths: Sequence[Path], folder: Path) -> list[str]:
     notes = [
         f"`{k}` is not carried over: {why}." for k, why in UNCARRIED.items() if k in main | seeds
     ]
-    if _is_true(main.get("regenie_options", {}).get("regenie_exp")):
-        notes.append(
-            "`regenie_options` are not carried over: run REGENIE on the exported BGEN file."
-        )
     config = {
         "output": "results",
         "genotypes": {"deeprvat": "upstream"},
@@ -86,7 +83,7 @@ def _read(paths: Sequence[Path]) -> tuple[dict[str, Any], dict[str, Any]]:
 def _sets(main: Mapping[str, Any], seeds: Mapping[str, Any], notes: list[str]) -> dict[str, Any]:
     given = main or seeds
     transform = given.get("dataset_config", given).get("y_transformation")
-    shared = {
+    shared: dict[str, Any] = {
         "covariates": given["covariates"],
         "rank_normalize": transform == "quantile_transform",
     }
@@ -112,6 +109,9 @@ def _sets(main: Mapping[str, Any], seeds: Mapping[str, Any], notes: list[str]) -
     min_cadd = shared["variants"]["min_cadd"]
     if min_cadd is not None:
         notes.append("Burden and SKAT tests get the CADD filter too, as in the paper.")
+    if _is_true(main.get("regenie_options", {}).get("regenie_exp")):
+        shared["methods"][0] = REGENIE_SCORES
+        shared["whole_genome"] = _whole_genome(main, notes)
     tested = list(main.get("phenotypes_for_association_testing", []))
     if _is_true(main.get("use_pretrained_models")):
         return {
@@ -134,6 +134,22 @@ def _sets(main: Mapping[str, Any], seeds: Mapping[str, Any], notes: list[str]) -
     if set(tested) - set(trained):
         sets["tested"] = {"traits": tested, "pretrained": "results/trained/model", **shared}
     return sets
+
+
+def _whole_genome(main: Mapping[str, Any], notes: list[str]) -> dict[str, Any]:
+    step1 = main["regenie_options"].get("step_1") or {}
+    if "bgen" not in step1:
+        raise InputError(f"{main['path']}: regenie_options lacks `step_1: {{bgen: FILE}}`. Add it.")
+    notes.append(
+        "REGENIE's `options` are not carried over, as rvflow sets the usual ones: see `regenie` in the "
+        "docs. The .sample file must lie beside the BGEN file, under the same name."
+    )
+    paths = {"bgen": step1["bgen"], "snps": step1.get("snplist")}
+    return {
+        **{key: str((main["path"].parent / path).resolve()) for key, path in paths.items() if path},
+        "program": "regenie",
+        "ridge": {"block_size": int(step1.get("bsize", 1000))},
+    }
 
 
 def _thresholds(config: Mapping[str, Any], key: str) -> dict[str, float | None]:

@@ -19,7 +19,7 @@ DECIMALS = 6
 def write_loco(path: Path, samples: Sequence[str], predictions: np.ndarray) -> None:
     """`predictions` has N_CHROMOSOMES rows. Each person's FID is their IID."""
     with atomic(path) as draft, draft.open("w", encoding="utf-8") as file:
-        print(HEADER, *(f"{name}_{name}" for name in samples), "", file=file)
+        print(HEADER, " ".join(f"{name}_{name}" for name in samples), "", file=file)
         for number, row in enumerate(predictions.round(DECIMALS).astype(np.float32), start=1):
             cells = pa.array(row, from_pandas=True).cast(pa.string()).fill_null(UNKNOWN)
             line = pc.binary_join(pa.ListArray.from_arrays([0, len(row)], cells), " ")

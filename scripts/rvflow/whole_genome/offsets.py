@@ -116,11 +116,12 @@ def export_loco(folder: Path, cohort_path: Path, samples: pd.Index) -> None:
     cohort = load_cohort(cohort_path)
     assert isinstance(cohort, AdjustedCohort)
     included = cohort.included
-    check_no_spaces(samples[included], "set `whole_genome: {export: false}`")
+    ids = samples[included].tolist()
+    check_no_spaces(ids, "set `whole_genome: {export: false}`")
     names = {trait: loco_name(number) for number, trait in enumerate(cohort.traits)}
     with atomic(folder) as draft:
         for trait, null in cohort.null_models().items():
             predictions = np.where(null.analysed, cohort.offsets(trait) / unit_of(null), np.nan)
-            write_loco(draft / names[trait], samples[included], predictions[:, included])
+            write_loco(draft / names[trait], ids, predictions[:, included])
         files = {trait: folder.resolve() / name for trait, name in names.items()}
         write_prediction_list(draft / LIST_NAME, files)

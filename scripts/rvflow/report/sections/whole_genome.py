@@ -1,0 +1,47 @@
+"""How much of each trait the whole-genome model explains."""
+
+from rvflow.formats.result_tables import read_table
+from rvflow.report.blocks import Run, Section, Table, Text
+
+PLACE = 25
+CITED = "Mbatchou et al. 2021"
+REFERENCE = (
+    "Mbatchou J et al. Computationally efficient whole-genome regression for quantitative and binary "
+    "traits. Nature Genetics 53, 1097-1103 (2021). doi:10.1038/s41588-021-00870-7"
+)
+EXPLAINED = "Variance explained"
+
+
+def section(run: Run) -> Section | None:
+    if (path := run.path("whole_genome")) is None:
+        return None
+    own, rule = run.settings["whole_genome"], run.settings["whole_genome"]["select"]
+    source = "an earlier step 1 in REGENIE's format"
+    if not own["predictions"]:
+        by_regenie = own["program"] == "regenie"
+        source = (
+            f"stacked ridge regressions in {'REGENIE' if by_regenie else 'rvflow'}, on blocks of "
+            f"{own['ridge']['block_size']:,} autosomal SNPs with MAF of at least {rule['min_maf']:g}, a "
+            f"minor allele count of at least {rule['min_mac']}, at most {rule['max_missing']:.0%} of "
+            f"calls missing and Hardy-Weinberg p of at least {rule['min_hwe_p']:g}"
+        )
+        if by_regenie:
+            source += (
+                f", pruned with plink2 (--indep-pairwise {run.settings['regenie']['pruning']})"
+            )
+    table = read_table(path).set_axis(["Trait", "People", EXPLAINED], axis=1)
+    return Section(
+        "Whole-genome model",
+        [
+            Text(
+                "Each test allows for what common SNPs on the other chromosomes predict. The share is of "
+                "the variance that the covariates leave, predicted out of sample."
+            ),
+            Table(table, formats={EXPLAINED: "{:.1%}"}),
+        ],
+        methods=[
+            "To allow for relatedness and population structure, each null model had a "
+            f"leave-one-chromosome-out prediction as its offset ({CITED}), from {source}."
+        ],
+        references={CITED: REFERENCE},
+    )
