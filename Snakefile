@@ -54,7 +54,7 @@ rule whole_genome:
 
 rule associate:
     input:
-        expand("{set}/{file}", set=plan.sets, file=["genes.tsv", "run.json"]),
+        expand("{set}/{file}", set=plan.sets, file=["genes.tsv", "hit_carriers.tsv", "run.json"]),
         plan.hit_tables(),
         expand("{set}/drivers.tsv", set=models.scored),
 

@@ -1,3 +1,6 @@
+from rvflow.resources import memory, minutes
+
+
 rule write_tables:
     input:
         outcomes=lambda wildcards: plan.outcomes(wildcards.set),
@@ -51,8 +54,39 @@ rule record_run:
         "../scripts/steps/record_run.py"
 
 
+rule group_carriers:
+    input:
+        unpack(gene_files),
+        cohort="{set}/per_person/cohort.h5",
+        results="{set}/work/genes.parquet",
+        scores=lambda wildcards: (
+            f"{wildcards.set}/variant_scores.tsv.gz" if wildcards.set in models.scored else []
+        ),
+    output:
+        groups="{set}/hit_carriers.tsv",
+        scores="{set}/work/hit_scores.parquet",
+    log:
+        "logs/{set}/group_carriers.log",
+    conda:
+        "../envs/stats.yaml"
+    resources:
+        mem_mb=memory(lambda mb: 800 + 3 * mb.cohort + 2 * mb.scores),
+        runtime=minutes(lambda mb: 60 + mb.cohort + 0.5 * mb.scores),
+    params:
+        variant_filter=lambda wildcards: plan.widest_filter(wildcards.set),
+        code=code_version("methods/carrier_groups", "methods/genes"),
+    script:
+        "../scripts/steps/group_carriers.py"
+
+
+def optional_files(name):
+    qc = {"qc_summary": "qc/summary.tsv", "qc_distributions": "qc/distributions.tsv"}
+    conditional = {"conditional": f"{name}/conditional.tsv"}
+    return (qc if plan.blocks else {}) | (conditional if plan.sets[name].conditional else {})
+
+
 # Each takes a set's name, and gives named files for sections of its report. Later stages add theirs.
-REPORT_FILES = [models.for_report, whole_genome.for_report]
+REPORT_FILES = [optional_files, models.for_report, whole_genome.for_report]
 
 
 def report_files(wildcards):
@@ -64,9 +98,12 @@ rule write_report:
         unpack(report_files),
         results="{set}/work/genes.parquet",
         record="{set}/run.json",
-        qc=["qc/summary.tsv", "qc/distributions.tsv"] if plan.blocks else [],
+        outcomes=lambda wildcards: plan.outcomes(wildcards.set),
+        variants="{set}/hit_variants.tsv",
+        carriers="{set}/hit_carriers.tsv",
+        hit_scores="{set}/work/hit_scores.parquet",
     output:
-        page="{set}/report.html",
+        page=report("{set}/report.html", category="{set}", labels={"figure": "The whole report"}),
         figures=report(
             directory("{set}/figures"),
             patterns=["{figure}.svg"],

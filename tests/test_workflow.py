@@ -139,7 +139,7 @@ def test_shared_results_name_no_sample_and_the_report_stands_alone(demo, scores)
     for path in shared:
         assert scores.index[7].encode() not in path.read_bytes(), path
     page = (demo / "results/simulated/report.html").read_text()
-    assert page.count('<img src="data:image/png') == page.count("src=") == 7
+    assert page.count('src="data:image/svg+xml') == page.count("src=") > 10
     assert "MAF &lt; 0.01; CADD_PHRED &gt; 5" in page
 
 
@@ -172,7 +172,7 @@ def test_plain_snakemake_finds_the_profile_and_draws_the_rule_graph(demo):
 
 
 def test_a_changed_setting_reruns_only_what_depends_on_it(demo):
-    results = {"write_tables", "record_run", "write_report", "follow_up_hits", "find_drivers"}
+    results = {"write_tables", "record_run", "write_report", "follow_up_hits", "find_drivers", "group_carriers"}
     training = {
         "train_folds",
         "gather_model",
@@ -222,6 +222,7 @@ def test_a_new_set_reruns_no_qc_and_a_trait_does_not_depend_on_others_or_on_jobs
         "count_alleles",
         "test_genes",
         "follow_up_hits",
+        "group_carriers",
         "write_tables",
         "record_run",
         "write_report",

@@ -17,7 +17,7 @@ from rvflow.columns import (
     SIFT,
 )
 from rvflow.errors import InputError, Problems, listing
-from rvflow.files import atomic
+from rvflow.formats.result_tables import write_table
 
 log = logging.getLogger(__name__)
 # Chance alone matches this share when the genome build is wrong. A user's table may be sparse.
@@ -120,5 +120,4 @@ def write_coverage(path: Path, built_in: Coverage, others: Sequence[Coverage]) -
         with problems.collect():
             rows.append(coverage.summary(others[number:]))
     problems.raise_any()
-    with atomic(path) as draft:
-        pd.DataFrame(rows).to_csv(draft, sep="\t", index=False)
+    write_table(path, pd.DataFrame(rows))

@@ -2,7 +2,7 @@
 
 import gzip
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from rvflow.files import atomic
 
 SMALLEST_LOG_OF_A_FLOAT = -700
+ROWS_PER_PIECE = 500_000
 # Apostrophes of the text's own get one more, so that reading it back is exact.
 FORMULA = r"['\s]*[=+\-@]"
 NAMES = ["trait", "gene_id", "gene_name", "chrom", "ref", "alt", "method", "mask", "note"]
@@ -49,8 +50,17 @@ def _guarded(table: pd.DataFrame) -> pd.DataFrame:
 
 def read_table(path: Path, texts: Iterable[str] = (), **options: Any) -> pd.DataFrame:
     """What `write_table` wrote. Columns in NAMES or `texts` stay text, even such as `NA` or `007`."""
+    return _unguarded(_read(path, texts, **options))
+
+
+def read_in_pieces(path: Path, **options: Any) -> Iterator[pd.DataFrame]:
+    with _read(path, (), chunksize=ROWS_PER_PIECE, **options) as pieces:
+        yield from map(_unguarded, pieces)
+
+
+def _read(path: Path, texts: Iterable[str], **options: Any) -> Any:
     names, header = {*NAMES, *texts}, pd.read_csv(path, sep="\t", nrows=0).columns
-    table = pd.read_csv(
+    return pd.read_csv(
         path,
         sep="\t",
         dtype=dict.fromkeys(names, "str"),
@@ -58,6 +68,9 @@ def read_table(path: Path, texts: Iterable[str] = (), **options: Any) -> pd.Data
         na_values={name: ["NA"] for name in header if name not in names},
         **options,
     )
+
+
+def _unguarded(table: pd.DataFrame) -> pd.DataFrame:
     return _with_texts(table, lambda text: text.mask(text.str.match(f"'{FORMULA}"), text.str[1:]))
 
 

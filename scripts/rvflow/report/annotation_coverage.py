@@ -1,12 +1,12 @@
-"""Each annotation source's coverage, for the run record and annotation_coverage.html."""
+"""Each annotation source's coverage, for the run record."""
 
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+from rvflow.formats.result_tables import read_table
 
 
 def coverage_and_warnings(path: Path) -> tuple[list[dict[str, Any]], list[str]]:
-    table = pd.read_csv(path, sep="\t", keep_default_na=False)
+    table = read_table(path, ["source", "columns", "warning"])
     warnings = [warning for warning in table.pop("warning") if warning]
     return table.to_dict("records"), warnings

@@ -13,7 +13,9 @@ from rvflow.report.blocks import Plot
 
 WIDTH = 11  # inches
 RASTER_DPI = 200
+LONGEST_LABEL = 24
 NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+INDENT = re.compile(r"^ +<", re.MULTILINE)
 STYLE: Any = {
     "text.parse_math": False,  # a name may hold a $
     "font.size": 9,
@@ -25,6 +27,12 @@ STYLE: Any = {
     "svg.fonttype": "none",  # text stays text, which an editor can restyle
     "svg.hashsalt": "rvflow",  # the same figure gives the same file
 }
+
+
+def shortened(name: str, most: int = LONGEST_LABEL) -> str:
+    """On one line, and short enough to leave the axes their room."""
+    name = " ".join(name.split())
+    return name if len(name) <= most else name[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
 def plot(
@@ -41,4 +49,5 @@ def plot(
         figure = Figure(figsize=(width, height), layout="constrained")
         draw(figure)
         figure.savefig(svg, format="svg", dpi=RASTER_DPI, metadata={"Date": None, "Creator": None})
-    return Plot(name, NOT_IN_XML.sub("\ufffd", svg.getvalue()), caption)
+    text = NOT_IN_XML.sub("\ufffd", svg.getvalue())
+    return Plot(name, INDENT.sub("<", text), caption)

@@ -1,4 +1,4 @@
-"""How the report names and colours each method."""
+"""How the report names and colours each method, and counts things."""
 
 import zlib
 
@@ -25,3 +25,7 @@ def method_label(method: str) -> str:
 def method_colour(method: str) -> str:
     spare = SPARE_COLOURS[zlib.crc32(method.encode()) % len(SPARE_COLOURS)]
     return METHODS[method][1] if method in METHODS else spare
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"

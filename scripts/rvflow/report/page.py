@@ -1,111 +1,72 @@
 """One self-contained page, which shows no individual's data."""
 
+import base64
+import hashlib
 import json
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from rvflow.files import atomic, read_json
-from rvflow.methods.results import lambda_gc
-from rvflow.model.problem import Models
-from rvflow.progress import progress
-from rvflow.report.blocks import Run
-from rvflow.report.model_plots import model_figure
-from rvflow.report.plots import LABELS, trait_figure
-from rvflow.report.qc_plots import qc_figure
+from rvflow.report.blocks import Block, Choice, Plot, Run, Text
+from rvflow.report.gene_tests import load_gene_tests
+from rvflow.report.genome_plots import genome_plots
+from rvflow.report.hits import Hits
+from rvflow.report.methods_text import methods_paragraph
+from rvflow.report.overview import discovery_plot, overlaps, trait_rows, warnings_of
 from rvflow.report.render import plots_in, render, save_figures
 from rvflow.report.sections import all_sections
 from rvflow.store.frames import load_frame
-from rvflow.store.records import load_record
 
-MOST_HITS_LISTED = 5000
+MOST_BYTES_OF_PLOTS = 5_500_000  # a third more on the page
+SCRIPTS = ["elements.js", "hit_figures.js", "hit_view.js", "page.js"]
+FOLDER = Path(__file__).parent
 
 
-def write_report(
-    path: Path,
-    name: str,
-    gene_results: Path,
-    run_record: Path,
-    qc_tables: Sequence[Path],
-    model_files: Sequence[Path],
-    files: dict[str, Any],
-    figures: Path,
-) -> None:
-    results = load_frame(gene_results, "gene results")
-    results["neg_log10_p"] = results["log_p"].abs() / math.log(10)
-    record = read_json(run_record)
-    own = record["settings"]["phenotype_sets"][name]
-    genes = results.drop_duplicates("gene_id").dropna(subset="pos")
-    traits = []
-    for trait, rows in progress(results.groupby("trait", sort=False), "traits"):
-        tested = rows.dropna(subset="log_p")
-        by_method = {
-            method: _summary(tested[tested["method"] == method]) for method in own["methods"]
-        }
-        figure = trait_figure(tested, genes) if len(tested) else None
-        traits.append(
-            {"name": trait, "methods": by_method, "figure": figure, **record["traits"][trait]}
-        )
-        for method, summary in by_method.items():
-            if not summary["tested"]:
-                reason = rows.loc[rows["method"] == method, "note"].mode()[0]
-                record["warnings"].append(
-                    f"{LABELS[method]} could test no gene for '{trait}'. The commonest reason: {reason}."
-                )
-    sections = all_sections(Run(name, record, files, results))
-    record["warnings"] += [warning for section in sections for warning in section.warnings]
-    file_names = save_figures(figures, plots_in(b for own in sections for b in own.blocks))
-    hits, model = _hits(results), _model(*model_files) if model_files else None
+def write_report(name: str, files: Mapping[str, Any], path: Path, figures: Path) -> None:
+    """`files` are the named inputs of the rule `write_report`."""
+    results = load_frame(Path(files["results"]), "gene results")
+    run = Run(name, read_json(Path(files["record"])), files, results)
+    tests = load_gene_tests(list(map(Path, files["outcomes"])), results)
+    hits, sections = Hits(run, tests.of_hits), all_sections(run)
+    summary, by_trait = discovery_plot(run), genome_plots(run, tests)
+    further = [block for section in sections for block in section.blocks]
+    plots = plots_in([*summary, Choice(by_trait), *further])
+    script = "\n".join((FOLDER / file).read_text(encoding="utf-8") for file in SCRIPTS)
     page = render(
         "page.html",
-        sections=sections,
-        file_names=file_names,
-        name=name,
-        record=record,
-        own=own,
-        labels=LABELS,
-        traits=traits,
+        run=run,
+        warnings=[
+            *warnings_of(run, tests),
+            *hits.warnings(),
+            *run.record["warnings"],
+            *(warning for section in sections for warning in section.warnings),
+        ],
         totals=results.groupby("method")["significant"].sum(),
-        hits=hits[:MOST_HITS_LISTED],
-        n_hits=len(hits),
-        model=model,
-        qc=_qc(*qc_tables) if qc_tables else None,
-        settings=json.dumps(record["settings"], indent=2),
+        alone=overlaps(results, run.settings["methods"]).to_dict(),
+        pairs=hits.pairs,
+        summary=summary,
+        traits=trait_rows(run, tests),
+        data=hits.for_page([own.hit_columns for own in sections if own.hit_columns is not None]),
+        genome=[_those_that_fit(by_trait, run)],
+        sections=[section for section in sections if section.blocks],
+        methods=methods_paragraph(run, sections),
+        settings=json.dumps(run.record["settings"], indent=2, ensure_ascii=False),
+        file_names=save_figures(figures, plots),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     with atomic(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
 
-def _model(model: Path, insight: Path, drivers: Path) -> dict[str, Any]:
-    table = pd.read_csv(drivers, sep="\t", dtype="str", keep_default_na=False)
-    carried = table[table["carries_the_hit"] == "True"]
-    return {
-        "figure": model_figure(load_record(model, "model", Models), read_json(insight)),
-        "carried": carried.to_dict("records"),
-    }
-
-
-def _qc(summary: Path, distributions: Path) -> dict[str, Any]:
-    rows = pd.read_csv(summary, sep="\t").to_dict("records")
-    return {"rows": rows, "figure": qc_figure(pd.read_csv(distributions, sep="\t"))}
-
-
-def _summary(tested: pd.DataFrame) -> dict[str, Any]:
-    return {
-        "tested": len(tested),
-        "found": int(tested["significant"].sum()),
-        "inflation": lambda_gc(tested["log_p"]) if len(tested) else math.nan,
-    }
-
-
-def _hits(results: pd.DataFrame) -> list[dict[str, Any]]:
-    """Gene-trait pairs that any method finds, best first, with every method's result."""
-    pair = ["trait", "gene_id"]
-    rows = results[results.groupby(pair)["significant"].transform("any")].sort_values("log_p")
-    return [
-        {"gene": own.iloc[0], "methods": own.set_index("method").to_dict("index")}
-        for _, own in rows.groupby(pair, sort=False)
-    ]
+def _those_that_fit(by_trait: Mapping[str, list[Plot]], run: Run) -> Choice:
+    """Traits with more discoveries come first when the page has no room for every plot."""
+    found = run.results.groupby("trait")["significant"].sum()
+    shown: dict[str, list[Block]] = {trait: [Text("No gene could be tested.")] for trait in by_trait}
+    room = MOST_BYTES_OF_PLOTS
+    for trait in sorted(filter(by_trait.get, by_trait), key=lambda trait: -found[trait]):
+        room -= sum(len(plot.svg) for plot in by_trait[trait])
+        elsewhere = Text("To keep this page small, these plots are only in the folder figures.")
+        shown[trait] = [*by_trait[trait]] if room >= 0 else [elsewhere]
+    return Choice(shown)

@@ -1,6 +1,7 @@
 """What made a set's results, and what to know when reading them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +36,11 @@ def write_run_record(
     record: dict[str, Any] = {
         "rvflow_version": __version__,
         "tested_variants": source.describe_filter(),
+        "variant_filter": asdict(source.variant_filter),
+        "method_settings": methods,
         "pruned_variants": count_pruned(source.frequencies),
         "people_left_out": cohort.left_out,
+        "n_people": int(cohort.included.sum()),
         "covariates": cohort.covariate_names,
         "traits": {
             name: {"n": null.n, "n_cases": null.n_cases}
@@ -46,11 +50,13 @@ def write_run_record(
     }
     record["annotation_coverage"], gaps = coverage_and_warnings(annotation_coverage)
     record["warnings"] += gaps
-    for name, own in methods.items():
-        record["warnings"] += load_method(name, source, own).notes
+    described = {name: load_method(name, source, own) for name, own in methods.items()}
+    record["masks"] = {name: method.rules for name, method in described.items()}
+    record["warnings"] += [note for method in described.values() for note in method.notes]
     record["warnings"] += notes
     if model:
         models = load_record(model, "model", Models)
+        record["n_models"] = len(models.fold)
         record["model_inputs"] = models.scaling.names
     if folds:
         record["people_scored_out_of_fold"] = n_seen = len(pd.read_csv(folds, sep="\t"))

@@ -10,9 +10,8 @@ import jinja2
 import pandas as pd
 
 from rvflow.files import atomic
-from rvflow.formats.result_tables import format_p
 from rvflow.report.blocks import Block, Choice, Plot, Table
-from rvflow.report.labels import method_colour, method_label
+from rvflow.report.labels import counted, method_colour, method_label
 
 LONGEST_STEM = 80
 
@@ -69,7 +68,7 @@ def render(template: str, **values: Any) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {
-        "p": lambda log_p: format_p(log_p, 2),
+        "counted": counted,
         "count": "{:,}".format,
         "label": method_label,
         "colour": method_colour,

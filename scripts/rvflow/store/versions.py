@@ -30,6 +30,7 @@ FORMAT_VERSIONS = {
     "training data": 1,
     "model": 1,
     "scores": 1,
+    "variant scores": 1,
     "SNP table": 1,
     "block predictions": 1,
     "whole-genome predictions": 1,

@@ -1,0 +1,66 @@
+"""What the report needs of the tests behind the genes' p-values, which it reads a file at a time."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc
+
+from rvflow.methods.outcomes import COUNTS, KIND
+from rvflow.methods.results import KEY, KIND_OF_TEST, lambda_gc
+from rvflow.progress import progress
+from rvflow.store.frames import load_frame
+
+PAIR = ["trait", "gene_id"]
+COLUMNS = [*KEY, "mask", "test", "n_variants", "n_carriers", "log_p", "beta", "se"]
+INFLATED, BEYOND_CHANCE = 1.1, 1e-3
+
+
+@dataclass(frozen=True)
+class Series:
+    """One kind of test of one trait, across genes."""
+
+    name: str
+    log_p: np.ndarray
+    is_hit: np.ndarray  # by any method
+
+    @cached_property
+    def lambda_gc(self) -> float:
+        return lambda_gc(self.log_p)
+
+    @cached_property
+    def is_inflated(self) -> bool:
+        """Beyond what the discoveries explain, and what chance does to the median of few genes."""
+        others = self.log_p[~self.is_hit]
+        n_low = np.count_nonzero(others < math.log(0.5))
+        return bdtrc(n_low - 1, len(others), 0.5) < BEYOND_CHANCE and lambda_gc(others) > INFLATED
+
+
+@dataclass(frozen=True)
+class GeneTests:
+    """Only those that count. A gene's own p-value is a corrected minimum, so it is not uniform."""
+
+    series: dict[tuple[str, str], list[Series]]  # by trait and method
+    of_hits: pd.DataFrame
+
+
+def load_gene_tests(outcomes: Iterable[Path], results: pd.DataFrame) -> GeneTests:
+    pairs = results.loc[results["significant"], PAIR].drop_duplicates().assign(is_hit=True)
+    pieces, of_hits = defaultdict(list), []
+    for path in progress(outcomes, "files of tests"):
+        tests = load_frame(path, KIND, COLUMNS, [("role", "==", COUNTS)]).dropna(subset="log_p")
+        tests = tests.merge(pairs, how="left", on=PAIR)
+        log_p, is_hit = tests["log_p"].to_numpy(), tests.pop("is_hit").notna().to_numpy()
+        of_hits.append(tests[is_hit])
+        for kind, rows in tests.groupby(KIND_OF_TEST).indices.items():
+            pieces[kind].append((log_p[rows], is_hit[rows]))
+    series = defaultdict(list)
+    for (trait, method, mask, test), own in sorted(pieces.items()):
+        log_p, is_hit = map(np.concatenate, zip(*own, strict=True))
+        series[trait, method].append(Series(f"{mask} {test}", log_p, is_hit))
+    return GeneTests(dict(series), pd.concat(of_hits, ignore_index=True))

@@ -1,0 +1,252 @@
+"""The methods paragraph, written from the settings that were used."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from rvflow.report.blocks import Run, Section
+from rvflow.report.labels import counted
+from rvflow.report.references import REFERENCES
+from rvflow.settings import REGENIE_SCORES, REGENIE_SETS
+
+Settings = Mapping[str, Any]
+VEP, SPLICEAI = "Ensembl VEP (McLaren et al. 2016)", "SpliceAI (Jaganathan et al. 2019)"
+SOURCES = {
+    "vep": VEP,
+    "vep_output": VEP,
+    "cadd": "CADD (Rentzsch et al. 2019)",
+    "alphamissense": "AlphaMissense (Cheng et al. 2023)",
+    "primateai": "PrimateAI (Sundaram et al. 2018)",
+    "absplice": "AbSplice (Wagner et al. 2023)",
+    "gnomad": "gnomAD's frequencies (Karczewski et al. 2020)",
+    "spliceai": SPLICEAI,
+    "spliceai_network": SPLICEAI,
+    "deepripe": "DeepRiPe (Ghanbari and Ohler 2020)",
+    "deepsea": "principal components of DeepSEA (Zhou and Troyanskaya 2015)",
+    "tables": "tables supplied with the cohort",
+}
+TESTS = {
+    "burden": "a burden test",
+    "burden_max": "a burden test of each person's largest weighted count",
+    "skat": "SKAT (Wu et al. 2011)",
+    "skato": "SKAT-O (Lee et al. 2012)",
+    "acatv": "ACAT-V (Liu et al. 2019)",
+    "acato": "ACAT-O (Liu et al. 2019)",
+}
+
+
+class Methods(NamedTuple):
+    text: str
+    references: dict[str, str]
+
+
+def methods_paragraph(run: Run, sections: Sequence[Section]) -> Methods:
+    settings = run.record["settings"]
+    text = " ".join(
+        [
+            *_calls(settings),
+            *_annotation(settings),
+            *_people(run),
+            *_variants(run),
+            *_learned_scores(run),
+            *_set_tests(run),
+            *_significance(run),
+            *_conditioning(run.settings["conditional"]),
+            *(sentence for section in sections for sentence in section.methods),
+            f"The analysis ran in rvflow {run.record['rvflow_version']}, a Snakemake workflow "
+            "(Mölder et al. 2021).",
+        ]
+    )
+    own = {name: cited for section in sections for name, cited in section.references.items()}
+    cited = own | {name: paper for name, paper in REFERENCES.items() if name in text}
+    return Methods(text, dict(sorted(cited.items())))
+
+
+def _joined(parts: Iterable[str]) -> str:
+    *first, last = dict.fromkeys(parts)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def _calls(settings: Settings) -> Iterator[str]:
+    qc, genotypes = settings["qc"], settings["genotypes"]
+    if genotypes["store"] or genotypes["deeprvat"]:
+        yield "Genotypes were taken as given, with no further quality control."
+        return
+    rules = [f"under {_percent(qc['max_variant_missing'])} of calls missing"]
+    if qc["min_hwe_p"]:
+        rules.append(f"a Hardy-Weinberg p-value above {qc['min_hwe_p']:g}")
+    if genotypes["vcf"] and qc["use_depths"]:
+        yield (
+            f"Where the files gave read depths, calls below {qc['min_depth_snp']} reads for SNPs or "
+            f"{qc['min_depth_indel']} for indels were set to missing, and a variant needed "
+            f"{qc['coverage_depth']} reads in {_percent(qc['min_coverage'])} of people, and a "
+            f"homozygote or an allele balance above {qc['min_balance_snp']:g} "
+            f"({qc['min_balance_indel']:g} for indels) in a heterozygote."
+        )
+    yield f"{'Autosomal variants' if qc['autosomes_only'] else 'Variants'} were kept with {_joined(rules)}."
+    if qc["max_sample_missing"] < 1:
+        yield f"People with over {_percent(qc['max_sample_missing'])} of calls missing were removed."
+
+
+def _annotation(settings: Settings) -> Iterator[str]:
+    own = settings["annotations"]
+    sources = [name for key, name in SOURCES.items() if own[key]] + list(own["scores"])
+    if settings["genotypes"]["deeprvat"]:
+        sources.insert(0, "the annotations that came with the genotypes")
+    else:
+        yield f"A variant was assigned to each gene with an exon within {own['exon_distance']} bp."
+        if VEP not in sources:
+            sources.insert(0, "consequences from the gene model")
+    yield f"Variants were annotated with {_joined(sources)}."
+
+
+def _people(run: Run) -> Iterator[str]:
+    record, own = run.record, run.settings
+    left_out = [f"{n:,} {step}" for step, n in record["people_left_out"].items() if n]
+    n_binary = sum(trait["n_cases"] is not None for trait in record["traits"].values())
+    n_quantitative = len(record["traits"]) - n_binary
+    yield (
+        f"We analysed {record['n_people']:,} people"
+        f"{f', after leaving out {_joined(left_out)}' if left_out else ''}."
+    )
+    scale = "rank-normalised" if own["rank_normalize"] else "untransformed"
+    models = [
+        f"{model} regression for {counted(n, kind)}"
+        for model, n, kind in [
+            ("linear", n_quantitative, f"{scale} quantitative trait"),
+            ("logistic", n_binary, "binary trait"),
+        ]
+        if n
+    ]
+    covariates = _joined(record["covariates"] or ["no covariates"])
+    yield f"We used {_joined(models)}, adjusted for {covariates}."
+    if not own["correct_tails"]:
+        yield "P-values were large-sample approximations, with no correction of their tails."
+        return
+    if n_binary and own["binary_test"] == "firth":
+        yield (
+            "For binary traits, small p-values of burden and score tests came from Firth's "
+            "penalised likelihood (Firth 1993), and those of kernel tests from a convolution of the "
+            "carriers' risks."
+        )
+    elif n_binary:
+        yield (
+            "For binary traits, small p-values of burden and score tests came from a saddlepoint "
+            "approximation (Dey et al. 2017), and those of kernel tests from a convolution of the "
+            "carriers' risks."
+        )
+    if n_quantitative:
+        yield "Where residuals were skewed or heavy-tailed, small p-values allowed for their distribution."
+
+
+def _variants(run: Run) -> Iterator[str]:
+    yield f"Qualifying variants had {_filter(run.record['tested_variants'])}."
+    if n_pruned := sum(run.record["pruned_variants"].values()):
+        yield (
+            f"We left out {counted(n_pruned, 'variant')} whose frequency or missingness differed "
+            f"between ancestries (Fisher's exact p < {run.settings['pruning']['p']:g})."
+        )
+
+
+def _filter(described: str) -> str:
+    return _joined(rule for rule in described.split("; ") if not rule.startswith("no "))
+
+
+def _learned_scores(run: Run) -> Iterator[str]:
+    record, own = run.record, run.settings
+    if "model_inputs" not in record:
+        return
+    inputs = counted(len(record["model_inputs"]), "annotation")
+    if training := record.get("training"):
+        model = own["deeprvat"]
+        seeds = (
+            "from a given list"
+            if own["seed_genes"]
+            else f"chosen by burden/SKAT at an adjusted p below {model['seed_alpha']:g}"
+        )
+        recipe = {"default": "rvflow's default recipe", "paper": "the paper's recipe"}
+        yield (
+            f"DeepRVAT (Clarke et al. 2024) was trained on {inputs} of variants with "
+            f"{_filter(training['variants'])}, in {counted(training['n_seed_genes'], 'seed gene')} of "
+            f"{counted(len(training['traits']), 'trait')}, {seeds}. We fitted "
+            f"{counted(model['restarts'], 'network')} in each of {model['folds']} folds with "
+            f"{recipe[model['recipe']]}, and scored each person with those that had not seen them."
+        )
+    else:
+        n_seen = record["people_scored_out_of_fold"]
+        yield (
+            f"Gene impairment scores came from {counted(record['n_models'], 'pretrained DeepRVAT network')} "
+            f"(Clarke et al. 2024) on {inputs}"
+            f"{'; people who had trained them were scored out of fold' if n_seen else ''}."
+        )
+    if "deeprvat" in own["methods"]:
+        yield "Each gene's impairment score was tested for association with each trait."
+    if "omnibus" in own["methods"]:
+        yield (
+            "The omnibus was a Cauchy combination (Liu et al. 2019) of the impairment score's test "
+            "and two kernel tests weighted by the variants' scores."
+        )
+    if REGENIE_SCORES in own["methods"]:
+        yield "The scores were tested in REGENIE (Mbatchou et al. 2021)."
+
+
+def _set_tests(run: Run) -> Iterator[str]:
+    own, masks = run.settings, run.record["masks"]
+    chosen = own["burden_skat"]
+    formulas = _joined(f"{name} ({rule})" for name, rule in chosen["masks"].items())
+    if "burden_skat" in own["methods"] or ("training" in run.record and not own["seed_genes"]):
+        cuts = _joined(f"{maf:g}" for maf in chosen["max_mafs"]) if chosen["max_mafs"] else None
+        weights = [f", times {rule} for {name}" for name, rule in chosen["weights"].items()]
+        yield (
+            f"Burden/SKAT applied {_joined(TESTS[name] for name in chosen['tests'])} to the masks "
+            f"{formulas}{f', each below a MAF of {cuts} instead' if cuts else ''}, with "
+            f"Beta({chosen['beta'][0]:g}, {chosen['beta'][1]:g}) weights{''.join(weights)}."
+        )
+        if chosen["min_eaf"]:
+            yield f"A mask was tested if its summed frequency times the people, or the cases, was at least {chosen['min_eaf']:g}."
+        if chosen["collapse_mac"] and {"skat", "skato", "acato"} & set(chosen["tests"]):
+            yield f"SKAT merged the variants with a minor allele count of up to {chosen['collapse_mac']}."
+    if REGENIE_SETS in own["methods"]:
+        yield f"REGENIE's gene-based tests (Mbatchou et al. 2021) were run on the masks {formulas}."
+    if masks.get("staar"):
+        yield f"STAAR-O (Li et al. 2020) was applied to the groups {_joined(masks['staar'])}."
+    if masks.get("monti"):
+        test = "restricted likelihood ratio tests where residuals were normal"
+        yield (
+            f"The collapsing and kernel tests of Monti et al. 2022 were applied to the masks "
+            f"{_joined(masks['monti'])}, and score tests below {own['monti']['threshold']:g} were "
+            f"followed up by {test if own['monti']['rlrt'] else 'further score tests'}."
+        )
+
+
+def _significance(run: Run) -> Iterator[str]:
+    own = run.settings
+    if set(own["methods"]) - {"deeprvat", "omnibus", REGENIE_SCORES}:
+        yield "Where a method had several tests of a gene, the smallest p-value was multiplied by their number."
+    rule = (
+        f"at a false discovery rate of {own['alpha']:g} (Benjamini and Hochberg 1995)"
+        if own["correction"] == "fdr"
+        else f"at a Bonferroni-corrected p below {own['alpha']:g}"
+    )
+    yield f"Genes were called significant {rule}, over the genes tested for each trait and method."
+
+
+def _conditioning(own: Settings | None) -> Iterator[str]:
+    if own is None:
+        return
+    given, select = "the variants of a given list", own["select"]
+    if not own["variants"]:
+        leads = f"the lead variants of clumps (r² {select['clump_r2']:g}, {select['clump_kb']} kb)"
+        near = (
+            ""
+            if select["window"] is None
+            else f", within {select['window'] / 1000:g} kb of the gene"
+        )
+        given = (
+            f"{leads if select['choose'] == 'clumped' else 'the best variant'} with a GWAS p below "
+            f"{select['max_p']:g} and a MAF above {select['min_maf']:g}{near}"
+        )
+    yield f"Each discovery was tested again, conditional on {given}."
