@@ -47,7 +47,9 @@ rule record_run:
     params:
         settings=lambda wildcards: plan.record(wildcards.set),
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
-        methods=lambda wildcards: plan.all_method_settings(wildcards.set),
+        methods=lambda wildcards: {
+            m: plan.method_settings(wildcards.set, m) for m in METHOD_SETTINGS
+        },
         notes=lambda wildcards: models.notes(wildcards.set),
         code=code_version("report/record", "report/annotation_coverage"),
     script:
@@ -74,7 +76,6 @@ rule group_carriers:
         runtime=minutes(lambda mb: 60 + mb.cohort + 0.5 * mb.scores),
     params:
         variant_filter=lambda wildcards: plan.widest_filter(wildcards.set),
-        code=code_version("methods/carrier_groups", "methods/genes"),
     script:
         "../scripts/steps/group_carriers.py"
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -143,6 +144,16 @@ def test_shared_results_name_no_sample_and_the_report_stands_alone(demo, scores)
     assert "MAF &lt; 0.01; CADD_PHRED &gt; 5" in page
 
 
+def test_the_examples_of_the_python_page_run(demo, tmp_path, monkeypatch):
+    (tmp_path / "demo").symlink_to(demo)
+    monkeypatch.chdir(tmp_path)
+    page, names = (ROOT / "docs/python.md").read_text(), {}
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(example, names)
+    assert names["again"]["p_gene"].tolist() == pytest.approx([names["best"]["p"]], rel=1e-6, abs=0)
+    assert names["own"]["p"].iloc[0] < 1e-4
+
+
 def test_the_first_dry_run_shows_every_stage_and_a_second_run_does_nothing(demo):
     stages = set(json.loads((demo / "first_plan.json").read_text()))
     assert {
@@ -172,7 +183,14 @@ def test_plain_snakemake_finds_the_profile_and_draws_the_rule_graph(demo):
 
 
 def test_a_changed_setting_reruns_only_what_depends_on_it(demo):
-    results = {"write_tables", "record_run", "write_report", "follow_up_hits", "find_drivers", "group_carriers"}
+    results = {
+        "write_tables",
+        "record_run",
+        "write_report",
+        "follow_up_hits",
+        "find_drivers",
+        "group_carriers",
+    }
     training = {
         "train_folds",
         "gather_model",

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from rvflow.config.schema import Config
+from rvflow.config.schema import Config, PhenotypeSet
 from rvflow.errors import InputError, Problems, suggestion
 from rvflow.files import open_text, read_json, reading
 
@@ -56,6 +56,15 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> tuple
 def load_copy(path: Path) -> Config:
     copy = read_json(path)
     return Config.model_validate(copy["content"], context={"folder": Path(copy["folder"])})
+
+
+def load_set(name: str, content: Mapping[str, Any], origin: str) -> PhenotypeSet:
+    """A set that comes from no file."""
+    try:
+        return PhenotypeSet.model_validate(content)
+    except ValidationError as error:
+        faults = ({**own, "loc": ("phenotype_sets", name, *own["loc"])} for own in error.errors())
+        raise InputError("\n".join(_explain(fault, {(): origin}) for fault in faults)) from None
 
 
 def programs_of_profile(folder: Path) -> list[str]:

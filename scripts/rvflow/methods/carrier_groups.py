@@ -109,7 +109,9 @@ def group_rows(
         if "mean" in row:
             rest[people[carries]] = False
         yield row | ({"n_variants": chosen.sum()} if "n_people" in row else {})
-    yield {"group": EVERYONE_ELSE, "note": ""} | _coarse(_summary(np.flatnonzero(rest), trait, null))
+    yield {"group": EVERYONE_ELSE, "note": ""} | _coarse(
+        _summary(np.flatnonzero(rest), trait, null)
+    )
 
 
 def _coarse(summary: dict[str, Any]) -> dict[str, Any]:

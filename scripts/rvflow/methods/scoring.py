@@ -18,14 +18,19 @@ from rvflow.store.records import load_record
 from rvflow.store.scores import GeneScores
 
 
+def load_models(path: Path, original_scores: bool) -> Models:
+    models = load_record(path, "model", Models)
+    if original_scores:
+        models = replace(models, scaling=models.scaling.within("MAF_MB", -np.inf, np.inf))
+    return models
+
+
 def open_model(
     files: Any, variant_filter: Mapping[str, Any], original_scores: bool
 ) -> tuple[GeneSource, Ensemble]:
     """From a job's named inputs. The original scores need the original inputs too."""
     source = replace(GeneSource.of(files, variant_filter), listed_maf=original_scores)
-    models = load_record(Path(files.model), "model", Models)
-    if original_scores:
-        models = replace(models, scaling=models.scaling.within("MAF_MB", -np.inf, np.inf))
+    models = load_models(Path(files.model), original_scores)
     with Store(source.store) as store:
         folds = load_folds(Path(files.folds), store.samples, models.n_folds, models.tag)
     return source, Ensemble(models, folds, rescaled=not original_scores)

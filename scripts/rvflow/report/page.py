@@ -63,7 +63,9 @@ def write_report(name: str, files: Mapping[str, Any], path: Path, figures: Path)
 def _those_that_fit(by_trait: Mapping[str, list[Plot]], run: Run) -> Choice:
     """Traits with more discoveries come first when the page has no room for every plot."""
     found = run.results.groupby("trait")["significant"].sum()
-    shown: dict[str, list[Block]] = {trait: [Text("No gene could be tested.")] for trait in by_trait}
+    shown: dict[str, list[Block]] = {
+        trait: [Text("No gene could be tested.")] for trait in by_trait
+    }
     room = MOST_BYTES_OF_PLOTS
     for trait in sorted(filter(by_trait.get, by_trait), key=lambda trait: -found[trait]):
         room -= sum(len(plot.svg) for plot in by_trait[trait])

@@ -17,6 +17,7 @@ from rvflow.methods.seed_genes import TrainingData
 from rvflow.model.problem import Models
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.report.annotation_coverage import coverage_and_warnings
+from rvflow.store.genotypes import Store
 from rvflow.store.records import load_record
 
 
@@ -33,6 +34,8 @@ def write_run_record(
     annotation_coverage: Path,
 ) -> None:
     cohort = load_cohort(cohort_path)
+    with Store(source.store) as store:
+        shape = [store.n_samples, store.n_variants]
     record: dict[str, Any] = {
         "rvflow_version": __version__,
         "tested_variants": source.describe_filter(),
@@ -40,6 +43,7 @@ def write_run_record(
         "method_settings": methods,
         "pruned_variants": count_pruned(source.frequencies),
         "people_left_out": cohort.left_out,
+        "store_shape": shape,
         "n_people": int(cohort.included.sum()),
         "covariates": cohort.covariate_names,
         "traits": {
@@ -50,12 +54,15 @@ def write_run_record(
     }
     record["annotation_coverage"], gaps = coverage_and_warnings(annotation_coverage)
     record["warnings"] += gaps
-    described = {name: load_method(name, source, own) for name, own in methods.items()}
+    [own] = settings["phenotype_sets"].values()
+    used = [name for name in own["methods"] if name in methods]
+    described = {name: load_method(name, source, methods[name]) for name in used}
     record["masks"] = {name: method.rules for name, method in described.items()}
     record["warnings"] += [note for method in described.values() for note in method.notes]
     record["warnings"] += notes
     if model:
         models = load_record(model, "model", Models)
+        record["model_files"] = {"model": model, "folds": folds}
         record["n_models"] = len(models.fold)
         record["model_inputs"] = models.scaling.names
     if folds:

@@ -1,0 +1,253 @@
+"""One phenotype set: its tables, and its scores and tests made afresh."""
+
+import math
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from rvflow.api.genes import Names, as_names, find_genes
+from rvflow.api.genotypes import Genotypes, GenotypeStore
+from rvflow.api.model import Model
+from rvflow.api.paths import made_by
+from rvflow.columns import STORE_ROW, VARIANT_KEY
+from rvflow.config.load import load_set
+from rvflow.errors import InputError, listing, suggestion
+from rvflow.files import read_json
+from rvflow.formats.result_tables import read_table
+from rvflow.methods.engine import load_method, run_method
+from rvflow.methods.genes import GeneSource
+from rvflow.methods.outcomes import as_table
+from rvflow.methods.results import KEY, TEST_COLUMNS, combine_tests
+from rvflow.methods.score_tests import score_outcomes
+from rvflow.methods.staar import write_quantiles
+from rvflow.phenotypes.cohort import Cohort, load_cohort
+from rvflow.plan import STORE
+from rvflow.settings import METHOD_SETTINGS, SCORE_METHODS, VariantFilter
+from rvflow.stats.association import column_test
+from rvflow.stats.design import single_column
+from rvflow.stats.null import NullModel
+from rvflow.store.frames import load_frame
+from rvflow.store.scores import GeneScores
+
+TEXT_COLUMNS = ["sample", "annotation", "variants"]
+
+
+class Analysis:
+    """It uses the set's own people, variant filter and null models, as the workflow does."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._output = folder, folder.parent
+        self._version = (folder / "run.json").stat().st_mtime_ns
+        self.record = read_json(folder / "run.json")
+        if "method_settings" not in self.record:
+            raise InputError(
+                f"An earlier rvflow wrote {folder}. Update it: rvflow run CONFIG associate"
+            )
+        self.traits: list[str] = list(self.record["traits"])
+        self._ensembles: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()
+
+    def __repr__(self) -> str:
+        return f"<Analysis '{self.folder.name}' of {listing(self.traits)}>"
+
+    @property
+    def tables(self) -> list[str]:
+        return sorted(self._table_files())
+
+    def table(self, name: str) -> pd.DataFrame:
+        """A TSV file of the set, such as `genes`, `tests` or `per_person/hit_variants`."""
+        if name not in (files := self._table_files()):
+            raise InputError(
+                f"{self.folder} has no table '{name}'. {suggestion(name, sorted(files))}"
+            )
+        return read_table(files[name], TEXT_COLUMNS)
+
+    @cached_property
+    def model(self) -> Model:
+        """The one that scored this set."""
+        if not (files := self.record.get("model_files")):
+            raise InputError(
+                f"The set '{self.folder.name}' has no model. Give one, from load_model."
+            )
+        own = self.record["settings"]["phenotype_sets"][self.folder.name]
+        paths = (made_by("scores", self._output / files[key]) for key in ("model", "folds"))
+        return Model(next(paths), next(paths), own["deeprvat"]["original_scores"])
+
+    def phenotypes(self) -> pd.DataFrame:
+        """People x traits, as they were tested: after any rank-normalising, and NaN if not analysed."""
+        return pd.DataFrame(
+            self._cohort.values.T, self._store.samples, self._cohort.traits, copy=True
+        )
+
+    def genotypes(self, gene: str) -> Genotypes:
+        """Minor allele counts of the gene's qualifying variants, for everyone in the store."""
+        source, columns = self._source(), [*VARIANT_KEY, STORE_ROW]
+        columns += source.available
+        rows = next(source.rows(self._with_variants(gene), columns), None)
+        if rows is None:
+            return self._store.genotypes(
+                pd.DataFrame(columns=["gene_id", *columns, "ref_is_minor"])
+            )
+        rows = rows[rows["qualifies"] & rows["present"]]
+        return self._store.genotypes(rows[["gene_id", *columns, "ref_is_minor"]])
+
+    def scores(self, gene: str, model: Model | None = None) -> pd.Series:
+        """Everyone's impairment score, from the networks that did not train on them."""
+        model, samples = model or self.model, self._store.samples
+        scores = np.full(len(samples), self._ensemble(model).baseline)
+        for own in self._gene_scores(self._with_variants(gene), model):
+            scores[own.samples] += own.values
+        return pd.Series(scores, samples, name=gene)
+
+    def test(
+        self,
+        genes: Names,
+        method: str,
+        traits: Names | None = None,
+        model: Model | None = None,
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """A row per test, as in tests.tsv.gz. `settings` replace keys of the method's config section.
+
+        `p_gene` is the gene's p-value. What could not be tested has a row with a `note`.
+        """
+        found, traits = find_genes(self._genes, genes), self._traits(traits)
+        if method not in (methods := [*SCORE_METHODS, *METHOD_SETTINGS]):
+            raise InputError(f"The API has no method '{method}'. {suggestion(method, methods)}")
+        if unused := list(settings) if method in SCORE_METHODS else ["model"] if model else []:
+            raise InputError(f"{method} takes no `{unused[0]}`. Leave it out.")
+        groups = (
+            (own, self._nulls(contig, traits))
+            for contig, own in found[found["n_variants"] > 0].groupby("chrom", sort=False)
+        )
+        if method in SCORE_METHODS:
+            model = model or self.model
+            outcomes = as_table(
+                outcome
+                for own, nulls in groups
+                for outcome in score_outcomes(self._gene_scores(own, model), nulls, method)
+            )
+        else:
+            outcomes = self._set_tests(method, settings, groups)
+        rows = pd.DataFrame({"trait": traits}, dtype="str").merge(
+            found.drop(columns="n_variants"), how="cross"
+        )
+        rows = rows.assign(method=method).merge(outcomes, how="left", on=KEY)
+        rows = rows.join(np.exp(combine_tests(outcomes)["log_p"]).rename("p_gene"), on=KEY)
+        rows["note"] = rows["note"].fillna("no qualifying variant")
+        return _with_p(rows)[[*TEST_COLUMNS, "p_gene", "note"]]
+
+    def test_scores(
+        self, scores: pd.Series, gene: str, traits: Names | None = None
+    ) -> pd.DataFrame:
+        """Test a burden of your own. It is indexed by sample, and whoever it lacks has 0.
+
+        `gene` says where it lies, which decides the whole-genome model's offsets.
+        """
+        samples, contig = self._store.samples, find_genes(self._genes, gene)["chrom"].iloc[0]
+        people, values = samples.get_indexer(scores.index), scores.to_numpy(float, na_value=np.nan)
+        if (people < 0).any() or scores.index.has_duplicates:
+            raise InputError("Index the scores by the store's sample IDs, as text and each once.")
+        if not np.isfinite(values).all():
+            raise InputError("Some scores are not numbers. Fill them in, with 0 for a non-carrier.")
+        # The tests of few carriers take everyone else to have 0.
+        dense = np.zeros(len(samples))
+        dense[people] = values
+        dense -= np.median(dense)
+        column, rows = single_column(np.flatnonzero(dense), dense[dense != 0]), []
+        for trait, null in self._nulls(contig, self._traits(traits)).items():
+            result = column_test(null, column) or (math.nan,) * 3
+            rows.append((trait, null.n, int(null.analysed[column.samples].sum()), *result))
+        table = pd.DataFrame(rows, columns=["trait", "n", "n_carriers", "log_p", "beta", "se"])
+        return _with_p(table).drop(columns="log_p")
+
+    def _set_tests(
+        self,
+        name: str,
+        changes: Mapping[str, Any],
+        groups: Iterable[tuple[pd.DataFrame, Mapping[str, NullModel]]],
+    ) -> pd.DataFrame:
+        used = self.record["method_settings"][name]
+        checked = load_set(
+            self.folder.name, {"traits": self.traits, name: used | changes}, "test()"
+        )
+        settings, source = asdict(getattr(checked, name)), self._source()
+        with tempfile.TemporaryDirectory() as scratch:
+            if name == "staar":
+                quantiles = self.folder / "work/quantiles.parquet"
+                if name not in self.record["masks"] or "annotations" in changes:
+                    quantiles = Path(scratch, quantiles.name)
+                    write_quantiles(quantiles, source.annotations, settings["annotations"])
+                source = replace(source, quantiles=quantiles)
+            method = load_method(name, source, settings)
+            outcomes = (row for own, nulls in groups for row in run_method(method, own, nulls))
+            return method.finish(as_table(outcomes))
+
+    def _gene_scores(self, genes: pd.DataFrame, model: Model) -> Iterator[GeneScores]:
+        from rvflow.methods.scoring import score_genes
+
+        source = replace(self._source(), listed_maf=model.original_scores)
+        return score_genes(source, genes, self._ensemble(model))
+
+    def _ensemble(self, model: Model) -> Any:
+        if model not in self._ensembles:
+            self._ensembles[model] = model.ensemble_for(self._store.samples)
+        return self._ensembles[model]
+
+    def _traits(self, traits: Names | None) -> list[str]:
+        traits = self.traits if traits is None else as_names(traits)
+        if unknown := [name for name in traits if name not in self.traits]:
+            raise InputError(
+                f"The set has no trait '{unknown[0]}'. {suggestion(unknown[0], self.traits)}"
+            )
+        return traits
+
+    def _nulls(self, contig: str, traits: list[str]) -> dict[str, NullModel]:
+        self._check_is_current()
+        return {name: null for name, null in self._cohort.null_models().items() if name in traits}
+
+    def _with_variants(self, gene: str) -> pd.DataFrame:
+        return find_genes(self._genes, gene).query("n_variants > 0")
+
+    def _source(self) -> GeneSource:
+        self._check_is_current()
+        frequencies = made_by("associate", self.folder / "work/frequencies.parquet")
+        rule = VariantFilter(**self.record["variant_filter"])
+        return GeneSource(self._store.path, self._output / "annotations", frequencies, rule)
+
+    def _check_is_current(self) -> None:
+        """What is kept in memory must not be mixed with the files of a later run."""
+        self._store.check_is_current()
+        if made_by("associate", self.folder / "run.json").stat().st_mtime_ns != self._version:
+            raise InputError(f"{self.folder} has changed since it was opened. Open it again.")
+
+    def _table_files(self) -> dict[str, Path]:
+        paths = [path for ending in ("tsv", "tsv.gz") for path in self.folder.rglob(f"*.{ending}")]
+        names = (path.relative_to(self.folder).as_posix().rpartition(".tsv")[0] for path in paths)
+        return {n: path for n, path in zip(names, paths, strict=True) if not n.startswith("work/")}
+
+    @cached_property
+    def _store(self) -> GenotypeStore:
+        store = GenotypeStore(self._output / STORE)
+        if [len(store.samples), store.n_variants] != self.record["store_shape"]:
+            raise InputError(f"{self.folder} is older than the store. Update it: rvflow run CONFIG")
+        return store
+
+    @cached_property
+    def _genes(self) -> pd.DataFrame:
+        return load_frame(made_by("annotate", self._output / "genes.parquet"), "gene table")
+
+    @cached_property
+    def _cohort(self) -> Cohort:
+        return load_cohort(made_by("associate", self.folder / "per_person/cohort.h5"))
+
+
+def _with_p(rows: pd.DataFrame) -> pd.DataFrame:
+    log_p = rows["log_p"].astype(float)
+    return rows.assign(p=np.exp(log_p), neg_log10_p=log_p.abs() / math.log(10))

@@ -1,0 +1,74 @@
+"""A trained DeepRVAT model."""
+
+import warnings
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from rvflow.api.paths import PathLike, absolute
+from rvflow.errors import InputError, listing
+from rvflow.formats.folds import load_folds
+from rvflow.model_plan import FOLDS
+from rvflow.settings import MODEL_FILE
+
+if TYPE_CHECKING:
+    from rvflow.model.ensemble import Ensemble
+
+
+class Model:
+    def __init__(self, path: Path, folds: Path | None, original_scores: bool = False) -> None:
+        from rvflow.methods.scoring import load_models
+
+        self._models, self._folds = load_models(path, original_scores), folds
+        self.original_scores, self.inputs = original_scores, list(self._models.scaling.names)
+
+    def __repr__(self) -> str:
+        return f"<Model of {len(self._models.fold)} networks on {len(self.inputs)} annotations>"
+
+    def score_variants(self, annotations: pd.DataFrame) -> pd.Series:
+        """Each row's score when carried alone: 0 is harmless, and about 1 is a typical pLoF variant."""
+        if absent := [name for name in self.inputs if name not in annotations]:
+            raise InputError(
+                f"The table lacks the model's inputs {listing(absent)}. Add them, with NaN where unknown."
+            )
+        values = annotations[self.inputs].to_numpy(np.float64, na_value=np.nan)
+        scores = self._for_variants.baseline + self._for_variants.score_variants(values)[-1]
+        return pd.Series(scores.astype(float), annotations.index, name="score")
+
+    def ensemble_for(self, samples: pd.Index) -> "Ensemble":
+        """Scores each of these people with the networks that did not train on them."""
+        if self._folds is None:
+            warnings.warn(
+                "Everyone is taken as new to the model. If some trained it, tests of its training "
+                "traits are inflated: give load_model its folds.tsv as `trained_people`.",
+                stacklevel=3,
+            )
+            return self._ensemble(np.full(len(samples), -1))
+        return self._ensemble(
+            load_folds(self._folds, samples, self._models.n_folds, self._models.tag)
+        )
+
+    @cached_property
+    def _for_variants(self) -> "Ensemble":
+        return self._ensemble(np.empty(0, int))
+
+    def _ensemble(self, fold_of_sample: np.ndarray) -> "Ensemble":
+        from rvflow.model.ensemble import Ensemble
+
+        return Ensemble(self._models, fold_of_sample, rescaled=not self.original_scores)
+
+
+def load_model(folder: PathLike, trained_people: PathLike | None = None) -> Model:
+    """A set's `model` folder. `trained_people` is its folds.tsv, if the model has left its set."""
+    folder = absolute(folder)
+    if not (folder / MODEL_FILE).is_file():
+        raise InputError(
+            f"{folder} has no {MODEL_FILE}. Give a set's `model` folder. For upstream's weights, "
+            "run a set with them as `pretrained`, and take that set's `.model`."
+        )
+    beside = folder.resolve().parent / FOLDS
+    folds = absolute(trained_people) if trained_people else beside if beside.is_file() else None
+    return Model(folder / MODEL_FILE, folds)
