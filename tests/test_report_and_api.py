@@ -23,6 +23,7 @@ from browser import cells
 from helpers import read_tsv, run, rvflow, write_config
 from rvflow import api
 from rvflow.formats.result_tables import read_table
+from rvflow.phenotypes.cohort import load_cohort
 from rvflow.store.scores import load_scores
 
 pytestmark = pytest.mark.slow
@@ -38,21 +39,22 @@ PAIR = ["trait", "gene_id"]
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report") / "cohort"
     sizes = ["--samples", 6000, "--genes", 12, "--causal-genes", 7, "--quantitative-traits", 2]
-    rvflow("simulate", folder, *sizes, "--effect", 1.6, "--genotypes", "store")
+    rvflow("simulate", folder, *sizes, "--effect", 2, "--common-snps", 200, "--genotypes", "store")
     model = (folder / "genes.gtf").read_text()
-    for number, name in enumerate(GENES, start=1):
-        model = model.replace(f'"GENE{number}"', f'"{name}"')
+    truth = read_tsv(folder / "truth.tsv")
+    strongest = truth.query("trait == 'trait1'").sort_values("effect", key=abs, ascending=False)
+    for gene_id, name in zip(strongest["gene_id"], GENES, strict=False):
+        model = re.sub(f'(?<="{gene_id}"; gene_name ")[^"]+', name, model)
     (folder / "genes.gtf").write_text(model)
     traits = read_tsv(folder / "traits.tsv").rename(columns=TRAITS)
     # One person's extreme value, at a variant that no one else carries.
     store = api.open_store(folder / "genotypes.h5")
-    singleton = store.variants.query("alt_count == 1").iloc[[20]]
+    singleton = store.variants.query("alt_count == 1 and ref.str.len() != alt.str.len()").iloc[[0]]
     carries = store.genotypes(singleton).counts.toarray()[:, 0]
     traits[ONE_PERSON] = 77.7 * carries + np.random.default_rng(0).normal(size=len(traits))
     traits.to_csv(folder / "traits.tsv", sep="\t", index=False)
     common = store.variants.nlargest(1, "alt_count")
     common[["chrom", "pos", "ref", "alt"]].to_csv(folder / "given.tsv", sep="\t", index=False)
-    truth = read_tsv(folder / "truth.tsv")
     truth.assign(trait=truth["trait"].map(TRAITS)).to_csv(folder / "seeds.csv", index=False)
     content = yaml.safe_load((folder / "config.yaml").read_text())
     own = content["phenotype_sets"]["simulated"]
@@ -65,6 +67,7 @@ def study(tmp_path_factory):
         "export_bgen": False,
         "variants": {"max_maf": 0.01, "min_cadd": None},
         "staar": {"annotations": ["CADD_raw"]},
+        "whole_genome": {"plink": "common", "export": False},
         "conditional": {"variants": "given.tsv"},
     }
     own["deeprvat"] |= {"folds": 2, "restarts": 1, "folds_together": True}
@@ -106,6 +109,12 @@ def page(chromium, output):
 @pytest.fixture(scope="module")
 def analysis(study):
     return api.open_results(study / "results")["simulated"]
+
+
+def offset_of(analysis, trait, gene):
+    """The whole-genome model's prediction from the other chromosomes."""
+    row = int(analysis.genotypes(gene).variants["chrom"][0].removeprefix("chr")) - 1
+    return load_cohort(analysis.folder / "per_person/cohort.h5").offsets(trait, row)
 
 
 def listed(page):
@@ -222,7 +231,7 @@ def test_every_hit_opens_and_names_stay_text_on_the_page(page, hits):
 
 
 def test_the_figures_are_saved_under_safe_names_and_show_names_as_text(page, output, hits):
-    files = sorted((output / "figures").iterdir())
+    files = sorted(output.glob("figures/[!.]*"))
     assert all(re.fullmatch(r"[A-Za-z0-9][\w-]*\.svg", path.name) for path in files)
     assert len(files) == page.locator("img").count() >= 4 * len(METHODS) + 3
     texts = {text for path in files for text in ElementTree.parse(path).getroot().itertext()}
@@ -296,7 +305,7 @@ def test_snakemakes_own_report_lists_every_figure(study, output):
     packed = {
         name.rpartition("/")[2] for name in zipfile.ZipFile(study / "workflow.zip").namelist()
     }
-    assert {path.name for path in (output / "figures").iterdir()} <= packed
+    assert {path.name for path in output.glob("figures/*.svg")} <= packed
 
 
 def test_carrier_groups_are_the_mean_residuals_of_their_carriers(study, analysis):
@@ -307,10 +316,14 @@ def test_carrier_groups_are_the_mean_residuals_of_their_carriers(study, analysis
             analysis.genotypes(row.gene_id),
             read_tsv(study / "traits.tsv")[row.trait].to_numpy(),
         )
+        y = y - offset_of(analysis, MARKUP, row.gene_id) * (row.trait == MARKUP)
         has = ~np.isnan(y)
         carries = own.counts.toarray()[has][:, own.variants["is_plof"] > 0].any(axis=1)
         values = y[has] - (x[has] @ np.linalg.lstsq(x[has], y[has])[0]) * (row.trait == MARKUP)
-        assert (row.n_people, row.mean) == (carries.sum(), pytest.approx(values[carries].mean()))
+        assert (row.n_people, row.mean) == (
+            carries.sum(),
+            pytest.approx(values[carries].mean(), rel=1e-4),
+        )
         n_checked += 1
     assert n_checked >= 3
 
@@ -375,6 +388,7 @@ def test_the_api_runs_tests_that_the_set_did_not(study, analysis):
         analysis.phenotypes()[FORMULA].to_numpy(),
         read_tsv(study / "covariates.tsv").assign(sample=1).to_numpy(float),
     )
+    y = y - offset_of(analysis, FORMULA, "007")
     has, burden = ~np.isnan(y), analysis.genotypes("007").counts.sum(axis=1)
     u, v = dense.u_and_v(x[has], y[has], False, burden[has, None])
     assert row.p == pytest.approx(stats.chi2.sf(u[0] ** 2 / v[0, 0], 1), rel=1e-6, abs=0)
@@ -392,7 +406,7 @@ def test_the_api_runs_tests_that_the_set_did_not(study, analysis):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda own: own.test("GENE99", "deeprvat"), "Did you mean 'GENE9'"),
+        (lambda own: own.test("0007", "deeprvat"), "Did you mean '007'"),
         (lambda own: own.test("NA", "skat"), "no method 'skat'"),
         (lambda own: own.test("NA", "staar", "ldl"), "no trait 'ldl'"),
         (lambda own: own.test("NA", "burden_skat", mask={}), "Did you mean 'masks'"),

@@ -87,15 +87,13 @@ class Analysis:
 
     def genotypes(self, gene: str) -> Genotypes:
         """Minor allele counts of the gene's qualifying variants, for everyone in the store."""
-        source, columns = self._source(), [*VARIANT_KEY, STORE_ROW]
-        columns += source.available
+        source = self._source()
+        columns = [*VARIANT_KEY, *source.available]
+        kept = ["gene_id", STORE_ROW, *columns, "ref_is_minor"]
         rows = next(source.rows(self._with_variants(gene), columns), None)
         if rows is None:
-            return self._store.genotypes(
-                pd.DataFrame(columns=["gene_id", *columns, "ref_is_minor"])
-            )
-        rows = rows[rows["qualifies"] & rows["present"]]
-        return self._store.genotypes(rows[["gene_id", *columns, "ref_is_minor"]])
+            return self._store.genotypes(pd.DataFrame(columns=kept))
+        return self._store.genotypes(rows.loc[rows["qualifies"] & rows["present"], kept])
 
     def scores(self, gene: str, model: Model | None = None) -> pd.Series:
         """Everyone's impairment score, from the networks that did not train on them."""
@@ -210,7 +208,7 @@ class Analysis:
 
     def _nulls(self, contig: str, traits: list[str]) -> dict[str, NullModel]:
         self._check_is_current()
-        return {name: null for name, null in self._cohort.null_models().items() if name in traits}
+        return self._cohort.null_models(contig, traits)
 
     def _with_variants(self, gene: str) -> pd.DataFrame:
         return find_genes(self._genes, gene).query("n_variants > 0")

@@ -50,9 +50,10 @@ def carrier_groups(
     placed = with_sites(scores, source, genes).set_index(STORE_ROW)
     scores_of = dict(iter(placed.groupby("gene_id")["score"]))
     values, rows = dict(zip(cohort.traits, cohort.values, strict=True)), []
-    for _, own in genes.groupby("chrom", sort=False):
-        nulls = cohort.null_models()
-        for gene in source.read(own, [PLOF, MISSENSE], with_missing=False):
+    for some, nulls in cohort.by_contig(hits):
+        for gene in source.read(
+            some.drop_duplicates("gene_id"), [PLOF, MISSENSE], with_missing=False
+        ):
             groups = _group_of_variant(gene, scores_of.get(gene.gene_id, pd.Series(dtype=float)))
             counts = as_matrix(gene.genotypes)
             rows += [
