@@ -62,10 +62,8 @@ class Hits:
         """`further` are the sections' columns for the table."""
         run, shown = self._run, self.pairs[:MOST_HITS]
         methods, index = run.settings["methods"], pd.MultiIndex.from_frame(shown[PAIR])
-        by_method = {
-            method: own.set_index(PAIR).reindex(index)
-            for method, own in self._results.groupby("method")
-        }
+        rows = self._results.set_index(PAIR)
+        by_method = {method: rows[rows["method"] == method].reindex(index) for method in methods}
         return {
             "fewest": FEWEST_SHARED,
             "flags": FLAGS,
