@@ -1,6 +1,3 @@
-from rvflow.resources import memory, minutes
-
-
 rule write_tables:
     input:
         outcomes=lambda wildcards: plan.outcomes(wildcards.set),
@@ -72,8 +69,8 @@ rule group_carriers:
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=memory(lambda mb: 800 + 3 * mb.cohort + 2 * mb.scores),
-        runtime=minutes(lambda mb: 60 + mb.cohort + 0.5 * mb.scores),
+        mem_mb=memory(lambda mb: 900 + 2 * cohort_mb(mb) + mb.scores),
+        runtime=minutes(lambda mb: 30 + 5 * n_traits(mb) + 0.5 * mb.scores),
     params:
         variant_filter=lambda wildcards: plan.widest_filter(wildcards.set),
     script:
@@ -116,8 +113,8 @@ rule write_report:
     conda:
         "../envs/report.yaml"
     resources:
-        mem_mb=memory(lambda mb: 800 + 15 * mb.results),
-        runtime=minutes(lambda mb: 30 + 3 * n_traits(mb) + mb.results),
+        mem_mb=memory(lambda mb: 900 + 15 * mb.results + 15 * mb.variants),
+        runtime=minutes(lambda mb: 30 + 4 * n_traits(mb) + mb.results + mb.variants),
     params:
         code=code_version("report", "report/sections"),
     script:
