@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-slow lint format docs bench calibrate power
+.PHONY: install demo test test-slow test-slurm test-install test-conda lint format docs bench calibrate power
 
 install: $(INSTALLED)
 
@@ -18,10 +18,20 @@ demo: $(INSTALLED)
 	@echo "Open demo/results/simulated/report.html. The planted genes are in demo/truth.tsv."
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow and not deployment"
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
+
+test-slurm: $(INSTALLED)
+	tests/slurm/cluster.sh $(BIN)/pytest -m deployment -k test_slurm
+
+test-install: $(INSTALLED)
+	$(BIN)/pytest -m deployment -k test_git_url
+
+# Needs conda on the PATH. Set SNAKEMAKE_CONDA_PREFIX to keep the environments for next time.
+test-conda: $(INSTALLED)
+	$(BIN)/pytest -m deployment -k test_conda
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

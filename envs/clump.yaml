@@ -13,4 +13,5 @@ dependencies:
       - pysam==0.24.1
       - bgen==1.10.3
       - pgenlib==0.95.1
+      - bed-reader==1.3.0
       - pysnptools==1.0.0

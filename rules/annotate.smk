@@ -1,4 +1,4 @@
-from rvflow.annotation_plan import COMPONENTS, COVERAGE, PAIRS, PAIRS_CODE, WORK, AnnotationPlan
+from rvflow.annotation_plan import COMPONENTS, COVERAGE, PAIRS, WORK, AnnotationPlan
 
 annotation = AnnotationPlan(plan)
 try:
@@ -27,7 +27,6 @@ if plan.annotates:
         params:
             files=fingerprint(*(plan.deeprvat_files or [settings.reference.genes])),
             exon_distance=settings.annotations.exon_distance,
-            code=code_version("annotate/pairs", "formats/deeprvat", *PAIRS_CODE),
         script:
             "../scripts/steps/assign_genes.py"
 
@@ -53,7 +52,6 @@ if plan.annotates:
             module=lambda wildcards: annotation.sources[wildcards.source].module,
             arguments=lambda wildcards: annotation.sources[wildcards.source].as_json,
             cache=lambda wildcards: annotation.cache(wildcards.source),
-            code=code_version("annotate/blocks"),
         script:
             "../scripts/steps/annotate_block.py"
 
@@ -128,8 +126,5 @@ if plan.annotates:
         params:
             files=fingerprint(*settings.annotations.tables),
             sources=annotation.joined(),
-            code=code_version(
-                "annotate/build", "annotate/coverage", "annotate/user_tables", "formats/tables"
-            ),
         script:
             "../scripts/steps/annotate_variants.py"

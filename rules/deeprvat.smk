@@ -17,7 +17,6 @@ rule gather_training_data:
         settings=lambda wildcards: plan.deeprvat_settings(
             wildcards.set, "restarts", "folds_together"
         ),
-        code=code_version("methods/seed_genes", "methods/genes", "model"),
     script:
         "../scripts/steps/gather_training_data.py"
 
@@ -37,7 +36,6 @@ rule train_folds:
         runtime=minutes(training_seconds),
     params:
         settings=lambda wildcards: plan.deeprvat_settings(wildcards.set),
-        code=code_version("methods/train", "model"),
     script:
         "../scripts/steps/train_folds.py"
 
@@ -77,7 +75,6 @@ rule adopt_model:
     params:
         files=lambda wildcards: models.pretrained_version(wildcards.set),
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
-        code=code_version("methods/pretrained", "formats/deeprvat_models", "model"),
     script:
         "../scripts/steps/adopt_model.py"
 
@@ -97,7 +94,6 @@ rule score_genes:
         runtime=minutes(lambda mb: 10 + 20 * million_variants(mb) * mb.share),
     params:
         settings=lambda wildcards: plan.scoring_settings(wildcards.set),
-        code=code_version("methods/scoring", "methods/genes", "model"),
     script:
         "../scripts/steps/score_genes.py"
 
@@ -119,7 +115,6 @@ rule explain_model:
         runtime=minutes(lambda mb: 20 + 30 * million_variants(mb)),
     params:
         settings=lambda wildcards: plan.scoring_settings(wildcards.set),
-        code=code_version("methods/model_insight", "methods/genes", "model"),
     script:
         "../scripts/steps/explain_model.py"
 
@@ -141,8 +136,6 @@ rule export_bgen:
     resources:
         mem_mb=memory(lambda mb: 500 + 2 * mb.largest("scores")),
         runtime=minutes(lambda mb: 30 + 0.3 * mb.scores),
-    params:
-        code=code_version("methods/export_scores", "formats/bgen"),
     script:
         "../scripts/steps/export_bgen.py"
 
@@ -167,7 +160,5 @@ rule test_scores:
         runtime=minutes(
             lambda mb: 10 + SCORE_TEST_SECONDS[mb.wildcards.method] * mb.scores * n_traits(mb)
         ),
-    params:
-        code=code_version("methods/score_tests", "stats"),
     script:
         "../scripts/steps/test_scores.py"

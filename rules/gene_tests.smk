@@ -15,7 +15,6 @@ rule rank_annotations:
         runtime=minutes(lambda mb: mb.annotations / 10),
     params:
         annotations=lambda wildcards: plan.method_settings(wildcards.set, "staar")["annotations"],
-        code=code_version("methods/staar"),
     script:
         "../scripts/steps/rank_annotations.py"
 
@@ -63,7 +62,6 @@ rule pool_nulls:
         runtime=minutes(lambda mb: 30 * n_traits(mb) + mb.outcomes),
     params:
         settings=lambda wildcards: plan.method_settings(wildcards.set, "monti"),
-        code=code_version("methods/slrt", "stats"),
     script:
         "../scripts/steps/pool_nulls.py"
 
@@ -86,6 +84,5 @@ rule choose_seed_genes:
         files=lambda wildcards: fingerprint(plan.sets[wildcards.set].seed_genes),
         traits=lambda wildcards: plan.sets[wildcards.set].traits,
         alpha=lambda wildcards: plan.sets[wildcards.set].deeprvat.seed_alpha,
-        code=code_version("methods/seed_genes", "methods/results"),
     script:
         "../scripts/steps/choose_seed_genes.py"

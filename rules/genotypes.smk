@@ -53,7 +53,6 @@ if settings.genotypes.store:
             runtime=minutes(lambda mb: mb.store / 10),
         params:
             files=fingerprint(*plan.genotype_files),
-            code=code_version("qc/withdrawal"),
         script:
             "../scripts/steps/adopt_store.py"
 
@@ -75,7 +74,6 @@ elif settings.genotypes.deeprvat:
         params:
             files=fingerprint(*plan.genotype_files),
             folder=str(settings.genotypes.deeprvat),
-            code=code_version("qc/import_deeprvat", "formats/deeprvat"),
         script:
             "../scripts/steps/import_deeprvat.py"
 
@@ -100,7 +98,6 @@ else:
             call_format=settings.genotypes.call_format,
             part=lambda wildcards: plan.blocks[wildcards.block].part,
             settings=plan.block_settings(),
-            code=code_version("qc/block", "qc/filters", "formats/calls", "stats/exact_tests"),
         script:
             "../scripts/steps/filter_block.py"
 
@@ -123,6 +120,5 @@ else:
         params:
             sources=[str(block.files[0]) for block in plan.blocks.values()],
             max_sample_missing=settings.qc.max_sample_missing,
-            code=code_version("qc/join", "qc/summary"),
         script:
             "../scripts/steps/join_blocks.py"

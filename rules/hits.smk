@@ -15,7 +15,6 @@ rule follow_up_hits:
         runtime=minutes(lambda mb: 30 + 5 * n_traits(mb)),
     params:
         variant_filter=lambda wildcards: plan.widest_filter(wildcards.set),
-        code=code_version("methods", "stats"),
     script:
         "../scripts/steps/follow_up_hits.py"
 
@@ -37,7 +36,6 @@ rule find_drivers:
         runtime=minutes(lambda mb: 30 + 5 * n_traits(mb)),
     params:
         settings=lambda wildcards: plan.scoring_settings(wildcards.set),
-        code=code_version("methods", "stats"),
     script:
         "../scripts/steps/find_drivers.py"
 
@@ -62,7 +60,6 @@ rule choose_conditions:
     params:
         files=lambda wildcards: fingerprint(*plan.conditional_files(wildcards.set)),
         settings=lambda wildcards: plan.conditional_settings(wildcards.set),
-        code=code_version("methods/conditions", "methods/site_genotypes", "formats"),
     script:
         "../scripts/steps/choose_conditions.py"
 
@@ -93,6 +90,6 @@ rule test_conditionally:
     params:
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
         methods=lambda wildcards: plan.all_method_settings(wildcards.set),
-        code=code_version("methods", "stats"),
+        code=method_code,
     script:
         "../scripts/steps/test_conditionally.py"

@@ -16,7 +16,6 @@ if settings.ancestry:
         params:
             files=fingerprint(*plan.ancestry_files),
             settings=plan.ancestry_settings(),
-            code=code_version("phenotypes/ancestry"),
         script:
             "../scripts/steps/assign_ancestry.py"
 
@@ -39,7 +38,6 @@ rule fit_null_models:
     params:
         files=lambda wildcards: fingerprint(*plan.cohort_files(wildcards.set)),
         settings=lambda wildcards: plan.cohort_settings(wildcards.set),
-        code=code_version("phenotypes", "formats/tables", "stats/null", "stats/ranks"),
     script:
         "../scripts/steps/fit_null_models.py"
 
@@ -63,6 +61,5 @@ rule count_alleles:
         runtime=minutes(lambda mb: mb.store / 25 / mb.threads),
     params:
         pruning=lambda wildcards: plan.pruning_settings(wildcards.set),
-        code=code_version("methods/frequencies", "stats/exact_tests"),
     script:
         "../scripts/steps/count_alleles.py"

@@ -21,7 +21,6 @@ rule write_tables:
         runtime=minutes(lambda mb: 10 + mb.outcomes),
     params:
         settings=lambda wildcards: plan.result_settings(wildcards.set),
-        code=code_version("methods/results", "formats/result_tables"),
     script:
         "../scripts/steps/write_tables.py"
 
@@ -48,7 +47,8 @@ rule record_run:
             m: plan.method_settings(wildcards.set, m) for m in METHOD_SETTINGS
         },
         notes=lambda wildcards: models.notes(wildcards.set),
-        code=code_version("report/record", "report/annotation_coverage"),
+        version=rvflow.__version__,
+        code=method_code,
     script:
         "../scripts/steps/record_run.py"
 
@@ -116,6 +116,6 @@ rule write_report:
         mem_mb=memory(lambda mb: 900 + 15 * mb.results + 15 * mb.variants),
         runtime=minutes(lambda mb: 30 + 4 * n_traits(mb) + mb.results + mb.variants),
     params:
-        code=code_version("report", "report/sections"),
+        code=lambda wildcards: code_version("report", "report/sections"),
     script:
         "../scripts/steps/write_report.py"

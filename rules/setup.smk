@@ -56,5 +56,10 @@ def gene_files(wildcards):
     return {"store": STORE, "annotations": "annotations", "frequencies": frequencies}
 
 
+def method_code(wildcards):
+    """The set's methods, which `load_method` imports by name."""
+    return code_version(*(f"methods/{name}" for name in plan.all_method_settings(wildcards.set)))
+
+
 def scoring_files(wildcards):
     return gene_files(wildcards) | models.files(wildcards.set)

@@ -210,6 +210,10 @@ def test_a_killed_run_resumes_and_ends_as_an_undisturbed_one(toy, tmp_path, capl
     undisturbed = toy.train([0])
     assert (resumed.parameters == undisturbed.parameters).all()
     assert (resumed.validation_loss == undisturbed.validation_loss).all()
+    saved = (tmp_path / "state").read_bytes()
+    for damaged in (saved[:-100], saved.replace(b"history", b"histery")):
+        (tmp_path / "state").write_bytes(damaged)
+        assert CheckpointFile(tmp_path / "state", [source], "settings").load() is None
 
 
 def test_importance_finds_the_annotations_that_matter(toy, models):

@@ -49,3 +49,4 @@ AMINO_ACIDS = "amino_acids"
 GENE_CONTEXT = ["gene_name", "strand", "transcript_id", AMINO_ACIDS]  # for sources, not results
 # Neither DeepRVAT nor STAAR takes these unasked.
 NOT_SCORES = ["AF", "MAF", EXTERNAL_MAF, PROTEIN_POSITION, *DEEPRIPE]
+PAIR = ["trait", "gene_id"]

@@ -20,12 +20,23 @@ def atomic(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=_draft_prefix(path), dir=path.parent) as folder:
         draft = Path(folder, path.name)
-        yield draft
+        try:
+            yield draft
+        finally:
+            _check_room(Path(folder))
         if draft.is_dir() and path.is_dir():
             shutil.rmtree(path)
         for sibling in set(Path(folder).iterdir()) - {draft}:
             sibling.replace(path.parent / sibling.name)
         draft.replace(path)
+
+
+def _check_room(folder: Path) -> None:
+    """Raise if the drafts could not have grown. Some libraries hide that a write failed, or why."""
+    largest = max((path.lstat().st_size for path in folder.rglob("*")), default=0)
+    with tempfile.TemporaryFile(dir=folder) as probe:
+        probe.seek(largest)
+        probe.write(bytes(65_536))
 
 
 def _draft_prefix(path: Path) -> str:

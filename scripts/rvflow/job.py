@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from rvflow.checksums import forget_checksums, record_checksums, verify_checksums
 from rvflow.errors import InputError
@@ -35,6 +35,20 @@ def running(script_globals: dict[str, Any]) -> Iterator[Any]:
     job = script_globals["snakemake"]
     _start_log(job)
     outputs = [Path(path) for path in job.output]
+
+    def fail(error: BaseException) -> NoReturn:
+        for path in outputs:
+            remove_drafts(path)
+        _log_error(error)
+        os._exit(1)  # after a failed write, HDF5 crashes in its clean-up
+
+    def on_unraisable(report: Any) -> None:
+        """h5py writes a dataset's last chunk as it drops the dataset, where it cannot raise."""
+        if "h5py" in f"{report.object} {report.err_msg}":
+            fail(report.exc_value)
+        sys.__unraisablehook__(report)
+
+    sys.unraisablehook = on_unraisable
     try:
         for path in outputs:
             forget_checksums(path)
@@ -45,13 +59,7 @@ def running(script_globals: dict[str, Any]) -> Iterator[Any]:
         for path in outputs:
             record_checksums(path)
     except Exception as error:
-        if cause := _lack_of_space(error):
-            log.error(f"{cause} while writing under {Path.cwd()}. Free some space, and run again.")
-        elif isinstance(error, InputError):
-            log.error(error)
-        else:
-            log.exception(f"{type(error).__name__}: {error}")
-        sys.exit(1)
+        fail(error)
     log.info(USAGE, job.rule, *_usage(), *(job.resources.get(key, 0) for key in REQUESTS))
     log.info(FINISHED)
 
@@ -61,6 +69,15 @@ def _usage() -> tuple[float, float]:
     used = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     peak_mb = max(own.ru_maxrss for own in used) / (2**20 if sys.platform == "darwin" else 2**10)
     return sum(own.ru_utime + own.ru_stime for own in used), peak_mb
+
+
+def _log_error(error: BaseException) -> None:
+    if cause := _lack_of_space(error):
+        log.error(f"{cause} while writing under {Path.cwd()}. Free some space, and run again.")
+    elif isinstance(error, InputError):
+        log.error(error)
+    else:
+        log.error(f"{type(error).__name__}: {error}", exc_info=error)
 
 
 def _start_log(job: Any) -> None:
@@ -76,14 +93,12 @@ def _start_log(job: Any) -> None:
     logging.raiseExceptions = False  # on a full disk, the terminal still gets the message
 
 
-def _lack_of_space(error: Exception) -> str | None:
-    """HDF5 and htslib give the system's words but not its number, and readers wrap the error."""
-    chain, seen = [], error
-    while seen:
-        chain.append(str(seen))
-        seen = seen.__context__  # type: ignore[assignment]
+def _lack_of_space(error: BaseException | None) -> str | None:
+    """HDF5 gives the system's words but not its number, and readers wrap the error."""
+    if error is None:
+        return None
     causes = map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
-    return next((cause for cause in causes if cause in "".join(chain)), None)
+    return next((c for c in causes if c in str(error)), None) or _lack_of_space(error.__context__)
 
 
 def failures(logs: Iterable[Path], since: float) -> list[str]:

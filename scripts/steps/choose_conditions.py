@@ -1,8 +1,8 @@
 from pathlib import Path
 
+from rvflow.columns import PAIR
 from rvflow.job import running
 from rvflow.methods.conditions import (
-    PAIR,
     check_people,
     gwas_conditions,
     listed_conditions,

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rvflow.columns import PAIR
 from rvflow.formats.result_tables import write_table
-from rvflow.methods.conditions import PAIR
 from rvflow.methods.engine import Method, run_method
 from rvflow.methods.outcomes import as_table
 from rvflow.methods.results import KEY, combine_tests, with_printed_p

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from rvflow.columns import PAIR
 from rvflow.errors import InputError, listing, suggestion
 from rvflow.formats.calls.base import plink_contig_key
 from rvflow.formats.plink_clump import MISSING_COUNT, index_variants
@@ -19,7 +20,6 @@ from rvflow.store.frames import save_frame
 from rvflow.store.genotypes import MISSING, create_store
 
 log = logging.getLogger(__name__)
-PAIR = ["trait", "gene_id"]
 LD_PEOPLE = 10_000
 MOST_CONDITIONS = 5000  # for one hit
 NO_MATCH_BY_CHANCE = 20

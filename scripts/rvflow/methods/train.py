@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import time
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,13 @@ class CheckpointFile:
         self.path, self._key, self._saved = path, digest.hexdigest(), time.monotonic()
 
     def load(self) -> dict[str, Any] | None:
-        state = torch.load(self.path, "cpu", weights_only=True) if self.path.exists() else {}
+        try:
+            with zipfile.ZipFile(self.path) as archive:  # PyTorch does not check its checksums
+                if archive.testzip():
+                    return None
+        except (FileNotFoundError, zipfile.BadZipFile):
+            return None
+        state = torch.load(self.path, "cpu", weights_only=True)
         return state if state.get("key") == self._key else None
 
     def is_due(self) -> bool:

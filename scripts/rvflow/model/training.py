@@ -125,7 +125,7 @@ def train_folds(
     training = Training(objective, generator, checkpoints)
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="pytorch_lightning")
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
         pl.Trainer(
             accelerator=device.type,
             devices=1,

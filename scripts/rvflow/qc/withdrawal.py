@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 # Everything that rvflow writes about individuals, under a `per_person` folder.
 PERSONAL_FILES = [
     *["genotypes.h5", "blocks", "sample_qc.tsv", "ancestry.tsv", "cohort.h5", "people.tsv"],
-    *["training_data.h5", "scores", "scores.bgen", "scores.bgen.bgi", "scores.sample", ".draft-*"],
+    *["training_data.h5", "scores", "scores.*", ".draft-*"],
     *["conditions.h5", "hit_variants.tsv", "hit_positions.tsv", "drivers.tsv", "*folds.tsv"],
     *["step1", "loco"],
 ]

@@ -1,0 +1,49 @@
+"""Small studies that run in under a minute, and comparing two runs."""
+
+import gzip
+import shutil
+
+import yaml
+
+from helpers import rvflow, write_config
+
+SMALL = ["--samples", 1500, "--genes", 12, "--variants-per-gene", 40, "--causal-genes", 6]
+
+
+def small_study(folder):
+    rvflow("simulate", folder, *SMALL, "--effect", 2.5, "--quantitative-traits", 2)
+    return edited(folder / "config.yaml", "config.yaml", deeprvat={"folds": 2, "restarts": 2})
+
+
+def edited(config, name, top=None, **own):
+    """Another config beside this one. `own` changes the set, and its sections keep other keys."""
+    content = yaml.safe_load(config.read_text()) | (top or {})
+    for settings in content["phenotype_sets"].values():
+        for key, value in own.items():
+            settings[key] = settings.get(key, {}) | value if isinstance(value, dict) else value
+    return write_config(config.parent, name, **content)
+
+
+def on_copy(config, name, top=None, **own):
+    """Like `edited`, with a copy of the finished results as its output."""
+    shutil.copytree(config.parent / "results", config.parent / name, symlinks=True)
+    return edited(config, f"{name}.yaml", {"output": name, **(top or {})}, **own)
+
+
+def numbers(output):
+    """Every table and export of a run, by its path."""
+    paths = [path for form in ("tsv", "tsv.gz", "bgen") for path in output.rglob(f"*.{form}")]
+    return {
+        str(path.relative_to(output)): (gzip.decompress if path.suffix == ".gz" else bytes)(
+            path.read_bytes()
+        )
+        for path in paths
+        if "outdated" not in path.relative_to(output).parts
+    }
+
+
+def assert_same_results(output, expected):
+    found, wanted = numbers(output), numbers(expected)
+    assert wanted
+    assert sorted(found) == sorted(wanted)
+    assert [name for name in wanted if found[name] != wanted[name]] == []
