@@ -1,8 +1,8 @@
 """How the workflow's time and memory grow. docs/sizing.md explains each table.
 
 python benchmarks/scale.py dry_run   # seconds
-python benchmarks/scale.py growth    # ten minutes
-python benchmarks/scale.py biobank   # an hour, and 15 GB of disk
+python benchmarks/scale.py growth    # a quarter of an hour
+python benchmarks/scale.py biobank   # under an hour, and 6 GB of disk
 """
 
 import os
@@ -39,7 +39,8 @@ class Size(NamedTuple):
 
 
 BIOBANK = Size(470_000, 19_000, 30, (0.1, 0.1, 0.01, 0.01))
-SMALL = Size(47_000, 400, 3, (0.1,))
+TINY = Size(5000, 40, 1, (0.1,))  # its jobs do little but start
+SMALL = Size(50_000, 500, 3, (0.1,))
 TENFOLD = {
     "samples": SMALL._replace(samples=10 * SMALL.samples),
     "genes": SMALL._replace(genes=10 * SMALL.genes),
@@ -73,42 +74,54 @@ def by_rule(jobs: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def run_cohort(folder: Path, size: Size) -> pd.DataFrame:
-    """The benchmark cohort at another size, from its store to the result tables."""
+def simulate(folder: Path, size: Size) -> Path:
+    """The benchmark cohort at another size."""
     options = [
         *("--samples", size.samples, "--genes", size.genes),
         *("--quantitative-traits", size.quantitative, "--case-shares", *size.case_shares),
     ]
-    log = folder.with_suffix(".log")
-    run_program([*RVFLOW, "simulate", folder, "--preset", "benchmark", *options], log)
-    config = yaml.safe_load((folder / "config.yaml").read_text())
-    # Small cohorts are simulated with wider thresholds, which would be other work.
-    analysis = config["phenotype_sets"]["simulated"]
-    for key in ("variants", "burden_skat"):
-        analysis.pop(key, None)
-    (folder / "config.yaml").write_text(yaml.safe_dump(config))
-    whole = run_program([*RVFLOW, "run", folder / "config.yaml", "report", "--cores", 1], log)
-    rules = by_rule(jobs_of(folder / "results"))
-    rules.loc["all", ["jobs", "cpu_seconds", "peak_mb"]] = (
-        rules["jobs"].sum(),
-        whole.seconds,
-        rules["peak_mb"].max(),
-    )
+    command = [*RVFLOW, "simulate", folder, "--preset", "benchmark", *options]
+    run_program(command, folder.with_suffix(".log"))
+    return folder / "config.yaml"
+
+
+def run_workflow(config: Path) -> pd.DataFrame:
+    """From the store to the result tables. The row `snakemake` is what no job's log counts."""
+    shutil.rmtree(config.parent / "results", ignore_errors=True)
+    whole = run_program([*RVFLOW, "run", config, "associate", "-c1"], config.with_suffix(".log"))
+    rules = by_rule(jobs_of(config.parent / "results"))
+    rules.loc["snakemake", "cpu_seconds"] = whole.seconds - rules["cpu_seconds"].sum()
+    rules.loc["all"] = rules.max().to_dict() | rules[["jobs", "cpu_seconds"]].sum().to_dict()
     return rules
 
 
 def biobank(work: Path) -> None:
-    print(BIOBANK, run_cohort(work / "cohort", BIOBANK).round(2).to_string(), sep="\n")
+    print(BIOBANK, run_workflow(simulate(work / "cohort", BIOBANK)).round(2).to_string(), sep="\n")
 
 
 def growth(work: Path) -> None:
-    run_cohort(work / "warm_up", SMALL._replace(genes=60))  # fills numba's cache
-    small = run_cohort(work / "small", SMALL)[["cpu_seconds", "peak_mb"]]
-    print(SMALL, small.round(1).to_string(), sep="\n", flush=True)
-    for axis, size in TENFOLD.items():
-        large = run_cohort(work / axis, size)
-        ratios = (large[list(small)] / small).set_axis(["time_ratio", "peak_ratio"], axis=1)
-        print(f"\n{size}", large.join(ratios).round(2).to_string(), sep="\n", flush=True)
+    """The planted genes are the seeds, so that training does not follow what each size can find."""
+
+    def prepared(name: str, size: Size) -> Path:
+        path = simulate(work / name, size)
+        config = yaml.safe_load(path.read_text())
+        own = config["phenotype_sets"]["simulated"]
+        own["seed_genes"] = "truth.tsv"
+        own["deeprvat"] |= {"folds": 2, "restarts": 3}
+        path.write_text(yaml.safe_dump(config))
+        return path
+
+    tiny = prepared("tiny", TINY)
+    run_workflow(tiny)  # fills numba's cache
+    start_up = run_workflow(tiny)
+    start_up = start_up["cpu_seconds"] / start_up["jobs"].fillna(1)
+    for name, size in {"small": SMALL, **TENFOLD}.items():
+        rules = run_workflow(prepared(name, size))
+        rules["work"] = rules["cpu_seconds"] - start_up * rules["jobs"].fillna(1)
+        if size == SMALL:
+            small = rules
+        ratios = (rules / small)[["cpu_seconds", "work", "peak_mb"]].add_suffix("_ratio")
+        print(f"\n{size}", rules.join(ratios).round(2).to_string(), sep="\n", flush=True)
 
 
 def dry_run(work: Path) -> None:

@@ -34,12 +34,8 @@ rule test_genes:
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=memory(
-            lambda mb: 700 + 1.1 * cohort_mb(mb) + 400 * n_tests(mb) * million_pairs(mb) * mb.share
-        ),
-        runtime=minutes(
-            lambda mb: 20 + 1.5 * n_tests(mb) * n_traits(mb) * million_variants(mb) * mb.share
-        ),
+        mem_mb=memory(gene_test_mb),
+        runtime=minutes(gene_test_seconds),
     params:
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
         settings=lambda wildcards: plan.method_settings(wildcards.set, wildcards.method),

@@ -38,6 +38,18 @@ def n_tests(mb):
     }[mb.wildcards.method]
 
 
+def gene_test_mb(mb):
+    largest_gene = min(mb.store / 20, 2000)
+    outcomes = 400 * n_tests(mb) * million_pairs(mb) * mb.share
+    return 700 + 1.1 * cohort_mb(mb) + largest_gene + outcomes
+
+
+def gene_test_seconds(mb):
+    """Missing calls cost what carriers do, and only the store's size tells of them."""
+    per_trait = 1.5 * n_tests(mb) * million_variants(mb) + 0.02 * mb.store
+    return 20 + n_traits(mb) * per_trait * mb.share
+
+
 def folds_in(mb):
     return plan.sets[mb.wildcards.set].deeprvat.folds if mb.wildcards.part == "all" else 1
 
