@@ -13,7 +13,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 demo: $(INSTALLED)
-	test -d demo || $(BIN)/rvflow simulate demo
+	test -d demo || $(BIN)/rvflow simulate demo --preset tour
 	$(BIN)/rvflow run demo/config.yaml --quiet rules
 	@echo "Open demo/results/simulated/report.html. The planted genes are in demo/truth.tsv."
 

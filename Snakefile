@@ -15,6 +15,8 @@ include: "rules/deeprvat.smk"
 include: "rules/regenie.smk"
 include: "rules/results.smk"
 include: "rules/hits.smk"
+include: "rules/prediction.smk"
+include: "rules/context.smk"
 include: "rules/upkeep.smk"
 
 
@@ -57,6 +59,16 @@ rule associate:
         expand("{set}/{file}", set=plan.sets, file=["genes.tsv", "hit_carriers.tsv", "run.json"]),
         plan.hit_tables(),
         expand("{set}/drivers.tsv", set=models.scored),
+
+
+rule predict:
+    input:
+        expand("{set}/prediction/metrics.tsv", set=prediction.sets),
+
+
+rule compare:
+    input:
+        expand("{set}/context/replication.tsv", set=context.sets),
 
 
 rule report:

@@ -15,13 +15,18 @@ from rvflow.annotation_plan import AnnotationPlan
 from rvflow.call_formats import CALL_FORMATS
 from rvflow.columns import BUILT_IN
 from rvflow.config.schema import Config, PhenotypeSet
+from rvflow.context.replication import open_study
+from rvflow.context_plan import ContextPlan
 from rvflow.errors import Problems
 from rvflow.formats import deeprvat, deeprvat_models
 from rvflow.formats.calls import open_calls, quick_check
 from rvflow.formats.fasta import Reference, index_fasta
+from rvflow.formats.gene_lists import read_gene_list
 from rvflow.formats.gene_model import read_gene_model
+from rvflow.formats.gwas_catalog import Catalog
 from rvflow.formats.loco import loco_columns
 from rvflow.formats.plink_clump import find_plink
+from rvflow.formats.scoring_files import ScoringFile
 from rvflow.formats.variant_tables import VariantTable
 from rvflow.formulas import names_in
 from rvflow.methods.genes import check_annotations_exist
@@ -30,7 +35,10 @@ from rvflow.model_plan import ModelPlan
 from rvflow.phenotypes.ancestry import ancestry_probabilities, save_probabilities
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.phenotypes.prepare import prepare_cohort
+from rvflow.phenotypes.tables import Sheets
 from rvflow.plan import Plan
+from rvflow.predict.people import listed_scores
+from rvflow.prediction_plan import PredictionPlan
 from rvflow.qc.join import check_same_samples
 from rvflow.qc.withdrawal import remaining_samples
 from rvflow.regenie.program import find_program
@@ -58,6 +66,7 @@ def check_inputs(config: Config, programs: Sequence[str] = ()) -> list[str]:
         with problems.collect():
             find_program(name)
     _check_conditional(plan, problems)
+    _check_context(plan, problems)
     with tempfile.TemporaryDirectory() as scratch:
         reference = samples = genome = None
         if config.reference and config.reference.fasta.is_file():
@@ -76,6 +85,7 @@ def check_inputs(config: Config, programs: Sequence[str] = ()) -> list[str]:
             with problems.collect():
                 samples = pd.Index(remaining_samples(samples, config.withdrawn)[0])
             _check_sets(plan, samples, Path(scratch, "ancestry.tsv"), problems, notes)
+        _check_prediction(plan, samples, problems)
     problems.raise_any()
     return notes
 
@@ -231,6 +241,7 @@ def _annotations_used(own: PhenotypeSet) -> list[str]:
         *(own.deeprvat.annotations or []),
         *(own.staar.annotations or []),
         *own.monti.rbp_annotations,
+        *((own.prediction and own.prediction.burdens) or []),
     ]
     if own.pretrained and (own.pretrained / MODEL_FILE).is_file():
         names += load_record(own.pretrained / MODEL_FILE, "model", Models).scaling.names
@@ -254,3 +265,39 @@ def _check_conditional(plan: Plan, problems: Problems) -> None:
         with problems.collect():
             if conditional.variants:
                 VariantTable(conditional.variants).listed()
+
+
+def _check_prediction(plan: Plan, samples: pd.Index | None, problems: Problems) -> None:
+    prediction = PredictionPlan(plan)
+    with problems.collect():
+        prediction.check()
+        for name, own in prediction.sets.items():
+            for path in prediction.scoring_files(name).values():
+                with problems.collect():
+                    ScoringFile(path)
+            for files in prediction.calls(name):
+                with problems.collect():
+                    quick_check(str(own.polygenic_scores.call_format), files)
+            if samples is not None and (columns := prediction.score_columns(name)):
+                with problems.collect():
+                    reading = prediction.reading_settings(name)
+                    listed_scores(
+                        Sheets(prediction.score_tables(name), samples, **reading), columns
+                    )
+
+
+def _check_context(plan: Plan, problems: Problems) -> None:
+    """Of the tables, which can be large, only the headers are read."""
+    context = ContextPlan(plan)
+    with problems.collect():
+        context.check()
+        for name, own in context.sets.items():
+            for study in own.studies.values():
+                with problems.collect():
+                    list(open_study(plan.sets[name].traits, **study.model_dump()))
+            for path in own.gene_lists.values():
+                with problems.collect():
+                    read_gene_list(path)
+            with problems.collect():
+                if own.gwas_catalog:
+                    Catalog(own.gwas_catalog.table)

@@ -57,6 +57,18 @@ def with_companions(path: Path, call_format: str) -> list[Path]:
     return files + [file for file in optional if file.is_file()]
 
 
+def require_files(files: dict[str, list[Path]]) -> None:
+    """`files` are by the config key that names them."""
+    absent = {path: key for key, paths in files.items() for path in paths if not path.is_file()}
+    if absent:
+        raise InputError(
+            "\n".join(
+                f"{key}: no file matches {path}. Relative paths start at the config file."
+                for path, key in absent.items()
+            )
+        )
+
+
 class Plan:
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -156,14 +168,7 @@ class Plan:
             },
             "phenotypes.tables": config.phenotypes.tables if config.phenotypes else [],
         }
-        absent = {path: key for key, paths in files.items() for path in paths if not path.is_file()}
-        if absent:
-            raise InputError(
-                "\n".join(
-                    f"{key}: no file matches {path}. Relative paths start at the config file."
-                    for path, key in absent.items()
-                )
-            )
+        require_files(files)
 
     @cached_property
     def genotype_mb(self) -> float:

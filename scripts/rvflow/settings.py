@@ -11,6 +11,7 @@ from rvflow.columns import MISSENSE, PLOF, SIFT
 from rvflow.formulas import names_in
 
 KINSHIP_THRESHOLD = 0.0442
+ANY_STUDY = "any study"
 MODEL_FILE = "model.h5"
 SCORE_METHODS = ["deeprvat", "omnibus"]  # those that test the learned scores
 REGENIE_SCORES, REGENIE_SETS = "regenie_deeprvat", "regenie_burden_skat"

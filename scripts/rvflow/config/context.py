@@ -1,11 +1,13 @@
 """The config's section on replication, known associations and gene lists."""
 
 import re
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rvflow.config.fields import InputPath, Names, Section, as_list
+from rvflow.settings import ANY_STUDY
 
 
 def _term(text: str) -> str:
@@ -22,7 +24,10 @@ Terms = Annotated[
 
 
 class Study(Section):
-    table: InputPath = Field(description="Its results, with a trait and a gene in each row")
+    table: InputPath | None = Field(None, description="Its results: a trait and a gene in each row")
+    tables_by_trait: dict[str, InputPath] = Field(
+        {}, description="Or a table for each trait, as Genebass's browser exports them"
+    )
     traits: dict[str, Annotated[Names, Field(min_length=1)]] = Field(
         {}, description="By trait, its names or codes in the study; by default the same name"
     )
@@ -38,6 +43,18 @@ class Study(Section):
     gene_column: str | None = Field(
         None, description="By default gene_id, gene_symbol, gene or the like"
     )
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.table] if self.table else list(self.tables_by_trait.values())
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.table) == bool(self.tables_by_trait):
+            raise ValueError("give exactly one of: table, tables_by_trait")
+        if self.tables_by_trait and (self.traits or self.trait_column):
+            raise ValueError("`traits` and `trait_column` go with `table`. Remove them")
+        return self
 
 
 class GwasCatalog(Section):
@@ -55,3 +72,9 @@ class Context(Section):
         {}, description="By name, a list of genes to test enrichment in, such as OMIM's genemap2"
     )
     compare_with: Names = Field([], description="Other phenotype sets to show side by side")
+
+    @model_validator(mode="after")
+    def _names_are_free(self) -> Self:
+        if ANY_STUDY in self.studies:
+            raise ValueError(f"'{ANY_STUDY}' stands for all studies together. Choose another name")
+        return self

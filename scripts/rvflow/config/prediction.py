@@ -4,11 +4,17 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rvflow.config.conditional import FORMATS
-from rvflow.config.fields import InputPath, InputPaths, Names, Section
+from rvflow.config.fields import (
+    COMMON_FORMATS,
+    CommonGenotypes,
+    InputPath,
+    InputPaths,
+    Names,
+    Section,
+)
 
 
-class PolygenicScores(Section):
+class PolygenicScores(CommonGenotypes):
     columns: dict[str, str] = Field({}, description="By trait, the column of a finished score")
     tables: InputPaths = Field(
         [], description="The tables with those columns; by default the phenotype tables"
@@ -16,9 +22,6 @@ class PolygenicScores(Section):
     scoring_files: dict[str, InputPath] = Field(
         {}, description="By trait, a PGS Catalog scoring file to compute the score from"
     )
-    plink: InputPaths = Field([], description="The genotypes for scoring files, as .bed")
-    pgen: InputPaths = Field([], description="Or as .pgen, with hard calls or dosages")
-    bgen: InputPaths = Field([], description="Or as BGEN, with hard calls or dosages")
     min_matched: float = Field(
         0.75, gt=0, le=1, description="Refuse a scoring file with a smaller share of usable rows"
     )
@@ -28,16 +31,13 @@ class PolygenicScores(Section):
         "written, or drop them",
     )
 
-    @property
-    def call_format(self) -> str | None:
-        return next((name for name in FORMATS if getattr(self, name)), None)
-
     @model_validator(mode="after")
     def _sources_agree(self) -> Self:
-        n_formats = sum(bool(getattr(self, name)) for name in FORMATS)
-        if self.scoring_files and n_formats != 1:
-            raise ValueError(f"`scoring_files` needs exactly one of: {', '.join(FORMATS)}")
-        if n_formats and not self.scoring_files:
+        if self.scoring_files and not self.call_format:
+            raise ValueError(
+                f"`scoring_files` needs genotypes, as one of: {', '.join(COMMON_FORMATS)}"
+            )
+        if self.call_format and not self.scoring_files:
             raise ValueError("genotypes have no use without `scoring_files`. Add it")
         if self.tables and not self.columns:
             raise ValueError("`tables` needs `columns: {TRAIT: COLUMN}`. Add it")

@@ -179,6 +179,14 @@ class PhenotypeSet(Section):
             raise ValueError("`pretrained` needs deeprvat or omnibus under `methods`. Add one")
         if not self.pretrained and (self.trained_people or self.deeprvat.original_scores):
             raise ValueError("`trained_people` and `original_scores` go with `pretrained`. Add it")
+        if self.prediction and "burden_skat" not in self.methods:
+            if "deeprvat" not in self.methods:
+                raise ValueError("`prediction` needs deeprvat or burden_skat under `methods`")
+            if self.prediction.burdens != []:
+                raise ValueError(
+                    "the burdens of `prediction` take burden/SKAT's genes. Add burden_skat to "
+                    "`methods`, or set `burdens: []`"
+                )
         studied = self.conditional.summary_statistics if self.conditional else {}
         for key, names, among, of in [
             ("categorical", self.categorical, self.covariates, "covariates"),
@@ -213,7 +221,10 @@ class PhenotypeSet(Section):
             named["prediction.traits"] = self.prediction.traits or []
             named["polygenic_scores"] = [*scores.columns, *scores.scoring_files]
         if self.context:
-            named |= {f"studies.{name}": own.traits for name, own in self.context.studies.items()}
+            named |= {
+                f"studies.{name}": [*own.traits, *own.tables_by_trait]
+                for name, own in self.context.studies.items()
+            }
             if self.context.gwas_catalog:
                 named["gwas_catalog"] = self.context.gwas_catalog.traits
         return named
@@ -277,4 +288,17 @@ class Config(Section):
             raise ValueError(
                 "`genotypes.store` lies inside `output`, where it could be overwritten. Choose another output"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _sets_can_be_compared(self) -> Self:
+        for name, own in self.phenotype_sets.items():
+            for wanted in own.context.compare_with if own.context else []:
+                key, other = f"{name}.context.compare_with", self.phenotype_sets.get(wanted)
+                if other is None or wanted == name:
+                    raise ValueError(f"{key}: no other phenotype set is named '{wanted}'. Add it")
+                if not (
+                    set(own.traits) & set(other.traits) and set(own.methods) & set(other.methods)
+                ):
+                    raise ValueError(f"{key}: '{wanted}' must share a trait and a method. Add one")
         return self

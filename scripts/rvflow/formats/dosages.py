@@ -55,16 +55,16 @@ class Dosages:
         return columns
 
     def read(
-        self, variants: pd.DataFrame, columns: np.ndarray
+        self, variants: pd.DataFrame, columns: np.ndarray, fewest: int = 16
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Some places among `variants` at a time, and their dosages: variants x people, or NaN.
 
-        `columns` are those of people who are in every file.
+        `columns` are those of people who are in every file. `fewest` is the least size of a block.
         """
         for file, places in variants.groupby("file").indices.items():
             reader, own, rows = self.readers[file], columns[file], variants["row"].to_numpy()
             is_everyone = np.array_equal(own, np.arange(len(reader.samples)))
-            step = max(CELLS_PER_READ // len(reader.samples), 16)
+            step = max(CELLS_PER_READ // len(reader.samples), fewest)
             for start in range(0, len(places), step):
                 some = places[start : start + step]
                 values = reader.dosages(rows[some])

@@ -45,8 +45,11 @@ class Table:
     Column names match in any letter case. Rows keep their line numbers, for messages.
     """
 
-    def __init__(self, path: Path, landmarks: Collection[str]) -> None:
+    def __init__(
+        self, path: Path, landmarks: Collection[str], tabs_are_unquoted: bool = False
+    ) -> None:
         self.path, self._has_decimal_commas = path, False
+        self._tabs_are_unquoted = tabs_are_unquoted
         self.is_parquet = path.suffix.lower() in (".parquet", ".pq")
         if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
             raise InputError(f"{path} is a spreadsheet. Save it as CSV or TSV.")
@@ -172,7 +175,10 @@ class Table:
                     block_size=1 << 24,
                 ),
                 arrow_csv.ParseOptions(
-                    delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside
+                    delimiter=separator,
+                    quote_char=False if self._tabs_are_unquoted and separator == "\t" else '"',
+                    ignore_empty_lines=False,
+                    invalid_row_handler=set_aside,
                 ),
                 arrow_csv.ConvertOptions(
                     include_columns=positions, column_types=dict.fromkeys(positions, pa.string())

@@ -1,14 +1,13 @@
 """Users' tables of variants: GWAS summary statistics, and plain lists."""
 
 import math
-import re
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError
 from rvflow.formats.calls.base import plink_contig_key
+from rvflow.formats.p_values import NEG_LOG10_P, P, log_p_values
 from rvflow.formats.tables import Table, as_text
 
 CHROM = ["chrom", "chr", "chromosome"]
@@ -17,9 +16,6 @@ ALLELES = [
     *[("ref", "alt"), ("other_allele", "effect_allele"), ("allele0", "allele1")],
     *[("a2", "a1"), ("allele2", "allele1"), ("nea", "ea")],
 ]
-P = ["p", "pval", "p_value", "pvalue", "p.value", "p-value"]
-NEG_LOG10_P = ["neg_log10_p", "neg_log_10_p_value", "neglog10_pval", "log10p", "log10_p", "mlogp"]
-FEWEST_TO_JUDGE = 100
 NARROWING = {"trait": ["trait"], "gene": ["gene", "gene_id", "gene_name"]}
 
 
@@ -57,18 +53,7 @@ class VariantTable:
         raw = self._read(column, test := table.find("TEST"))
         if test and (is_variant := as_text(raw[test]).str.upper().str.match("ADD($|-)")).any():
             raw = raw[is_variant]  # PLINK adds a row for each covariate
-        values = pd.Series(table.numbers(raw[column]), raw.index)
-        if re.search("log(?!is)", column.casefold()):
-            table.reject(raw[column], values < 0, "is negative. Give -log10 p, or p itself.")
-            if values.max() <= 1 and values.count() > FEWEST_TO_JUDGE:
-                raise InputError(
-                    f"{table.path}, column '{column}' is named as -log10 p, but no value is above 1. "
-                    "If it holds p itself, rename it."
-                )
-            log_p = -math.log(10) * values
-        else:
-            table.reject(raw[column], (values < 0) | (values > 1), "is no p-value. Set `p_column`.")
-            log_p = np.log(values.clip(lower=np.finfo(float).tiny))
+        log_p = log_p_values(table, raw[column])
         kept = log_p < math.log(max_p)
         return self._sites(raw[kept]).assign(log_p=log_p[kept])
 

@@ -13,6 +13,7 @@ from scipy.special import pdtrc
 from rvflow.columns import MISSENSE, NOT_SCORES, PLOF
 from rvflow.errors import InputError, listing
 from rvflow.formats.deeprvat import FILL_VALUES
+from rvflow.formats.gene_lists import plain_names
 from rvflow.formats.result_tables import write_table
 from rvflow.formats.tables import Table, as_text
 from rvflow.methods.genes import GeneSource
@@ -54,23 +55,22 @@ def read_seed_genes(path: Path, genes: pd.DataFrame, traits: Sequence[str]) -> p
         )
     given = as_text(rows[columns[1]])[trait.notna()]
 
-    def plain(names: pd.Series) -> pd.Series:
-        return names.str.upper().str.replace(r"^(ENS[A-Z]*G\d+)\.\d+", r"\1", regex=True)
-
     known = pd.concat(
-        genes[["gene_id"]].set_axis(plain(genes[key])) for key in ("gene_id", "gene_name")
+        genes[["gene_id"]].set_axis(plain_names(genes[key])) for key in ("gene_id", "gene_name")
     )
     known = known[~known.reset_index().duplicated().to_numpy()]["gene_id"]
     table.reject(
         given,
-        ~plain(given).isin(known.index),
+        ~plain_names(given).isin(known.index),
         "is no protein-coding gene of the gene model. Correct it.",
     )
     is_shared = known.index.duplicated(keep=False)
     table.reject(
-        given, plain(given).isin(known.index[is_shared]), "names several genes. Give its ID."
+        given, plain_names(given).isin(known.index[is_shared]), "names several genes. Give its ID."
     )
-    pairs = pd.DataFrame({"trait": trait.dropna(), "gene_id": plain(given).map(known[~is_shared])})
+    pairs = pd.DataFrame(
+        {"trait": trait.dropna(), "gene_id": plain_names(given).map(known[~is_shared])}
+    )
     every = pd.DataFrame({"trait": traits}).merge(genes, how="cross")
     return every.merge(pairs.drop_duplicates()).assign(
         log_p=np.nan, log_p_adjusted=np.nan, significant=True

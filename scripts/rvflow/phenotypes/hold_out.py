@@ -18,7 +18,6 @@ HELD_OUT, RELATED = "held out to test predictions", "related to someone held out
 def hold_out(
     selection: Selection,
     pairs: np.ndarray,
-    unrelated: bool,
     test_people: Sequence[Path],
     test_share: float | None,
     random_seed: int,
@@ -37,7 +36,7 @@ def hold_out(
         chosen = _family_draws(samples, pairs, random_seed) < test_share
         remedy = "Change `prediction: {test_share: ...}`."
     chosen &= selection.included
-    tested = most_unrelated(pairs, chosen) if unrelated else chosen
+    tested = most_unrelated(pairs, chosen)  # the bootstrap takes them as independent
     if tested.sum() < FEWEST_PEOPLE:
         raise InputError(f"Only {tested.sum()} of the set's people are {HELD_OUT}. {remedy}")
     selection.narrow(HELD_OUT, ~tested, remedy)

@@ -69,7 +69,7 @@ def prepare_cohort(
         with problems.collect():
             pairs = read_related_pairs(Path(kinship), samples, kinship_threshold)
     if held_out:
-        pairs = hold_out(selection, pairs, unrelated, **held_out)
+        pairs = hold_out(selection, pairs, **held_out)
     with problems.collect():
         coded_traits, table = code_columns(
             Sheets(tables, samples, id_column, missing_values, real_negatives),

@@ -21,7 +21,7 @@ PERSONAL_FILES = [
     *["genotypes.h5", "blocks", "sample_qc.tsv", "ancestry.tsv", "cohort.h5", "people.tsv"],
     *["training_data.h5", "scores", "scores.*", ".draft-*"],
     *["conditions.h5", "hit_variants.tsv", "hit_positions.tsv", "drivers.tsv", "*folds.tsv"],
-    *["step1", "loco"],
+    *["step1", "loco", "polygenic", "predictions.parquet"],
 ]
 
 

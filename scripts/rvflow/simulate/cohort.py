@@ -33,6 +33,12 @@ from rvflow.plan import STORE
 from rvflow.progress import progress
 from rvflow.simulate.annotations import simulate_annotations
 from rvflow.simulate.common import simulate_common
+from rvflow.simulate.follow_up import (
+    ONE_ANCESTRY,
+    one_ancestry_set,
+    prediction_section,
+    write_context,
+)
 from rvflow.simulate.genome import gene_sizes, simulate_chromosome
 from rvflow.simulate.genotypes import (
     MAX_FREQUENCY,
@@ -221,12 +227,20 @@ def _finish(
         sources = sources | {"kinship": {"table": "kinship.tsv"}}
         if scenario.common_snps:
             analysis["whole_genome"] = {"plink": "common.bed"}
+    sets = {"simulated": analysis}
+    if scenario.test_share:
+        analysis["prediction"] = prediction_section(scenario, traits.names)
+    if scenario.replicated_share:
+        analysis["context"] = write_context(folder, scenario, traits.truth)
+    if scenario.replicated_share and scenario.second_ancestry:
+        sets |= one_ancestry_set(folder, analysis, np.array(samples)[population.ancestry == 0])
+        analysis["context"]["compare_with"] = [ONE_ANCESTRY]
     config = {
         "output": "results",
         **sources,
         "annotations": {"tables": ["annotations.parquet"]},
         "phenotypes": {"tables": ["traits.tsv", "covariates.tsv"]},
-        "phenotype_sets": {"simulated": analysis},
+        "phenotype_sets": sets,
     }
     origin = ", ".join(f"{name}={value}" for name, value in asdict(scenario).items())
     lines = textwrap.wrap(f"Simulated by rvflow {__version__}: {origin}", 96)

@@ -39,6 +39,12 @@ class Scenario:
     polygenic: float = setting(
         0.5, "the share of the noise that the common SNPs explain, if there are any", ge=0, le=1
     )
+    test_share: float = setting(
+        0.0, "the share of people held out to test predictions", ge=0, le=0.9
+    )
+    replicated_share: float = setting(
+        0.0, "the share of the planted effects that a made-up earlier study lists", ge=0, le=1
+    )
     missing_share: float = setting(0.05, "the share of people who lack each trait", ge=0, le=0.99)
     genotypes: str = setting("vcf", "vcf, with read depths, or store, for large cohorts")
     seed: int = setting(1, "the random seed", ge=0)
@@ -53,6 +59,8 @@ class Scenario:
             raise InputError("--case-shares must each lie between 0 and 1.")
         if not self.quantitative_traits and not self.case_shares:
             raise InputError("Ask for at least one trait, with --quantitative-traits.")
+        if self.replicated_share and self.causal_genes < 2:
+            raise InputError("--replicated-share needs at least 2 --causal-genes.")
         if self.noncoding not in ("little", "splicing", "regulation"):
             raise InputError("--noncoding must be little, splicing or regulation.")
         if self.genotypes not in ("vcf", "store"):
@@ -64,6 +72,14 @@ class Scenario:
 
 PRESETS = {
     "demo": Scenario(),
+    "tour": Scenario(
+        samples=24_000,
+        second_ancestry=0.3,
+        common_snps=500,
+        polygenic=0.3,
+        test_share=0.4,
+        replicated_share=0.7,
+    ),
     "benchmark": Scenario(
         samples=100_000,
         genes=400,

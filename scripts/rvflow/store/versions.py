@@ -31,6 +31,8 @@ FORMAT_VERSIONS = {
     "model": 1,
     "scores": 1,
     "variant scores": 1,
+    "polygenic weights": 1,
+    "polygenic scores": 1,
     "SNP table": 1,
     "block predictions": 1,
     "whole-genome predictions": 1,

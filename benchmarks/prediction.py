@@ -1,0 +1,94 @@
+"""The cost of polygenic scores and of one trait's prediction. Set OMP_NUM_THREADS=1."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from measure import cpu_seconds, run_program
+from rvflow.formats.calls.plink import VARIANT_MAJOR
+from rvflow.formats.dosages import Dosages
+from rvflow.plan import with_companions
+from rvflow.predict.assess import bootstrap, fit_targets
+from rvflow.predict.gene_scores import GeneModel
+from rvflow.predict.matching import match_scoring_files
+from rvflow.predict.people import People
+from rvflow.predict.polygenic import score_file
+
+RNG = np.random.default_rng(0)
+
+
+def write_genotypes(folder: Path, n_people: int, n_variants: int) -> tuple[pd.Index, pd.DataFrame]:
+    """Common SNPs with 0.5% of calls missing. Returns the people and the variants."""
+    samples, numbers = pd.Index([f"s{n}" for n in range(n_people)]), np.arange(1, n_variants + 1)
+    (folder / "g.fam").write_text("".join(f"{name} {name} 0 0 0 -9\n" for name in samples))
+    sites = {"chr_name": 1, "rsID": [f"rs{n}" for n in numbers], "cm": 0, "chr_position": numbers}
+    variants = pd.DataFrame(sites).assign(effect_allele="A", other_allele="C")
+    variants.to_csv(folder / "g.bim", sep="\t", header=False, index=False)
+    codes = RNG.choice(4, (1_000_000, 4), p=[0.09, 0.005, 0.42, 0.485])
+    pool = (codes << [0, 2, 4, 6]).sum(axis=1).astype(np.uint8).tobytes()
+    with (folder / "g.bed").open("wb") as bed:
+        bed.write(VARIANT_MAJOR)
+        for start in RNG.integers(0, len(pool) - n_people // 4, n_variants):
+            bed.write(pool[start : start + n_people // 4])
+    return samples, variants
+
+
+def polygenic(folder: Path, n_people: int, n_variants: int, n_traits: int) -> None:
+    samples, variants = write_genotypes(folder, n_people, n_variants)
+    files, calls = {}, [with_companions(folder / "g", "plink")]
+    weights = pd.DataFrame(RNG.normal(size=(n_variants, n_traits)).round(4)).add_prefix("t")
+    for trait, own in weights.items():
+        files[trait] = folder / f"{trait}.txt"
+        variants.assign(effect_weight=own).to_csv(files[trait], sep="\t", index=False)
+    matching, (matched, _) = cpu_seconds(
+        lambda: match_scoring_files(files, "plink", calls, 1, "follow")
+    )
+    scoring, scores = cpu_seconds(
+        lambda: score_file(Dosages("plink", calls), matched, list(files), samples)
+    )
+    line = f"{n_people:,} people x {n_variants:,} variants x {n_traits} scores: "
+    line += f"matching {matching:.1f} s, scoring {scoring:.1f} s"
+    if shutil.which("plink2"):
+        variants[["rsID", "effect_allele"]].join(weights).to_csv(
+            folder / "w", sep="\t", index=False
+        )
+        command = ["plink2", "--bfile", folder / "g", "--threads", 1, "--memory", 4000]
+        command += ["--score", folder / "w", "header", "cols=scoresums"]
+        command += ["--score-col-nums", f"3-{n_traits + 2}" if n_traits > 1 else 3]
+        cost = run_program([*command, "--out", folder / "peer"], folder / "plink2.log")
+        theirs = pd.read_csv(folder / "peer.sscore", sep="\t").filter(like="_SUM").to_numpy().T
+        gap = np.abs(scores.values - theirs).max() / theirs.std(axis=1).min()
+        line += f"; plink2 {cost.seconds:.1f} s, differing by at most {gap:.0e} SD"
+    print(line, flush=True)
+
+
+def prediction(n_training: int = 155_000, n_test: int = 225_000, n_genes: int = 40) -> None:
+    """The sizes of Clarke et al., with 25 covariates and nine models besides the baseline."""
+    n = n_training + n_test
+    dense, genes = RNG.normal(size=(n, 26)), [f"g{number}" for number in range(n_genes)]
+    carriers = {
+        g: (np.sort(RNG.choice(n, n // 50, False)), RNG.random(n // 50) ** 4) for g in genes
+    }
+    y = 0.1 * dense.sum(axis=1) + RNG.normal(size=n)
+    for people, values in carriers.values():
+        y[people] += RNG.normal(0, 0.5) * values
+    parts = np.split(np.arange(n), [n_training])
+    training, test = (People(rows, dense[rows, 1:], {"t": y[rows]}) for rows in parts)
+    hits = pd.DataFrame({"trait": "t", "gene_id": genes, "gene_name": genes})
+    models = [GeneModel(str(number), hits, carriers) for number in range(9)]
+    fitting, targets = cpu_seconds(
+        lambda: list(fit_targets("t", False, training, test, dense[:, 0], models, n, 0.01, []))
+    )
+    resampling, _ = cpu_seconds(lambda: bootstrap(targets, 1000, 0))
+    print(f"One trait: 30 fits {fitting:.1f} s, 1,000 resamples {resampling:.1f} s")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        polygenic(Path(scratch), 400_000, 10_000, 1)
+        polygenic(Path(scratch), 400_000, 10_000, 30)
+        polygenic(Path(scratch), 100, 1_000_000, 1)
+    prediction()

@@ -1,0 +1,1 @@
+"""Hits beside other studies, the GWAS Catalog, gene lists and other phenotype sets."""

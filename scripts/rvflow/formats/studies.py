@@ -1,0 +1,73 @@
+"""Another study's gene-level results, such as Genebass's."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rvflow.errors import InputError, listing, suggestion
+from rvflow.formats.gene_lists import GENE_IDS, GENE_NAMES
+from rvflow.formats.p_values import NEG_LOG10_P, P, log_p_values
+from rvflow.formats.tables import Table, as_text, words
+
+TRAITS = ["trait", "phenotype", "phenocode", "description"]
+GENEBASS_P = ["P\u2011Value SKATO", "P-Value SKATO"]  # its browser writes a non-breaking hyphen
+LARGEST_P_OF_A_HIT = 0.05
+
+
+class StudyTable:
+    def __init__(
+        self,
+        path: Path,
+        has_one_trait: bool,
+        max_p: float | None,
+        p_column: str | None,
+        trait_column: str | None,
+        gene_column: str | None,
+    ) -> None:
+        gene_columns = [gene_column] if gene_column else [*GENE_IDS, *GENE_NAMES]
+        self._table, self._max_p = Table(path, gene_columns), max_p
+        self._genes = self._columns("gene_column", gene_columns, True)
+        traits = [trait_column] if trait_column else TRAITS
+        self._traits = [] if has_one_trait else self._columns("trait_column", traits, True)
+        p_columns = [p_column] if p_column else [*NEG_LOG10_P, *P, *GENEBASS_P]
+        self._p = self._columns("p_column", p_columns, bool(max_p or p_column))[:1]
+
+    def _columns(self, key: str, names: Sequence[str], needed: bool) -> list[str]:
+        table = self._table
+        found = list(dict.fromkeys(filter(None, map(table.find, names))))
+        if needed and not found:
+            raise InputError(
+                f"{table.path} has no column {listing(names, 4)}. Set `{key}`. "
+                f"{suggestion(names[0], table.columns)}"
+            )
+        return found
+
+    def hits(self, names: Mapping[str, Sequence[str]]) -> dict[str, pd.DataFrame]:
+        """For each trait that the table has under one of its `names`, the columns of its genes."""
+        table, mask = self._table, self._table.find("annotation")
+        raw = table.read([*self._genes, *self._traits, *self._p, *filter(None, [mask])])
+        # Genebass tests synonymous variants as a control.
+        is_hit = words(raw[mask]) != "synonymous" if mask else pd.Series(True, raw.index)
+        for column in self._p:
+            log_p = log_p_values(table, raw[column])
+            if self._max_p is None:
+                why = "is no discovery's p-value. Give the study's threshold as `max_p`."
+                table.reject(raw[column], log_p > np.log(LARGEST_P_OF_A_HIT), why)
+            else:
+                is_hit &= log_p <= np.log(self._max_p)
+        labels = [words(raw[column]) for column in self._traits]
+        found = {}
+        for trait, own in names.items():
+            wanted = [name.strip().lower() for name in own]
+            rows = np.any([label.isin(wanted) for label in labels], axis=0) if labels else np.True_
+            if rows.any():
+                found[trait] = raw.loc[is_hit & rows, self._genes].apply(as_text).astype("str")
+        if not found:
+            examples = listing(raw[self._traits[0]].unique(), 3) or "no rows"
+            raise InputError(
+                f"{table.path} has none of the traits {listing(names)}, but {examples}. Give their "
+                "names or codes in the study under `traits`."
+            )
+        return found

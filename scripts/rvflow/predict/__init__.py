@@ -1,0 +1,1 @@
+"""Phenotype prediction from polygenic scores and the rare variants of discovered genes."""

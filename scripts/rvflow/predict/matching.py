@@ -1,0 +1,143 @@
+"""Which genotyped variant, and which of its alleles, each row of a scoring file means."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rvflow.errors import InputError, Problems
+from rvflow.formats.dosages import Dosages
+from rvflow.formats.scoring_files import ScoringFile
+from rvflow.progress import progress
+
+log = logging.getLogger(__name__)
+USED = ["matched", "matched_on_other_strand"]
+UNUSED = {
+    "absent": "not among the genotypes",
+    "other_alleles": "with other alleles",
+    "strand_ambiguous": "A/T or C/G of unknown strand",
+    "several_variants": "fitting several variants",
+    "duplicate": "listed twice",
+    "haplotype_or_interaction": "haplotypes or interactions",
+}
+COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
+FEWEST_TO_SHOW_A_STRAND, ONE_STRAND = 10, 0.99
+
+
+def match_scoring_files(
+    scoring_files: Mapping[str, str | Path],
+    call_format: str,
+    call_files: Sequence[Sequence[Path]],
+    min_matched: float,
+    strand_ambiguous: str,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The weights of genotyped variants by `trait`, `file` and `row`, and each trait's counts."""
+    variants = _candidates(list(map(Path, scoring_files.values())), call_format, call_files)
+    problems, weights, counts = Problems(), [], []
+    traits = pd.CategoricalDtype(list(scoring_files))
+    for trait, path in progress(scoring_files.items(), "scoring files"):
+        own, fates = match(ScoringFile(Path(path)).read(), variants, strand_ambiguous)
+        n = fates.value_counts().reindex([*USED, *UNUSED], fill_value=0)
+        unused = "; ".join(f"{n[fate]:,} {words}" for fate, words in UNUSED.items() if n[fate])
+        outcome = f"{len(own):,} of {len(fates):,} rows match. Left out: {unused or 'none'}."
+        log.info(f"{path}: {outcome}")
+        if len(own) < min_matched * len(fates):
+            problems.messages.append(
+                f"{path}: only {outcome} Use the harmonized file of the genotypes' build and "
+                "genotypes that hold its variants, such as imputed ones, or lower `min_matched`."
+            )
+        weights.append(own.assign(trait=pd.Series(trait, own.index, traits)))
+        counts.append({"trait": trait, "file": Path(path).name, "n_rows": len(fates), **n})
+    problems.raise_any()
+    return pd.concat(weights, ignore_index=True), pd.DataFrame(counts)
+
+
+def _candidates(
+    scoring_files: Sequence[Path], call_format: str, call_files: Sequence[Sequence[Path]]
+) -> pd.DataFrame:
+    """Imputed genotypes have too many variants to hold all at once."""
+    positions, names = pd.Index([], "int64"), pd.Index([], "str")
+    for path in dict.fromkeys(scoring_files):
+        rows = ScoringFile(path).read()
+        positions = positions.append(pd.Index(rows["pos"])).unique()
+        names = names.append([pd.Index(rows[key]) for key in ("name", "first_name")]).unique()
+    pieces = []
+    for number, files in enumerate(progress(call_files, "genotype files")):
+        own = Dosages(call_format, [files]).variants
+        if own.empty:
+            raise InputError(f"{files[0]} has no variant with two alleles. Leave it out.")
+        is_wanted = own["pos"].isin(positions) | (names.get_indexer(own["name"]) >= 0)
+        pieces.append(own[is_wanted].assign(file=number))
+    return pd.concat(pieces, ignore_index=True)
+
+
+def match(
+    rows: pd.DataFrame, variants: pd.DataFrame, strand_ambiguous: str
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The usable rows' weights, by copies of the counted allele, and every row's fate."""
+    fates = pd.Series("absent", rows.index, "str").where(
+        rows["is_single"], "haplotype_or_interaction"
+    )
+    waiting, found = rows[rows["is_single"]].rename_axis("line").reset_index(), []
+    sites = variants.assign(
+        first_name=variants["name"],
+        counted=variants["counted"].str.upper(),
+        uncounted=variants["other"].str.upper(),
+    )
+    for keys in (["key", "pos"], ["name"], ["first_name"]):
+        own = sites[[*keys, "file", "row", "counted", "uncounted"]]
+        pairs = waiting[waiting[keys[0]] != ""].merge(own, on=keys)
+        fates[pairs["line"]] = "other_alleles"
+        found.append(_with_fitting_alleles(pairs))
+        waiting = waiting[~waiting["line"].isin(found[-1]["line"])]
+    # An array can hold one variant twice.
+    pairs = pd.concat(found, ignore_index=True).drop_duplicates(["line", "counted", "uncounted"])
+    pairs = pairs[pairs["flipped"] == pairs.groupby("line")["flipped"].transform("min")]
+
+    def without(fate: str, unusable: pd.Series) -> pd.DataFrame:
+        fates[pairs.loc[unusable, "line"]] = fate
+        return pairs[~unusable]
+
+    pairs = without("several_variants", pairs.duplicated("line", keep=False))
+    complement = pairs["counted"].map(COMPLEMENT)
+    is_ambiguous = complement == pairs["uncounted"]
+    telling = pairs.loc[~is_ambiguous & pairs["is_snp"], "flipped"]
+    follows = strand_ambiguous == "follow" and len(telling) >= FEWEST_TO_SHOW_A_STRAND
+    if follows and telling.mean() >= ONE_STRAND:
+        pairs = pairs.assign(
+            flipped=pairs["flipped"] | is_ambiguous, swapped=pairs["swapped"] ^ is_ambiguous
+        )
+    elif not (strand_ambiguous == "keep" or (follows and (~telling).mean() >= ONE_STRAND)):
+        pairs = without("strand_ambiguous", is_ambiguous)
+    pairs = without("duplicate", pairs.duplicated(["file", "row", "swapped", "model"], keep=False))
+    fates[pairs["line"]] = np.array(USED)[pairs["flipped"].to_numpy(int)]
+    weights = pairs[["file", "row", "w1"]].assign(
+        w0=pairs["w0"].mask(pairs["swapped"], pairs["w2"]),
+        w2=pairs["w2"].mask(pairs["swapped"], pairs["w0"]),
+    )
+    return weights, fates
+
+
+def _with_fitting_alleles(pairs: pd.DataFrame) -> pd.DataFrame:
+    """`swapped` says that the effect allele is not the counted one."""
+    columns = ["effect", "other", "counted", "uncounted"]
+    kinds = pairs[columns].drop_duplicates()
+    fits = [
+        (*alleles, *fit) for alleles in kinds.itertuples(index=False) if (fit := _fit(*alleles))
+    ]
+    flags = ["swapped", "flipped", "is_snp"]
+    types = dict.fromkeys(columns, "str") | dict.fromkeys(flags, "bool")
+    return pairs.merge(pd.DataFrame(fits, columns=list(types)).astype(types), on=columns)
+
+
+def _fit(effect: str, other: str, counted: str, uncounted: str) -> tuple[bool, bool, bool] | None:
+    strands = [(counted, uncounted)]
+    if is_snp := counted in COMPLEMENT and uncounted in COMPLEMENT:
+        strands.append((COMPLEMENT[counted], COMPLEMENT[uncounted]))
+    for flipped, alleles in enumerate(strands):
+        for swapped in (0, 1):
+            if effect == alleles[swapped] and (not other or alleles[~swapped] in other.split("/")):
+                return bool(swapped), bool(flipped), is_snp
+    return None

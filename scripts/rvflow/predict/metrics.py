@@ -1,0 +1,95 @@
+"""How well predictions agree with the test people's traits."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from rvflow.methods.follow_up import FEWEST_SHARED
+
+# Takes people x resamples of how often each was drawn, and gives a value per resample.
+Metric = Callable[[np.ndarray], np.ndarray]
+RESAMPLES_PER_BLOCK = 25
+Z_CUTOFFS = np.arange(0, 4.01, 0.25)
+MOST_RANKS = 0.1  # of the test people
+
+
+def resamples(n_people: int, n_resamples: int, seed: int) -> Iterator[np.ndarray]:
+    """Blocks of people x resamples, led by the sample itself."""
+    rng = np.random.default_rng(seed)
+    yield np.ones((n_people, 1))
+    for start in range(0, n_resamples, RESAMPLES_PER_BLOCK):
+        size = min(RESAMPLES_PER_BLOCK, n_resamples - start)
+        draws = (rng.integers(0, n_people, n_people) for _ in range(size))
+        counts = [np.bincount(own, minlength=n_people) for own in draws]
+        yield np.ascontiguousarray(np.array(counts, float).T)
+
+
+def r_squared(observed: np.ndarray, predicted: np.ndarray) -> Metric:
+    """One less the squared error over the variance. `observed` is NaN for people left out."""
+    known = ~np.isnan(observed)
+    centred = observed - observed[known].mean()
+    terms = np.where(known, [known, centred, centred**2, (observed - predicted) ** 2], 0)
+
+    def metric(counts: np.ndarray) -> np.ndarray:
+        n, total, squares, errors = terms @ counts
+        return 1 - ratio(errors, squares - ratio(total**2, n))
+
+    return metric
+
+
+def average_precision(observed: np.ndarray, predicted: np.ndarray) -> Metric:
+    """The area under the precision-recall steps. Equal predictions share a step."""
+    people = np.flatnonzero(~np.isnan(observed))
+    is_case = observed[people] == 1
+    # Only the cases' predictions are thresholds at which recall changes.
+    thresholds = np.unique(-predicted[people[is_case]])
+    step = np.searchsorted(thresholds, -predicted[people])
+
+    def by_step(chosen: np.ndarray) -> sparse.csc_array:
+        entries = np.ones(chosen.sum()), (step[chosen], people[chosen])
+        return sparse.csc_array(entries, shape=(len(thresholds), len(observed)))
+
+    everyone, cases = by_step(step < len(thresholds)), sparse.csr_array(by_step(is_case))
+
+    def metric(counts: np.ndarray) -> np.ndarray:
+        found = cases @ counts
+        precision = found.cumsum(axis=0) / np.maximum((everyone @ counts).cumsum(axis=0), 1)
+        return ratio((found * precision).sum(axis=0), found.sum(axis=0))
+
+    return metric
+
+
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """NaN unless the denominator is positive."""
+    return numerator / np.where(denominator > 0, denominator, np.nan)
+
+
+def highest(values: np.ndarray, share: float) -> np.ndarray:
+    """That share of the values, and all that tie with the last of them."""
+    return values >= np.sort(values)[-max(round(share * len(values)), 1)]
+
+
+def outliers_by_rank(disagreement: np.ndarray, is_outlier: np.ndarray) -> pd.DataFrame:
+    """Among the people on whom two models differ most. Tied people count by their average."""
+    steps = np.concatenate(
+        [np.arange(5, 100, 5), *(np.arange(10, 100, 5) * 10**n for n in range(1, 6))]
+    )
+    ranks = steps[steps <= max(MOST_RANKS * len(is_outlier), FEWEST_SHARED)]
+    _, group, sizes = np.unique(-disagreement, return_inverse=True, return_counts=True)
+    found = np.bincount(group, is_outlier).cumsum()
+    counts = np.interp(ranks, np.append(0, sizes.cumsum()), np.append(0, found))
+    return pd.DataFrame(
+        {"rank": ranks, "n_outliers": counts, "n_by_chance": ranks * is_outlier.mean()}
+    )
+
+
+def enrichment_by_cutoff(observed: np.ndarray, predicted: np.ndarray, share: float) -> pd.DataFrame:
+    """The share with an extremely high prediction above each z-score, over that share above 0."""
+    z = (observed - observed.mean()) / observed.std()
+    beyond = z >= Z_CUTOFFS[:, None]
+    n, n_extreme = beyond.sum(axis=1), (beyond & highest(predicted, share)).sum(axis=1)
+    shares = ratio(n_extreme, n)
+    table = pd.DataFrame({"z": Z_CUTOFFS, "n": n, "n_predicted_extreme": n_extreme})
+    return table.assign(enrichment=ratio(shares, shares[0]))[n >= FEWEST_SHARED]

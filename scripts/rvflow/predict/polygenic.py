@@ -1,0 +1,47 @@
+"""Polygenic scores of all traits, in one pass over a file of genotypes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rvflow.formats.dosages import Dosages
+from rvflow.progress import progress
+from rvflow.store.polygenic import PolygenicScores
+
+LARGEST_BLOCK = 128
+
+
+def score_file(
+    dosages: Dosages, weights: pd.DataFrame, traits: Sequence[str], samples: pd.Index
+) -> PolygenicScores:
+    """A missing call counts as the mean of the others. Between whole copies, a score is linear."""
+    [columns] = dosages.columns(samples)
+    present = columns >= 0
+    rows, variant = np.unique(weights["row"], return_inverse=True)
+    trait = pd.Index(traits).get_indexer(weights["trait"])
+    w0, w1, w2 = (weights[name].to_numpy() for name in ("w0", "w1", "w2"))
+    # The score is w0, plus a slope for each copy, plus a bend for the second copy.
+    slopes, bends = np.zeros((2, len(rows), len(traits)), np.float32)
+    np.add.at(slopes, (variant, trait), w1 - w0)
+    np.add.at(bends, (variant, trait), w2 - 2 * w1 + w0)
+    total = np.zeros((len(traits), present.sum())) + np.bincount(trait, w0, len(traits))[:, None]
+    fewest = min(4 * len(traits), LARGEST_BLOCK)  # or adding to the total would outweigh reading
+    blocks = dosages.read(pd.DataFrame({"file": 0, "row": rows}), columns[None, present], fewest)
+    for places, values in progress(blocks, "blocks of variants"):
+        if (bent := bends[places].any(axis=1)).any():
+            total += bends[places[bent]].T @ _filled(np.maximum(values[bent] - 1, 0))
+        total += slopes[places].T @ _filled(values)
+    scores = np.full((len(traits), len(samples)), np.nan)
+    scores[:, present] = total
+    # A file that holds none of a trait's variants need not hold every person.
+    scores[~np.isin(np.arange(len(traits)), trait)] = 0
+    return PolygenicScores(list(traits), scores)
+
+
+def _filled(values: np.ndarray) -> np.ndarray:
+    for own in values:
+        if len(missing := np.flatnonzero(np.isnan(own))):
+            own[missing] = 0
+            own[missing] = own.sum() / max(len(own) - len(missing), 1)
+    return values

@@ -1,0 +1,167 @@
+"""Every trait's predictions, and the tables that compare the models."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from scipy.special import expit
+
+from rvflow.errors import listing
+from rvflow.files import atomic, write_json
+from rvflow.formats.result_tables import write_table
+from rvflow.phenotypes.cohort import Cohort
+from rvflow.predict.assess import (
+    BOTTOM,
+    CASES,
+    TOP,
+    VALUE,
+    Target,
+    bootstrap,
+    enrichment,
+    fit_targets,
+    outliers,
+)
+from rvflow.predict.gene_scores import BASELINE, DEEPRVAT, GeneModel
+from rvflow.predict.metrics import ratio
+from rvflow.predict.people import People, is_held_out
+from rvflow.progress import progress
+
+log = logging.getLogger(__name__)
+EXTREMES = "extremes"
+GROUPS = {VALUE: [VALUE], EXTREMES: [TOP, BOTTOM], TOP: [TOP], BOTTOM: [BOTTOM], CASES: [CASES]}
+COMPARISONS = ["change", "deeprvat_gain"]  # over the baseline, and of DeepRVAT over the model
+RESULT = ["metric", "value", *(n + end for n in COMPARISONS for end in ("", "_low", "_high"))]
+COLUMNS = {
+    "metrics": ["trait", "target", "model", "n_genes", "n_training", "n_test", "n_cases", *RESULT],
+    "summary": ["target", "model", "n_traits", *RESULT],
+    "effects": ["trait", "target", "model", "term", "gene_id", "gene_name", "n", "beta", "se"],
+    "outliers": ["trait", "model", "rank", "n_outliers", "n_by_chance"],
+    "enrichment": ["trait", "tail", "model", "z", "n", "n_predicted_extreme", "enrichment"],
+}
+LEAST_DEFINED = 0.975  # of the resamples, or else an end of the interval would be a guess
+Resampled = Mapping[str, np.ndarray]  # by model, as `bootstrap` gives it
+
+
+def predict_traits(
+    outputs: Mapping[str, Any],
+    samples: pd.Index,
+    cohort: Cohort,
+    people: tuple[People, People],
+    polygenic: Mapping[str, np.ndarray],
+    models: Sequence[GeneModel],
+    *,
+    traits: Sequence[str],
+    extreme_share: float,
+    bootstraps: int,
+    random_seed: int,
+) -> None:
+    """`outputs` has a path for each key of COLUMNS, and for `predictions` and `record`."""
+    training, test = people
+    tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    resampled: dict[tuple[str, str], Resampled] = {}
+    notes = list(_gaps(people, int(is_held_out(cohort).sum()), polygenic))
+    names = [BASELINE, *(model.name for model in models)]
+    schema = pa.schema(
+        [(name, pa.string()) for name in ("sample", "trait", "target")]
+        + [(name, pa.float32()) for name in ("observed", "polygenic_score", *names)]
+    )
+    with atomic(Path(outputs["predictions"])) as draft, pq.ParquetWriter(draft, schema) as writer:
+        for trait in progress(traits, "traits"):
+            binary, score = cohort.binary[cohort.traits.index(trait)], polygenic.get(trait)
+            data = training, test, score, models, len(samples)
+            targets = list(fit_targets(trait, binary, *data, extreme_share, notes))
+            metrics = bootstrap(targets, bootstraps, random_seed) if targets else []
+            for target, own in zip(targets, metrics, strict=True):
+                resampled[trait, target.name] = own
+                for name, pieces in _tables_of(target, own, extreme_share).items():
+                    tables[name] += [p.assign(trait=trait, target=target.name) for p in pieces]
+                rows = _by_person(target).assign(
+                    sample=samples[test.rows],
+                    trait=trait,
+                    polygenic_score=np.nan if score is None else score[test.rows],
+                )
+                rows = rows.dropna(subset="observed")
+                writer.write_table(pa.Table.from_pandas(rows, schema, preserve_index=False))
+    tables["summary"] = list(_means(resampled))
+    for name, columns in COLUMNS.items():
+        whole = pd.concat(tables[name] or [pd.DataFrame(columns=columns)])
+        write_table(Path(outputs[name]), whole[columns])
+    for note in notes:
+        log.warning(note)
+    counts = {"n_training": len(training.rows), "n_test": len(test.rows)}
+    write_json(Path(outputs["record"]), counts | {"models": names, "warnings": notes})
+
+
+def _gaps(
+    people: Iterable[People], n_held_out: int, polygenic: Mapping[str, np.ndarray]
+) -> Iterator[str]:
+    training, test = people
+    if len(test.rows) < n_held_out:
+        yield f"{n_held_out - len(test.rows):,} of {n_held_out:,} test people lack a covariate."
+    rows, lacking = np.append(training.rows, test.rows), defaultdict(list)
+    for trait, score in polygenic.items():
+        lacking[np.isnan(score[rows]).sum()].append(trait)
+    for n, traits in lacking.items():
+        if n:
+            yield (
+                f"{n:,} of {len(rows):,} people have no polygenic score for {listing(traits)}, and "
+                "are left out of the prediction."
+            )
+
+
+def _by_person(target: Target) -> pd.DataFrame:
+    is_value = target.name == VALUE
+    predicted = {name: own if is_value else expit(own) for name, own in target.predicted.items()}
+    return pd.DataFrame({"target": target.name, "observed": target.observed, **predicted})
+
+
+def _tables_of(
+    target: Target, resampled: Resampled, share: float
+) -> dict[str, Iterable[pd.DataFrame]]:
+    metrics = compare(resampled, target.name).assign(
+        n_genes=list(target.n_genes.values()),
+        n_training=target.n_training,
+        n_test=np.isfinite(target.observed).sum(),
+        n_cases=np.nan if target.name == VALUE else np.nansum(target.observed),
+    )
+    tables: dict[str, Iterable[pd.DataFrame]] = {"metrics": [metrics], "effects": [target.effects]}
+    if target.name == VALUE:
+        tables |= {"outliers": outliers(target, share), "enrichment": enrichment(target, share)}
+    return tables
+
+
+def _means(resampled: Mapping[tuple[str, str], Resampled]) -> Iterator[pd.DataFrame]:
+    """The change of the mean, since a trait with a baseline near 0 would swamp the mean change."""
+    for group, targets in GROUPS.items():
+        if keys := [key for key in resampled if key[1] in targets]:
+            means = {
+                model: np.mean([resampled[key][model] for key in keys], axis=0)
+                for model in resampled[keys[0]]
+            }
+            yield compare(means, group).assign(target=group, n_traits=len({t for t, _ in keys}))
+
+
+def compare(resampled: Resampled, target: str) -> pd.DataFrame:
+    """A row per model, with relative changes and their 95% percentile intervals."""
+    rows = []
+    for model, own in resampled.items():
+        row: dict[str, Any] = {
+            "model": model,
+            "metric": "r_squared" if target == VALUE else "auprc",
+        }
+        pairs = {"change": (own, resampled[BASELINE])} if model != BASELINE else {}
+        if DEEPRVAT in resampled and model != DEEPRVAT:
+            pairs["deeprvat_gain"] = resampled[DEEPRVAT], own
+        for name, (new, old) in pairs.items():
+            estimate, *others = ratio(new - old, old)
+            is_defined = np.isfinite(others).mean() >= LEAST_DEFINED
+            ends = np.nanquantile(others, [0.025, 0.975]) if is_defined else [np.nan] * 2
+            row |= {name: estimate, f"{name}_low": ends[0], f"{name}_high": ends[1]}
+        rows.append(row | {"value": own[0]})
+    return pd.DataFrame(rows).reindex(columns=["model", *RESULT])

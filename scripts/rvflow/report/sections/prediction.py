@@ -1,0 +1,165 @@
+"""How much the discovered genes add to the prediction of held-out people's traits."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from rvflow.files import read_json
+from rvflow.formats.result_tables import read_table
+from rvflow.predict.gene_scores import BASELINE, DEEPRVAT
+from rvflow.report.blocks import Block, Choice, Heading, Run, Section, Table, Text
+from rvflow.report.figures import plot
+from rvflow.report.labels import PALETTE, SPARE_COLOURS
+
+PLACE = 60
+NAMES = {BASELINE: "Baseline", DEEPRVAT: "DeepRVAT"}
+FIXED_COLOURS = {BASELINE: "#000000", DEEPRVAT: PALETTE[0]}
+BURDEN_COLOURS = [*PALETTE[1:6], *SPARE_COLOURS]
+MOST_TRAITS_DRAWN = 50
+
+
+def section(run: Run) -> Section | None:
+    if (path := run.path("prediction_record")) is None:
+        return None
+    record, settings = read_json(path), run.settings["prediction"]
+    summary, metrics, outliers, enrichment = (
+        read_table(run.files[f"prediction_{name}"], ["model"])
+        for name in ("summary", "metrics", "outliers", "enrichment")
+    )
+    share = f"{100 * settings['extreme_share']:g}%"
+    targets = {
+        "value": "Trait value, R²",
+        "extremes": f"Top and bottom {share}, AUPRC",
+        "top": f"Top {share}, AUPRC",
+        "bottom": f"Bottom {share}, AUPRC",
+        "cases": "Binary trait, AUPRC",
+    }
+    burdens = [model for model in record["models"] if model not in FIXED_COLOURS]
+    colours = FIXED_COLOURS | {
+        model: BURDEN_COLOURS[n % len(BURDEN_COLOURS)] for n, model in enumerate(burdens)
+    }
+    blocks: list[Block] = [
+        Text(
+            f"Models were fitted on {record['n_training']:,} people and tested on "
+            f"{record['n_test']:,} others, whose traits nothing else in this report uses. The "
+            "baseline has the covariates and any polygenic score. DeepRVAT adds its scores of the "
+            "genes that it found, and each burden takes the genes that burden/SKAT found."
+        )
+    ]
+    if len(metrics):
+        means = summary[~summary["target"].isin(["top", "bottom"])]
+        if len(record["models"]) > 1:
+            draw = partial(_draw_changes, means, targets, colours)
+            caption = "Relative change of the mean over traits, with its 95% bootstrap interval."
+            blocks.append(plot("prediction", draw, 1.2 + 0.25 * len(colours), caption))
+        blocks += [_by_target(means, targets), Heading("By trait")]
+        options: dict[str, list[Block]] = {}
+        for number, (trait, own) in enumerate(metrics.groupby("trait", sort=False)):
+            options[trait] = [_by_target(own, targets)]
+            ranks, cutoffs = (table[table["trait"] == trait] for table in (outliers, enrichment))
+            if len(cutoffs) and number < MOST_TRAITS_DRAWN:
+                caption = (
+                    f"Left: people in the trait's top or bottom {share}, among those whose "
+                    f"prediction moves most from the baseline. Right: how often the {share} most "
+                    "extreme predictions fall on people beyond a z-score, relative to beyond 0."
+                )
+                draw = partial(_draw_extremes, ranks, cutoffs, colours)
+                options[trait].insert(0, plot(f"prediction {trait}", draw, 3.2, caption))
+        blocks.append(Choice(options))
+    if path := run.path("prediction_matching"):
+        blocks += [Heading("Polygenic scores"), _matching(read_table(path, ["file"]))]
+    methods = [_methods(record, settings, share, burdens)]
+    return Section("Prediction", blocks, record["warnings"], methods)
+
+
+def _methods(
+    record: Mapping[str, Any], settings: Mapping[str, Any], share: str, burdens: Sequence[str]
+) -> str:
+    scores = settings["polygenic_scores"]
+    has_scores = scores["columns"] or scores["scoring_files"]
+    added = ["the DeepRVAT scores of its discoveries"] * (DEEPRVAT in record["models"])
+    added += [f"a burden of burden/SKAT's discoveries ({', '.join(burdens)})"] * bool(burdens)
+    return (
+        f"To assess prediction as in Clarke et al. 2024, {record['n_test']:,} people were held out of "
+        "discovery, training and fitting. Each trait was regressed on the covariates"
+        f"{' and, where given, a polygenic score' if has_scores else ''}"
+        f"{', alone and with ' if added else ''}{' or '.join(added)}. Linear models of a trait were "
+        f"judged by R², and logistic models of its top and bottom {share} or of case status by the "
+        f"area under the precision-recall curve, with {settings['bootstraps']:,} bootstrap "
+        "resamples of the held-out people."
+    )
+
+
+def _by_target(rows: pd.DataFrame, targets: Mapping[str, str]) -> Choice:
+    def interval(own: pd.DataFrame, name: str) -> list[str]:
+        return [
+            f"{value:+.1%}" * pd.notna(value) + f" ({low:+.1%} to {high:+.1%})" * pd.notna(low)
+            for value, low, high in own[[name, f"{name}_low", f"{name}_high"]].to_numpy()
+        ]
+
+    options = {}
+    for target, own in rows.groupby("target", sort=False):
+        table = {"Model": own["model"].replace(NAMES)}
+        if "n_genes" in own:
+            table["Genes"] = own["n_genes"]
+        table["R²" if target == "value" else "AUPRC"] = own["value"]
+        table["Change from the baseline"] = interval(own, "change")
+        if (own["model"] == DEEPRVAT).any():
+            table["DeepRVAT's gain over it"] = interval(own, "deeprvat_gain")
+        first = own.iloc[0]
+        if "n_traits" in own:
+            caption = f"The mean over {first['n_traits']:,} of the traits."
+        else:
+            cases = f", {first['n_cases']:,.0f} of them cases" * pd.notna(first["n_cases"])
+            caption = f"{first['n_test']:,} test people{cases}."
+        options[targets[target]] = [Table(pd.DataFrame(table), caption)]
+    return Choice(options)
+
+
+def _matching(counts: pd.DataFrame) -> Table:
+    fates = counts.drop(columns=["trait", "file", "n_rows"])
+    shown = [name for name in fates if name == "matched" or fates[name].any()]
+    table = counts[["trait", "file", "n_rows", *shown]]
+    names = {name: name.removeprefix("n_").replace("_", " ").capitalize() for name in table}
+    return Table(table.rename(columns=names), "What became of each scoring file's rows.")
+
+
+def _draw_changes(
+    means: pd.DataFrame, targets: Mapping[str, str], colours: Mapping[str, str], figure: Figure
+) -> None:
+    groups = means[means["model"] != BASELINE].groupby("target", sort=False)
+    panels = figure.subplots(1, len(groups), sharey=True, squeeze=False)[0]
+    for axes, (target, own) in zip(panels, groups, strict=True):
+        places, colour = range(len(own)), own["model"].map(colours)
+        axes.axvline(0, color="grey", linewidth=0.7)
+        axes.hlines(places, own["change_low"], own["change_high"], colors=colour)
+        axes.scatter(own["change"], places, color=colour)
+        axes.set_yticks(places, own["model"].replace(NAMES))
+        axes.set(title=targets[target], xlabel="Change from the baseline", ylim=(len(own), -1))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _draw_extremes(
+    outliers: pd.DataFrame, enrichment: pd.DataFrame, colours: Mapping[str, str], figure: Figure
+) -> None:
+    def style(model: str) -> dict[str, Any]:
+        is_main = model in FIXED_COLOURS
+        return {"color": colours[model], "linewidth": 1 + is_main, "zorder": 2 + is_main}
+
+    left, *tails = figure.subplots(1, 3)
+    for model, own in outliers.groupby("model", sort=False):
+        left.plot(own["rank"], own["n_outliers"], **style(model))
+    chance = outliers.drop_duplicates("rank")
+    left.plot(chance["rank"], chance["n_by_chance"], ":", color="grey", label="By chance")
+    left.set(xlabel="Rank of disagreement with the baseline", ylabel="Outliers")
+    left.legend(loc="upper left")
+    for axes, (tail, rows) in zip(tails, enrichment.groupby("tail", sort=False), strict=False):
+        for model, own in rows.groupby("model", sort=False):
+            axes.plot(own["z"], own["enrichment"], label=NAMES.get(model, model), **style(model))
+        side = "above" if tail == "top" else "below"
+        axes.set(xlabel=f"Trait, in SDs {side} its mean", ylabel="Enrichment")
+    figure.legend(*tails[0].get_legend_handles_labels(), loc="outside right center")

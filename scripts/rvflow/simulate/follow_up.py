@@ -1,0 +1,53 @@
+"""What a simulated config needs for prediction and context: made-up earlier findings."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rvflow.formats.result_tables import write_table
+from rvflow.simulate.scenario import Scenario
+
+ONE_ANCESTRY = "one_ancestry"
+CATALOGUED_SHARE, LISTED_SHARE = 0.5, 0.6
+
+
+def prediction_section(scenario: Scenario, traits: list[str]) -> dict[str, Any]:
+    section: dict[str, Any] = {"test_share": scenario.test_share}
+    if scenario.common_snps:
+        files = {trait: f"polygenic_scores/{trait}.txt" for trait in traits}
+        section["polygenic_scores"] = {"scoring_files": files, "plink": "common.bed"}
+    return section
+
+
+def write_context(folder: Path, scenario: Scenario, truth: pd.DataFrame) -> dict[str, Any]:
+    """A study, a catalog and a gene list, each of which knows some of the planted effects."""
+    rng = np.random.default_rng([scenario.seed, 4])
+    study = truth.sample(frac=scenario.replicated_share, random_state=rng).sort_index()
+    write_table(folder / "earlier_study.tsv", study[["trait", "gene_id"]])
+    terms = {trait: f"SIM_{n:07d}" for n, trait in enumerate(truth["trait"].unique(), 1)}
+    known = truth.groupby("trait").sample(frac=CATALOGUED_SHARE, random_state=rng)
+    catalog = {
+        "MAPPED_GENE": known["gene_id"],
+        "PVALUE_MLOG": rng.uniform(8, 30, len(known)).round(1),
+        "MAPPED_TRAIT_URI": known["trait"].map(terms),
+    }
+    write_table(folder / "gwas_catalog.tsv", pd.DataFrame(catalog))
+    strong = truth[truth["effect"].abs() >= truth["effect"].abs().quantile(1 - LISTED_SHARE)]
+    write_table(folder / "disease_genes.tsv", strong[["gene_id"]].drop_duplicates())
+    return {
+        "studies": {"Simulated study": {"table": "earlier_study.tsv"}},
+        "gwas_catalog": {"table": "gwas_catalog.tsv", "traits": terms},
+        "gene_lists": {"Simulated disease genes": "disease_genes.tsv"},
+    }
+
+
+def one_ancestry_set(folder: Path, analysis: dict[str, Any], people: np.ndarray) -> dict[str, Any]:
+    """Burden and SKAT tests of one ancestry, which cost little."""
+    write_table(folder / "first_ancestry.tsv", pd.DataFrame({"sample": people}))
+    shared = ["traits", "covariates", "variants", "burden_skat"]
+    own = copy.deepcopy({key: analysis[key] for key in shared if key in analysis})
+    own |= {"methods": ["burden_skat"], "people": {"keep": "first_ancestry.tsv"}}
+    return {ONE_ANCESTRY: own}

@@ -1,0 +1,9 @@
+from pathlib import Path
+
+from rvflow.context.tables import write_context
+from rvflow.job import running
+
+with running(globals()) as job:
+    settings = dict(job.params.settings)
+    others = dict(zip(settings.pop("compare_with"), map(Path, job.input.others), strict=True))
+    write_context(dict(job.output.items()), Path(job.input.results), others, **settings)
