@@ -151,6 +151,14 @@ def test_a_training_config_becomes_a_set_that_trains_and_one_that_it_scores(upst
     assert {"train_folds", "adopt_model"} <= planned_jobs(
         tmp_path / "study/config.yaml", "tested/genes.tsv"
     )
+    content["regenie_options"] = {"regenie_exp": True, "step_1": {"bgen": "a.bgen", "bsize": 500}}
+    convert([write_config(tmp_path, **content)], tmp_path / "related")
+    related = load_config(tmp_path / "related/config.yaml").phenotype_sets["tested"]
+    assert (related.methods, related.whole_genome.bgen) == (
+        ["regenie_deeprvat"],
+        [tmp_path / "a.bgen"],
+    )
+    assert (related.whole_genome.program, related.whole_genome.ridge.block_size) == ("regenie", 500)
     content["training_data_thresholds"]["is_plof"] = "> 0"
     with pytest.raises(InputError, match="not by is_plof > 0"):
         convert([write_config(tmp_path, **content)], tmp_path / "other")

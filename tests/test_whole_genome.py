@@ -187,7 +187,7 @@ def random_null(seed, binary, n=300):
 @given(st.integers(0, 999), st.booleans())
 @settings(max_examples=12)
 def test_offsets_equal_those_of_a_glm_and_outlast_conditioning(seed, binary):
-    null, y, x, offset, g = random_null(seed, binary)
+    null, y, x, offset, _ = random_null(seed, binary)
     has, family = ~np.isnan(y), sm.families.Binomial() if binary else sm.families.Gaussian()
     further = np.sin(np.arange(has.sum()))[:, None]
     for ours, columns in [
@@ -265,7 +265,7 @@ def test_a_list_finds_files_that_were_moved_and_packed(tmp_path):
     (tmp_path / "s_1.loco.gz").touch()
     (listed := tmp_path / "s_pred.list").write_text("\nblood_sugar /elsewhere/s_1.loco\n")
     assert read_prediction_lists([listed], ["blood sugar"]) == [tmp_path / "s_1.loco.gz"]
-    with pytest.raises(InputError, match="no line for trait 'Blood_sugar'. Did you mean"):
+    with pytest.raises(InputError, match="no line for trait 'Blood_sugar'"):
         read_prediction_lists([listed], ["Blood sugar"])
 
 

@@ -63,3 +63,14 @@ phenotype_sets:
       select: {p_column: neglog10_pval_EUR}
     deeprvat:
       recipe: paper
+
+  everyone: # relatives and all ancestries, as for the paper's discoveries
+    traits: [cholesterol_adjusted, ldl_adjusted, hdl, triglycerides, whr_adjusted, type_2_diabetes]
+    covariates: [sex, age, age2, age_sex, PC1, PC2, PC3, PC4, PC5, PC6, PC7, PC8, PC9, PC10,
+                 PC11, PC12, PC13, PC14, PC15, PC16, PC17, PC18, PC19, PC20]
+    pretrained: results/unrelated_european/model
+    methods: [regenie_deeprvat] # or deeprvat, which needs no other program
+    whole_genome:
+      plink: [array/*.bed] # the paper takes as many SNPs from the imputed data
+      program: regenie
+      select: {max_missing: 0.01}

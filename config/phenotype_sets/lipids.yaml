@@ -5,6 +5,8 @@ methods: [deeprvat, burden_skat] # also: omnibus, staar, monti
 
 # pretrained: FOLDER # score with this model, and skip training
 
+# whole_genome: {plink: array.bed} # keep relatives, and allow for them with common SNPs
+
 # categorical: [centre] # covariates whose numbers name groups
 
 # The defaults are those of Clarke et al., for 100,000 people or more. A small cohort needs wider ones.
