@@ -3,3 +3,9 @@ from rvflow.cli import WORKFLOW
 
 
 include: WORKFLOW / "Snakefile"
+
+
+rule study:
+    default_target: True
+    input:
+        rules.all.input,

@@ -105,8 +105,17 @@ def test_slurm_runs_the_demo_from_a_wheel_in_a_folder_made_by_init(
     submitted, demo, clone, tmp_path
 ):
     python, packages = environment(tmp_path / "installed")
-    call(sys.executable, "-m", "build", "--outdir", tmp_path, clone)
-    call(python, "-m", "pip", "install", "--no-deps", "--ignore-installed", *tmp_path.glob("*.whl"))
+    call(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, clone)
+    call(
+        python,
+        "-m",
+        "pip",
+        "install",
+        "--no-index",
+        "--no-deps",
+        "--ignore-installed",
+        *tmp_path.glob("*.whl"),
+    )
     shutil.rmtree(clone)
 
     def installed():

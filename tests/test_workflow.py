@@ -289,4 +289,6 @@ def test_init_writes_a_config_that_check_accepts_once_the_files_are_there(demo, 
         "slurm_partition=my_partition"
         in run(tmp_path / "config.yaml", "-n", "--profile", "slurm").text
     )
+    plain = [sys.executable, "-m", "snakemake", "--profile", "slurm", "-n"]
+    assert "rule write_report:" in subprocess.check_output(plain, cwd=tmp_path, text=True)
     assert "exists already" in rvflow("init", tmp_path, fails=True).text
