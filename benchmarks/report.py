@@ -1,13 +1,14 @@
 """The report's size and speed at a biobank's scale, from made-up results. It needs chromium."""
 
 import argparse
-import json
-import math
-import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
@@ -31,32 +32,36 @@ def main() -> None:
         files = write_results(folder, given.genes, traits, given.methods, given.hits_per_trait)
         path = folder / "report.html"
         seconds, _ = cpu_seconds(lambda: write_report("biobank", files, path, folder / "figures"))
+        print(f"{path.stat().st_size / 1e6:.1f} MB, written in {seconds:.0f} CPU seconds")
         with browser.chromium() as chromium:
-            runs = [seconds_in_browser(chromium, path) for _ in range(5)]
-        medians = {step: round(statistics.median(run[step] for run in runs), 2) for step in runs[0]}
-        size = {"megabytes": round(path.stat().st_size / 1e6, 1), "write_cpu_s": math.ceil(seconds)}
-        print(json.dumps(size | {"wall_s": medians}, indent=2))
+            runs = pd.DataFrame(row for _ in range(5) for row in steps(chromium, path))
+        print(runs.groupby("step", sort=False).median().round(2))
 
 
-def seconds_in_browser(chromium, path: Path) -> dict[str, float]:
-    """Each step ends when the browser has painted its result."""
-    steps, started = {}, time.perf_counter()
+def steps(chromium, path: Path) -> Iterator[dict[str, Any]]:
+    """Each ends when the browser has painted its result. CPU time is of all its processes."""
+    session = chromium.new_browser_cdp_session()
+
+    def now() -> pd.Series:
+        processes = session.send("SystemInfo.getProcessInfo")["processInfo"]
+        cpu = {process["id"]: process["cpuTime"] for process in processes}
+        return pd.Series(cpu | {"wall": time.perf_counter()})
+
+    started = now()
     with browser.opened(chromium, path) as page:
-
-        def finish(step: str, selector: str) -> None:
-            nonlocal started
-            page.locator(selector).first.wait_for()
+        table = page.locator("#hit-table")
+        for step, act, awaited in [
+            ("open in a new window", lambda: None, "#hit-table tbody a"),
+            ("sort", table.get_by_role("button", name="Gene").click, "#hit-table th[aria-sort]"),
+            ("search", lambda: page.fill("#search", "gene1"), "#hit-table tbody a"),
+            ("open a hit", table.locator("tbody a").first.click, "#hit svg"),
+        ]:
+            act()
+            page.locator(awaited).first.wait_for()
             page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-            steps[step], started = time.perf_counter() - started, time.perf_counter()
-
-        finish("open", "#hit-table tbody a")
-        page.locator("#hit-table").get_by_role("button", name="Gene").click()
-        finish("sort", "#hit-table th[aria-sort]")
-        page.fill("#search", "gene1")
-        finish("search", "#hit-table tbody a")
-        page.locator("#hit-table tbody a").first.click()
-        finish("open_a_hit", "#hit svg")
-    return steps
+            ended = now()
+            spent, started = ended - started.reindex(ended.index, fill_value=0), ended
+            yield {"step": step, "wall_s": spent["wall"], "cpu_s": spent.drop("wall").sum()}
 
 
 if __name__ == "__main__":

@@ -239,6 +239,7 @@ def test_the_figures_are_saved_under_safe_names_and_show_names_as_text(page, out
     page.locator("#traits a").nth(2).click()
     image = page.locator("#genome ~ .choice img:visible").first
     expect(image).to_have_attribute("alt", f"deeprvat {BINARY}")
+    expect(image).to_have_attribute("src", re.compile("^data:"))
     assert image.evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
     with page.expect_download() as saved:
         page.locator("#genome ~ .choice .save:visible").first.click()
@@ -262,6 +263,9 @@ def test_the_page_holds_no_individuals_data(output, analysis):
     data = json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', text, re.DOTALL)[1])
     views = [json.loads(zlib.decompress(base64.b64decode(view))) for view in data["views"]]
     figures = [base64.b64decode(own).decode() for own in re.findall(r'base64,([^"]+)"', text)]
+    for own in re.findall(r'data-packed="([^"]+)"', text):
+        figures.append(zlib.decompress(base64.b64decode(own)).decode())
+    assert len(figures) == len(list(output.glob("figures/*.svg")))
     everything = " ".join([text, json.dumps(views), *figures])
     assert not any(sample in everything for sample in analysis.phenotypes().index[::7])
     private = analysis.table("per_person/hit_variants")

@@ -140,7 +140,7 @@ def test_shared_results_name_no_sample_and_the_report_stands_alone(demo, scores)
     for path in shared:
         assert scores.index[7].encode() not in path.read_bytes(), path
     page = (demo / "results/simulated/report.html").read_text()
-    assert page.count('src="data:image/svg+xml') == page.count("src=") > 10
+    assert page.count('src="data:image/svg+xml') == page.count(" src=") >= 5
     assert "MAF &lt; 0.01; CADD_PHRED &gt; 5" in page
 
 

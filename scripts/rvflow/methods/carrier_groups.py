@@ -30,7 +30,7 @@ GROUPS = [
     "other",
 ]
 TRIMMED = f"without the carriers of its rarest variants, who are under {FEWEST_SHARED}"
-TOO_LIKE = f"within {FEWEST_SHARED - 1} people of its single variants"
+TOO_LIKE = "too like its listed variants"
 MEASURED = ["group", "n_variants", "n_people", "mean", "low", "high", "expected", "note"]
 SCORE_COLUMNS = ["gene_id", *VARIANT_KEY, "score"]
 

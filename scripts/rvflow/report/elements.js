@@ -18,7 +18,13 @@ const html = (tag, attributes = {}, ...children) => filled(document.createElemen
 const svg = (tag, attributes = {}, ...children) => filled(document.createElementNS(SVG, tag), attributes, children);
 const aside = (...children) => html("p", { class: "aside" }, ...children);
 const count = (n) => n?.toLocaleString("en") ?? "";
-const rounded = (x) => (x === null ? "" : String(Number(x.toPrecision(Math.abs(x) < 1 ? 2 : 3))));
+const rounded = (x) => (x === null ? "" : Math.abs(x) < 100 ? x.toPrecision(Math.abs(x) < 1 ? 2 : 3) : x.toFixed(0));
+const svgUrl = (text) => `data:image/svg+xml;charset=utf-8,${encodeURIComponent(text)}`;
+
+async function unpack(text) {
+  const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
+}
 
 function rowsOf(columns) {
   const names = Object.keys(columns);

@@ -4,7 +4,8 @@ const WIDTH = 1000;
 const INK = "#1f2933";
 const GRID = "#e4e7eb";
 const CONSEQUENCES = { plof: ["pLoF", "#D55E00"], missense: ["missense", "#0072B2"], other: ["other", "#9aa5b1"] };
-const LONGEST_GAP = 150; // in bases; more is drawn as this, so that introns leave the exons room
+// In bases. A longer gap between variants is drawn short, so that introns leave the exons room.
+const [LONGEST_GAP, SHORT_GAP] = [200, 50];
 
 const label = (x, y, text, more = {}) => svg("text", { x, y, fill: INK, ...more }, text);
 const line = (x1, y1, x2, y2, stroke, more = {}) => svg("line", { x1, y1, x2, y2, stroke, ...more });
@@ -13,8 +14,8 @@ function figure(name, height, parts, caption) {
   const size = { viewBox: `0 0 ${WIDTH} ${height}`, width: WIDTH, height };
   const drawing = svg("svg", { ...size, role: "img", "aria-label": name, "font-family": "sans-serif", "font-size": 12.5 }, parts);
   const save = () => {
-    const url = `data:image/svg+xml;charset=utf-8,${encodeURIComponent(new XMLSerializer().serializeToString(drawing))}`;
-    download(url, `${name.replace(/[^A-Za-z0-9]+/g, "_").replace(/^_/, "").slice(0, 80)}.svg`);
+    const url = svgUrl(new XMLSerializer().serializeToString(drawing));
+    download(url, `${name.replace(/[^\p{L}\p{N}]+/gu, "_").slice(0, 60)}.svg`);
   };
   const button = html("button", { class: "link save", click: save }, "Save as SVG");
   return html("figure", {}, drawing, html("figcaption", { class: "aside" }, caption, " ", button));
@@ -37,9 +38,9 @@ function variantFigure(hit, variants, unit) {
   const [left, right] = [70, WIDTH - 20];
   const steps = variants.map((own, k) => (k ? own.pos - variants[k - 1].pos : 0));
   let length = 0;
-  const along = steps.map((step) => (length += Math.min(step, LONGEST_GAP)));
+  const along = steps.map((step) => (length += step > LONGEST_GAP ? SHORT_GAP : step));
   const x = along.map((place) => left + 15 + (length ? place / length : 0.5) * (right - left - 30));
-  const largest = variants.length > 150 ? 4.5 : 8;
+  const largest = variants.length > 150 ? 6 : 8;
   const panel = (title, value, top, bottom, always) => {
     const y = axis([...always, ...variants.map(value)], bottom, top);
     const marks = variants.map((own, k) => {
@@ -47,7 +48,7 @@ function variantFigure(hit, variants, unit) {
       const colour = CONSEQUENCES[own.consequence][1];
       const r = Math.min(largest, (largest / 8) * (1.2 + Math.log(own.n_carriers)));
       const said = `${siteName(hit, own)}, ${count(own.n_carriers)} carriers, effect ${rounded(own.beta)}, p ${pValue(own.score)}`;
-      const dot = svg("circle", { cx: x[k], cy: y(value(own)), r, fill: colour, "fill-opacity": 0.85, stroke: "white" }, svg("title", {}, said));
+      const dot = svg("circle", { cx: x[k], cy: y(value(own)), r, fill: colour, "fill-opacity": 0.85, stroke: "white", "stroke-width": 0.5 }, svg("title", {}, said));
       return [own.consequence, svg("g", {}, line(x[k], y(0), x[k], y(value(own)), colour, { opacity: 0.4 }), dot)];
     });
     return svg(
@@ -98,9 +99,9 @@ function groupFigure(hit, groups, unit) {
   const end = { "text-anchor": "end" };
   const rows = groups.map((own, k) => {
     const y = 38 + 28 * k;
-    const colour = own.group === "pLoF" ? CONSEQUENCES.plof[1] : k === groups.length - 1 ? "#7b8794" : CONSEQUENCES.missense[1];
+    const colour = own.group === "pLoF" ? CONSEQUENCES.plof[1] : k === groups.length - 1 ? "#7b8794" : INK;
     const named = [label(0, y + 4, own.group + (own.mean !== null && own.note ? " *" : "")), label(260, y + 4, count(own.n_variants), end), label(335, y + 4, count(own.n_people), end)];
-    if (own.mean === null) return svg("g", {}, named, label(805, y + 4, `not shown: ${own.note}`.replace(/ of its.*/, ""), { opacity: 0.65, "font-size": 11 }));
+    if (own.mean === null) return svg("g", {}, named, label(805, y + 4, own.note, { opacity: 0.65, "font-style": "italic" }));
     const at = (value) => x(scaled(value));
     return svg(
       "g",

@@ -2,18 +2,13 @@
 
 const UNITS = new Map(DATA.traits);
 
-async function unpack(text) {
-  const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
-}
-
 const flagMark = (flag) => html("span", { class: "flag", title: DATA.flags[flag] }, flag);
 const locus = (hit) => (hit.pos === null ? "" : `${hit.chrom}:${count(hit.pos)}`);
 const effect = (row) => (row.beta === null ? "" : `${rounded(row.beta)}${row.se === null ? "" : ` (${rounded(row.se)})`}`);
 const effectColumn = { name: "Effect (SE)", value: (row) => row.beta, show: effect };
 
 async function hitView(hit, others) {
-  const view = new Map(await unpack(DATA.views[hit.view])).get(hit.trait);
+  const view = new Map(JSON.parse(await unpack(DATA.views[hit.view]))).get(hit.trait);
   const unit = UNITS.get(hit.trait);
   const groups = rowsOf(view.groups);
   const known = DATA.further.filter((column) => column.values[hit.number]);

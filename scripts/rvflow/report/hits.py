@@ -1,9 +1,7 @@
 """The data behind the table of hits and each hit's view. It comes from shared files only."""
 
-import base64
 import json
 import math
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,6 +17,7 @@ from rvflow.methods.results import KEY
 from rvflow.report.blocks import Run
 from rvflow.report.gene_tests import PAIR
 from rvflow.report.labels import method_colour, method_label
+from rvflow.report.render import packed
 from rvflow.store.frames import load_frame
 
 MOST_HITS = 10_000
@@ -106,14 +105,14 @@ class Hits:
             [[trait, {name: part[trait, gene] for name, part in parts.items()}] for trait in traits]
             for gene, traits in shown.groupby("gene_id", sort=False)["trait"]
         ]
-        packed = [_packed([[t, own | {"variants": None}] for t, own in view]) for view in views]
-        room = MOST_BYTES_OF_VIEWS - sum(map(len, packed))
+        texts = [_packed([[t, own | {"variants": None}] for t, own in view]) for view in views]
+        room = MOST_BYTES_OF_VIEWS - sum(map(len, texts))
         for number, view in enumerate(views):
             whole = _packed(view)
-            if (room := room - len(whole) + len(packed[number])) < 0:
+            if (room := room - len(whole) + len(texts[number])) < 0:
                 break
-            packed[number] = whole
-        return packed
+            texts[number] = whole
+        return texts
 
     def _method_rows(self) -> pd.DataFrame:
         rows = self._results
@@ -212,5 +211,4 @@ def _plain(values: pd.Series) -> list[Any]:
 
 
 def _packed(content: Any) -> str:
-    text = json.dumps(content, separators=(",", ":"), allow_nan=False)
-    return base64.b64encode(zlib.compress(text.encode())).decode()
+    return packed(json.dumps(content, separators=(",", ":"), allow_nan=False))

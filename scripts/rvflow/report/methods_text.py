@@ -32,6 +32,10 @@ TESTS = {
     "acatv": "ACAT-V (Liu et al. 2019)",
     "acato": "ACAT-O (Liu et al. 2019)",
 }
+BINARY_TESTS = {
+    "saddlepoint": "a saddlepoint approximation (Dey et al. 2017)",
+    "firth": "Firth's penalised likelihood (Firth 1993)",
+}
 
 
 class Methods(NamedTuple):
@@ -76,6 +80,8 @@ def _calls(settings: Settings) -> Iterator[str]:
         yield "Genotypes were taken as given, with no further quality control."
         return
     rules = [f"under {_percent(qc['max_variant_missing'])} of calls missing"]
+    if genotypes["vcf"]:
+        rules.insert(0, f"a FILTER of {' or '.join(['PASS', 'none', *qc['keep_filters']])}")
     if qc["min_hwe_p"]:
         rules.append(f"a Hardy-Weinberg p-value above {qc['min_hwe_p']:g}")
     if genotypes["vcf"] and qc["use_depths"]:
@@ -123,20 +129,22 @@ def _people(run: Run) -> Iterator[str]:
     ]
     covariates = _joined(record["covariates"] or ["no covariates"])
     yield f"We used {_joined(models)}, adjusted for {covariates}."
+    if set(own["methods"]) - {REGENIE_SCORES, REGENIE_SETS}:
+        yield from _tails(own, n_binary, n_quantitative)
+    if n_binary and set(own["methods"]) & {REGENIE_SCORES, REGENIE_SETS}:
+        options = own["regenie"]["binary_options"] or "no correction"
+        yield f"REGENIE tested binary traits with {options}."
+
+
+def _tails(own: Settings, n_binary: int, n_quantitative: int) -> Iterator[str]:
     if not own["correct_tails"]:
         yield "P-values were large-sample approximations, with no correction of their tails."
         return
-    if n_binary and own["binary_test"] == "firth":
+    if n_binary:
         yield (
-            "For binary traits, small p-values of burden and score tests came from Firth's "
-            "penalised likelihood (Firth 1993), and those of kernel tests from a convolution of the "
-            "carriers' risks."
-        )
-    elif n_binary:
-        yield (
-            "For binary traits, small p-values of burden and score tests came from a saddlepoint "
-            "approximation (Dey et al. 2017), and those of kernel tests from a convolution of the "
-            "carriers' risks."
+            "For binary traits, small p-values of burden and score tests came from "
+            f"{BINARY_TESTS[own['binary_test']]}, and those of kernel tests from a convolution of "
+            "the carriers' risks."
         )
     if n_quantitative:
         yield "Where residuals were skewed or heavy-tailed, small p-values allowed for their distribution."

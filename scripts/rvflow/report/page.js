@@ -69,6 +69,9 @@ function openHitsByAddress(table) {
 function choose(choice, number) {
   choice.querySelectorAll(":scope > .tabs > button").forEach((tab, k) => tab.setAttribute("aria-pressed", k === number));
   choice.querySelectorAll(":scope > .option").forEach((option, k) => (option.hidden = k !== number));
+  choice.querySelectorAll("img[data-packed]:not([src], [hidden] *)").forEach(async (image) => {
+    image.src = svgUrl(await unpack(image.dataset.packed));
+  });
 }
 
 document.addEventListener("click", ({ target }) => {

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,11 @@ from rvflow.report.genome_plots import genome_plots
 from rvflow.report.hits import Hits
 from rvflow.report.methods_text import methods_paragraph
 from rvflow.report.overview import discovery_plot, overlaps, trait_rows, warnings_of
-from rvflow.report.render import plots_in, render, save_figures
+from rvflow.report.render import packed, plots_in, render, save_figures
 from rvflow.report.sections import all_sections
 from rvflow.store.frames import load_frame
 
-MOST_BYTES_OF_PLOTS = 5_500_000  # a third more on the page
+MOST_BYTES_OF_PLOTS = 8_500_000
 SCRIPTS = ["elements.js", "hit_figures.js", "hit_view.js", "page.js"]
 FOLDER = Path(__file__).parent
 
@@ -48,7 +48,7 @@ def write_report(name: str, files: Mapping[str, Any], path: Path, figures: Path)
         summary=summary,
         traits=trait_rows(run, tests),
         data=hits.for_page([own.hit_columns for own in sections if own.hit_columns is not None]),
-        genome=[_those_that_fit(by_trait, run)],
+        genome=[_those_that_fit(by_trait, run, MOST_BYTES_OF_PLOTS - _size(plots_in(further)))],
         sections=[section for section in sections if section.blocks],
         methods=methods_paragraph(run, sections),
         settings=json.dumps(run.record["settings"], indent=2, ensure_ascii=False),
@@ -60,15 +60,18 @@ def write_report(name: str, files: Mapping[str, Any], path: Path, figures: Path)
         draft.write_text(page, encoding="utf-8")
 
 
-def _those_that_fit(by_trait: Mapping[str, list[Plot]], run: Run) -> Choice:
+def _size(plots: Iterable[Plot]) -> int:
+    return sum(len(packed(plot.svg)) for plot in plots)
+
+
+def _those_that_fit(by_trait: Mapping[str, list[Plot]], run: Run, room: int) -> Choice:
     """Traits with more discoveries come first when the page has no room for every plot."""
     found = run.results.groupby("trait")["significant"].sum()
     shown: dict[str, list[Block]] = {
         trait: [Text("No gene could be tested.")] for trait in by_trait
     }
-    room = MOST_BYTES_OF_PLOTS
     for trait in sorted(filter(by_trait.get, by_trait), key=lambda trait: -found[trait]):
-        room -= sum(len(plot.svg) for plot in by_trait[trait])
+        room -= _size(by_trait[trait])
         elsewhere = Text("To keep this page small, these plots are only in the folder figures.")
         shown[trait] = [*by_trait[trait]] if room >= 0 else [elsewhere]
     return Choice(shown)

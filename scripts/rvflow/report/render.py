@@ -2,6 +2,7 @@
 
 import base64
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from rvflow.files import atomic
 from rvflow.report.blocks import Block, Choice, Plot, Table
 from rvflow.report.labels import counted, method_colour, method_label
 
-LONGEST_STEM = 80
+LONGEST_STEM = 60  # letters, of up to 4 bytes each
 
 
 def plots_in(blocks: Iterable[Block]) -> Iterator[Plot]:
@@ -31,7 +32,7 @@ def save_figures(folder: Path, plots: Iterable[Plot]) -> dict[Plot, str]:
     with atomic(folder) as draft:
         draft.mkdir()
         for plot in plots:
-            stem = re.sub(r"[^A-Za-z0-9]+", "_", plot.name).strip("_")[:LONGEST_STEM] or "figure"
+            stem = re.sub(r"[\W_]+", "_", plot.name).strip("_")[:LONGEST_STEM] or "figure"
             name, number = stem, 1
             while name.lower() in taken:
                 name = f"{stem}-{(number := number + 1)}"
@@ -52,6 +53,11 @@ def _columns(table: Table) -> list[dict[str, Any]]:
         cells = ["" if pd.isna(value) else pattern.format(value) for value in values]
         columns.append({"name": name, "is_text": is_text, "cells": cells})
     return columns
+
+
+def packed(text: str) -> str:
+    """As the page's `unpack` reads it."""
+    return base64.b64encode(zlib.compress(text.encode())).decode()
 
 
 def _data_url(plot: Plot) -> str:
@@ -75,5 +81,6 @@ def render(template: str, **values: Any) -> str:
         "kind": lambda block: type(block).__name__,
         "columns": _columns,
         "data_url": _data_url,
+        "packed": packed,
     }
     return environment.get_template(template).render(**values)
