@@ -51,6 +51,7 @@ docs: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/annotation.py
+	$(BIN)/python benchmarks/report.py
 
 calibrate: $(INSTALLED)
 	$(BIN)/python benchmarks/calibrate.py

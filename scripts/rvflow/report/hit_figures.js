@@ -26,7 +26,7 @@ function axis(values, from, to) {
   const [least, most] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   const span = most - least || 1;
   const unit = 10 ** Math.floor(Math.log10(span / 5));
-  const step = unit * [1, 2, 5, 10].find((factor) => span / (unit * factor) <= 6);
+  const step = unit * [1, 2, 5, 10, 20].find((factor) => span / (unit * factor) <= Math.min(6, Math.abs(to - from) / 22));
   const first = Math.floor(least / step);
   const n = Math.max(Math.ceil(most / step) - first, 1);
   const place = (value) => from + ((value / step - first) / n) * (to - from);

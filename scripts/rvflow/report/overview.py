@@ -96,8 +96,13 @@ def discovery_plot(run: Run) -> list[Plot]:
         ]
         if n > limit
     ]
-    height = 2.6 + 0.12 * len(methods) + 0.6 * (len(found) > 8)
+    height = 2.6 + 0.12 * len(methods) + 0.9 * _is_crowded(found[:TRAITS_DRAWN])
     return [plot("discoveries", draw, height, " ".join(cuts))]
+
+
+def _is_crowded(found: pd.DataFrame) -> bool:
+    """Whether the traits' names would collide side by side."""
+    return len(found) * max(len(shortened(name)) for name in found.index) > 70
 
 
 def _bars(axes: Axes, found: pd.DataFrame) -> None:
@@ -108,14 +113,13 @@ def _bars(axes: Axes, found: pd.DataFrame) -> None:
         if found.size <= 30:
             axes.bar_label(bars, size=8)
     names = [shortened(name) for name in found.index]
-    is_crowded = len(names) * max(map(len, names)) > 70
     slant: Any = {"rotation": 50, "ha": "right", "rotation_mode": "anchor", "size": 7}
-    axes.set_xticks(places, names, **(slant if is_crowded else {}))
+    axes.set_xticks(places, names, **(slant if _is_crowded(found) else {}))
     axes.set(ylabel="Significant genes", xlim=(-0.6, max(len(found), 3) - 0.4))
-    axes.set_ylim(0, found.max(axis=None) * (1.15 + 0.1 * -(-found.shape[1] // 3)))
+    axes.margins(y=0.1)
     axes.locator_params("y", integer=True)
     axes.set_title("By trait", loc="left")
-    axes.legend(ncols=3, loc="upper right", borderaxespad=0)
+    axes.legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, fontsize=8)
 
 
 def _overlap(bars: Axes, dots: Axes, shared: pd.Series, methods: Sequence[str]) -> None:
