@@ -34,8 +34,7 @@ def n_tests(mb):
     return {
         "burden_skat": masks * len(own.burden_skat.tests),
         "staar": 1000 if own.staar.every_part else 70,
-        "monti": 7,
-    }[mb.wildcards.method]
+    }.get(mb.wildcards.method, 7)
 
 
 def gene_test_mb(mb):

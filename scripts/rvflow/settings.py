@@ -182,8 +182,13 @@ class MontiSettings:
     random_seed: int = setting(0, "Decides the draws", ge=0, lt=2**31)
 
 
+@dataclass(frozen=True)
+class NoSettings:
+    pass
+
+
 # The methods that the test engine runs. Each has a module in `methods`, and a key in a set.
-METHOD_SETTINGS = {
+METHOD_SETTINGS: dict[str, Any] = {
     "burden_skat": BurdenSkatSettings,
     "staar": StaarSettings,
     "monti": MontiSettings,

@@ -22,6 +22,7 @@ from rvflow.config.phenotypes import Ancestry, Kinship, People, Phenotypes
 from rvflow.config.prediction import Prediction
 from rvflow.config.whole_genome import Regenie, WholeGenome
 from rvflow.settings import (
+    METHOD_SETTINGS,
     QC_PRESETS,
     REGENIE_SCORES,
     REGENIE_SETS,
@@ -55,15 +56,11 @@ def _set_name(name: str) -> str:
     return name
 
 
-Method = Literal[
-    "deeprvat",
-    "burden_skat",
-    "staar",
-    "monti",
-    "omnibus",
-    "regenie_deeprvat",
-    "regenie_burden_skat",
-]
+METHODS = (*SCORE_METHODS, *METHOD_SETTINGS, REGENIE_SCORES, REGENIE_SETS)
+if TYPE_CHECKING:
+    Method = str
+else:
+    Method = Literal[METHODS]
 
 
 class _Sources(Section):
@@ -108,7 +105,7 @@ class Reference(Section):
     genes: InputPath = Field(description="The gene model, as GTF or GFF3")
 
 
-class PhenotypeSet(Section):
+class _PhenotypeSet(Section):
     traits: Names = Field(min_length=1, max_length=MAX_TRAITS, description="Columns to test")
     covariates: Names = Field([], description="Columns to adjust for")
     categorical: Names = Field([], description="Covariates whose numbers name groups")
@@ -126,8 +123,7 @@ class PhenotypeSet(Section):
     methods: Annotated[list[Method], BeforeValidator(as_list), AfterValidator(distinct)] = Field(
         ["deeprvat", "burden_skat"],
         min_length=1,
-        description="Any of deeprvat, burden_skat, staar, monti, omnibus, and, to run REGENIE itself, "
-        "regenie_deeprvat and regenie_burden_skat",
+        description=f"Any of {', '.join(METHODS)}",
     )
     alpha: float = Field(0.05, gt=0, lt=1, description="The error rate for each trait and method")
     correction: Literal["bonferroni", "fdr"] = Field(
@@ -243,6 +239,17 @@ class PhenotypeSet(Section):
         inputs = self.deeprvat.annotations
         uses_cadd = inputs is None or any(name in CADD for name in inputs)
         return self.variants if uses_cadd else replace(self.variants, min_cadd=None)
+
+
+_FURTHER_METHODS: dict[str, Any] = {
+    name: (settings, Field(settings(), description=f"The method {name}"))
+    for name, settings in METHOD_SETTINGS.items()
+    if name not in _PhenotypeSet.model_fields
+}
+if TYPE_CHECKING:
+    PhenotypeSet = _PhenotypeSet
+else:
+    PhenotypeSet = create_model("PhenotypeSet", __base__=_PhenotypeSet, **_FURTHER_METHODS)
 
 
 class Config(Section):

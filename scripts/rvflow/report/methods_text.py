@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rvflow.report.blocks import Run, Section
-from rvflow.report.labels import counted
+from rvflow.report.labels import METHODS, counted
 from rvflow.report.references import REFERENCES
 from rvflow.settings import REGENIE_SCORES, REGENIE_SETS
 
@@ -228,6 +228,8 @@ def _set_tests(run: Run) -> Iterator[str]:
             f"{_joined(masks['monti'])}, and score tests below {own['monti']['threshold']:g} were "
             f"followed up by {test if own['monti']['rlrt'] else 'further score tests'}."
         )
+    for method in (name for name in own["methods"] if name not in METHODS):
+        yield f"The method {method} was applied to the masks {_joined(masks[method])}."
 
 
 def _significance(run: Run) -> Iterator[str]:
