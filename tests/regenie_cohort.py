@@ -46,12 +46,14 @@ def recorded_loco(name, people=None):
     return read_loco(EXPECTED / f"step1_{name}.loco.gz", samples() if people is None else people)
 
 
-def adjusted(folder, cohort, predictions=None, people=None):
+def adjusted(folder, cohort, predictions=None, people=None, n_blocks=0):
     """By default with the recorded predictions."""
     if predictions is None:
         predictions = [recorded_loco(LOCO[trait]) for trait in cohort.traits]
     paths = folder / "cohort.h5", folder / "people.tsv", folder / "summary.tsv"
-    add_offsets(*paths, samples() if people is None else people, cohort, predictions.__getitem__)
+    add_offsets(
+        *paths, samples() if people is None else people, cohort, predictions.__getitem__, n_blocks
+    )
     return load_cohort(paths[0])
 
 

@@ -149,6 +149,8 @@ def test_plink2_selects_as_the_built_in_filter_does_and_prunes(tmp_path):
     [
         ({"regenie": {"score_options": "--ref-first"}}, "turn the sign"),
         ({"regenie": {"score_options": "--minINFO=0"}}, "drop every gene"),
+        ({"regenie": {"score_options": "--remove x"}}, "other people"),
+        ({"regenie": {"gene_options": "--build-mask sum"}}, "remove --build-mask"),
         ({"regenie": {"gene_options": "--out x"}}, "remove --out"),
         (
             {"methods": "regenie_burden_skat", "burden_skat": {"weights": {"plof": "MAF"}}},

@@ -137,15 +137,22 @@ def test_a_file_sorted_by_the_trait_does_not_give_it_away(tmp_path):
     assert abs(np.corrcoef(ours[22], noise)[0, 1]) < 0.15
 
 
-def test_predictions_of_a_half_missing_trait_have_its_scale(tmp_path):
-    files, people, _, covariates, trait = small_panel(tmp_path, n=4000)
-    trait[::2] = np.nan
-    cohort = fit_cohort(
-        {"t": (trait, False), "u": (np.cos(np.arange(4000)), False)}, covariates, False
-    )
+def test_a_trait_that_one_batch_has_is_still_predicted(tmp_path):
+    files, people, _, covariates, trait = small_panel(tmp_path, n=2000)
+    traits = {"t": (np.where(np.arange(2000) < 400, trait, np.nan), False), "u": (trait, False)}
+    cohort = fit_cohort(traits, covariates, False)
     predictions = step1(tmp_path, files, people, cohort, block_size=10)
-    offsets = adjusted(tmp_path, cohort, predictions, people).offsets("t", 22)
-    assert cohort.residuals[0] @ offsets / (offsets @ offsets) == pytest.approx(1, abs=0.05)
+    assert np.corrcoef(predictions[0][22, :400], cohort.residuals[0, :400])[0, 1] > 0.3
+    few, lacking = adjusted(tmp_path, cohort, predictions, people, n_blocks=10).notes
+    assert ["blocks of SNPs have t." in few, "people lack t," in lacking] == [True, True]
+
+
+def test_a_list_of_snps_with_separators_in_its_ids(tmp_path):
+    files, people, _, covariates, trait = small_panel(tmp_path)
+    files[0][1].write_text(files[0][1].read_text().replace("sid1\t", "a;rs1\t"))
+    panel = Panel.of("plink", files, people, fit_cohort({"t": (trait, False)}, covariates, False))
+    (tmp_path / "list").write_text('ID,chrom\r\na;rs1\r\n\r\n"SID60",3\r\n')
+    assert panel.candidates(tmp_path / "list")["row"].tolist() == [0, 59]
 
 
 def test_each_snp_filter(tmp_path):
@@ -277,8 +284,8 @@ def test_a_list_finds_files_that_were_moved_and_packed(tmp_path):
 def test_predictions_are_regenies(with_reference, tmp_path, run, traits, one_out):
     options = {"block_size": 100, "leave_one_out": one_out}
     ours = step1(tmp_path, [plink("common")], samples(), cohort_of(*traits), **options)
-    for number, (trait, own) in enumerate(zip(traits, ours, strict=True), start=1):
-        assert_same(own, recorded.recorded_loco(f"{run}_{number}"), rescaled=trait == "Q2")
+    for number, own in enumerate(ours, start=1):
+        assert_same(own, recorded.recorded_loco(f"{run}_{number}"))
 
 
 @pytest.mark.reference
@@ -293,11 +300,11 @@ def test_binary_predictions_by_folds_are_regenies(with_reference, tmp_path):
         assert_same(own, recorded.recorded_loco(f"bt_kfold_{number}", table.index))
 
 
-def assert_same(ours, theirs, rescaled=False):
+def assert_same(ours, theirs):
     known = ~np.isnan(theirs[0])
     assert np.array_equal(np.isnan(ours), np.isnan(theirs))
     assert stats.pearsonr(ours[:, known], theirs[:, known], axis=1).statistic.min() > 0.99999
-    assert rescaled or np.abs(ours - theirs)[:, known].max() < 0.002
+    assert np.abs(ours - theirs)[:, known].max() < 0.002
 
 
 def with_nulls(tmp_path, trait, **options):

@@ -3,7 +3,7 @@ from pathlib import Path
 from rvflow.job import running
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.store.genotypes import Store
-from rvflow.whole_genome.offsets import add_offsets, stored_predictions
+from rvflow.whole_genome.offsets import add_offsets, count_blocks, stored_predictions
 
 with running(globals()) as job, Store(Path(job.input.store)) as store:
     add_offsets(
@@ -13,4 +13,5 @@ with running(globals()) as job, Store(Path(job.input.store)) as store:
         store.samples,
         load_cohort(Path(job.input.cohort)),
         stored_predictions([Path(path) for path in job.input.predictions]),
+        count_blocks(Path(job.input.predictions[0])),
     )

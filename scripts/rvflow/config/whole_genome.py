@@ -16,11 +16,23 @@ RESERVED = {
     *["anno-file", "set-list", "mask-def", "aaf-bins", "aaf-file", "vc-maxAAF", "extract"],
     *["split-l0", "run-l0", "run-l1", "test", "interaction", "interaction-snp", "interaction-prs"],
     *["mask-lovo", "mask-lodo", "joint", "joint-only", "rgc-gene-p", "skip-test"],
+    *["phenoExcludeList", "covarExcludeList", "catCovarList", "tpheno-file", "build-mask"],
 }
 TRAPS = {
     "ref-first": "it would turn the sign of every effect",
     "minINFO": "it would drop every gene",
-    "apply-rint": "effects would lose their unit. Use the set's `rank_normalize`",
+    **dict.fromkeys(
+        ["apply-rint", "apply-rerint", "apply-rerint-cov"],
+        "effects would lose their unit. Use the set's `rank_normalize`",
+    ),
+    **dict.fromkeys(
+        ["keep", "remove", "sex-specific", "strict"],
+        "the tables would count other people. Use the set's `people`",
+    ),
+    **dict.fromkeys(
+        ["vc-tests", "skat-params", "vc-MACthr", "weights-col", "exclude"],
+        "the tables would describe other tests. Use the set's `burden_skat`",
+    ),
 }
 
 

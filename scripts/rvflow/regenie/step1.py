@@ -70,6 +70,11 @@ def prune_snps(
             path.unlink()
 
 
+def blocks_in(snps: Path, block_size: int) -> int:
+    sizes = pd.read_csv(snps / "snps.pvar", sep="\t", comment="#", header=None)[0].value_counts()
+    return int(np.ceil(sizes / block_size).sum())
+
+
 def run_step1(
     regenie: Regenie, snps: Path, ridge: RidgeSettings, options: str
 ) -> Iterator[tuple[int, np.ndarray]]:

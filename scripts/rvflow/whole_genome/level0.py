@@ -39,7 +39,6 @@ class Targets:
 
     basis: np.ndarray  # of the covariates: orthonormal rows
     values: np.ndarray  # traits x people, clear of the covariates and of unit variance
-    sds: np.ndarray  # of each trait, before that scaling
     counted: np.ndarray  # traits x people: all, but for those who lack a binary trait
     folds: list[slice]
     one_out: np.ndarray  # for each trait: whether single people are left out, in place of folds
@@ -56,12 +55,15 @@ class Targets:
         values = np.where(known, values, np.where(binary, 0, means)[:, None])
         values = (values - values @ basis.T @ basis) * counted
         variances = (values**2).sum(axis=1) / np.maximum(counted.sum(axis=1) - len(basis), 1)
-        sds = np.sqrt(np.maximum(variances, 1e-300))
+        values /= np.sqrt(np.maximum(variances, 1e-300))[:, None]
         edges = [*(n // settings.folds * np.arange(settings.folds)), n]
         folds = [slice(start, stop) for start, stop in pairwise(edges)]
         one_out = settings.leave_one_out | (binary & (n < FEWEST_FOR_BINARY_FOLDS))
         one_out |= _differ_by_fold(cohort.residuals[:, people], known, folds)
-        return cls(basis, values / sds[:, None], sds, counted, folds, one_out)
+        # A trait that one batch has must not be left out whole.
+        largest = np.max([known[:, fold].sum(axis=1) for fold in folds], axis=0)
+        one_out |= largest > known.sum(axis=1) * (1 + 1 / len(folds)) / 2
+        return cls(basis, values, counted, folds, one_out)
 
 
 def _differ_by_fold(residuals: np.ndarray, known: np.ndarray, folds: list[slice]) -> np.ndarray:
@@ -107,12 +109,15 @@ def load_people(path: Path) -> np.ndarray:
         return file["people"][()]
 
 
+def load_chromosomes(path: Path) -> np.ndarray:
+    """Each block's."""
+    with open_hdf5(path, KIND) as file, reading(path):
+        return file["chromosomes"][()]
+
+
 def load_predictions(paths: Sequence[Path], trait: int, n: int) -> tuple[np.ndarray, ...]:
     """One trait's predictors x people in steps, and each predictor's unit and chromosome."""
-    by_file = []
-    for path in paths:
-        with open_hdf5(path, KIND) as file, reading(path):
-            by_file.append(file["chromosomes"][()])
+    by_file = [load_chromosomes(path) for path in paths]
     chromosomes, n_rows = np.concatenate(by_file), len(HERITABILITIES)
     steps, units = np.empty((len(chromosomes), n_rows, n), np.int16), list[np.ndarray]()
     for path, own in zip(paths, by_file, strict=True):

@@ -113,15 +113,8 @@ def _stack(
     scheme = "one person" if targets.one_out[trait] else f"one of {len(targets.folds)} folds"
     log.info(f"{name}: the penalty of heritability {HERITABILITIES[best]}, leaving out {scheme}")
     whole = by_chromosome.sum(axis=0)
-    known, scale = ~np.isnan(cohort.values[trait, people]), 1.0
-    if not cohort.binary[trait] and whole[known].any():
-        # Means in place of missing values shrink the predictions for those who have the trait.
-        shrinkage = (whole[known] ** 2).sum() / (whole**2).sum()
-        scale = targets.sds[trait] / np.sqrt(cohort.dispersions[trait]) / shrinkage
     predictions = np.full((N_CHROMOSOMES, len(cohort.included)), np.nan, np.float32)
-    predictions[:, people] = np.where(
-        targets.counted[trait], scale * (whole - by_chromosome), np.nan
-    )
+    predictions[:, people] = np.where(targets.counted[trait], whole - by_chromosome, np.nan)
     return predictions
 
 
@@ -185,6 +178,8 @@ def _fit(
         length = _line_search(outcome, predicted, move * seen, penalties, effects, direction)
         effects += length * direction
         predicted += length * move
+    else:
+        log.warning("Level 1 did not settle, so the predictions may be weaker than they could be")
     return effects, predicted
 
 

@@ -1,13 +1,13 @@
 """From whole-genome predictions, whoever made them, to the offsets of a set's null models."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import Problems
+from rvflow.errors import Problems, listing
 from rvflow.files import atomic, reading
 from rvflow.formats.id_lists import check_no_spaces
 from rvflow.formats.loco import write_loco
@@ -21,11 +21,15 @@ KIND = "whole-genome predictions"
 LEFT_OUT = "without a whole-genome prediction"
 LEAST_GENOTYPED = 0.5
 MOST_HARM = 0.01  # a larger share of added variance means that the predictions are for other data
+FEWEST_PER_BLOCK = 50
 Predictions = Callable[[int], np.ndarray]  # from a trait's number to N_CHROMOSOMES x samples
 
 
-def save_predictions(path: Path, by_trait: Iterable[tuple[int, np.ndarray]]) -> None:
+def save_predictions(
+    path: Path, by_trait: Iterable[tuple[int, np.ndarray]], n_blocks: int = 0
+) -> None:
     with create_hdf5(path, KIND) as file:
+        file.attrs["n_blocks"] = n_blocks
         for trait, predictions in by_trait:
             file.create_dataset(str(trait), data=predictions, fletcher32=True)
 
@@ -43,6 +47,12 @@ def stored_predictions(paths: Sequence[Path]) -> Predictions:
     return load
 
 
+def count_blocks(path: Path) -> int:
+    """Those behind the predictions, or 0 if they came from elsewhere."""
+    with open_hdf5(path, KIND) as file:
+        return int(file.attrs["n_blocks"])
+
+
 def unit_of(null: NullModel) -> float:
     """Predictions are in log odds, or in SDs of the residuals."""
     return float(np.sqrt(null.dispersion))
@@ -55,6 +65,7 @@ def add_offsets(
     samples: pd.Index,
     cohort: Cohort,
     predictions: Predictions,
+    n_blocks: int = 0,
 ) -> None:
     numbers = range(len(cohort.traits))
     cohort = _among_the_predicted(cohort, (predictions(trait) for trait in numbers))
@@ -64,16 +75,31 @@ def add_offsets(
         return np.where(nulls[trait].analysed, unit_of(nulls[trait]) * predictions(trait), 0.0)
 
     explained = [_explained(null, offsets(trait)[-1]) for trait, null in enumerate(nulls)]
-    notes = [
-        f"The whole-genome predictions of '{name}' fit worse than none, which costs power. Check that "
-        "they were made for this trait and these people."
-        for name, share in zip(cohort.traits, explained, strict=True)
-        if share < -MOST_HARM
-    ]
-    cohort = replace(cohort, notes=[*cohort.notes, *notes])
+    cohort = replace(cohort, notes=[*cohort.notes, *_cautions(cohort, explained, n_blocks)])
     save_cohort(path, people_table, samples, cohort, map(offsets, numbers))
     columns = {"trait": cohort.traits, "n": [null.n for null in nulls], "explained": explained}
     write_table(summary, pd.DataFrame(columns))
+
+
+def _cautions(cohort: Cohort, explained: Sequence[float], n_blocks: int) -> Iterator[str]:
+    known, traits = ~np.isnan(cohort.values), np.array(cohort.traits)
+    n = known.sum(axis=1)
+    if (harmed := np.array(explained) < -MOST_HARM).any():
+        yield (
+            f"The whole-genome predictions of {listing(traits[harmed])} fit worse than none, which "
+            "costs power. Check that they were made for these traits and people."
+        )
+    if (small := n < FEWEST_PER_BLOCK * n_blocks).any():
+        yield (
+            f"Fewer than {FEWEST_PER_BLOCK} people for each of the {n_blocks:,} blocks of SNPs have "
+            f"{listing(traits[small])}. Their predictions then absorb some of each person's own value, "
+            "so effects come out too small. Use fewer SNPs, or a larger `block_size`."
+        )
+    if n_blocks and (sparse := n < known.any(axis=0).sum() / 2).any():
+        yield (
+            f"Most of the set's people lack {listing(traits[sparse])}, which weakens the whole-genome "
+            "model and can leave relatives' inflation. Give such traits a set of their own."
+        )
 
 
 def _among_the_predicted(cohort: Cohort, by_trait: Iterable[np.ndarray]) -> Cohort:

@@ -1,6 +1,7 @@
 """Which common SNPs and which people enter the model, and how the SNPs form blocks."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,8 +65,11 @@ class Panel:
         variants = variants[variants["chromosome"] < N_CHROMOSOMES]
         if snp_list:
             with reading(Path(snp_list)), open_text(Path(snp_list)) as file:
-                words = file.read().replace(",", " ").replace(";", " ").replace('"', " ").split()
-            is_listed = variants["name"].str.lower().isin([word.lower() for word in words])
+                text = file.read().lower().replace('"', " ")
+            # A comma or a semicolon may part columns, or belong to an ID.
+            words = {*text.split(), *re.split(r"[\s,;]+", text)}
+            is_listed = variants["name"].str.lower().isin(words)
+            log.info(f"{snp_list} names {is_listed.sum():,} of {len(variants):,} autosomal SNPs")
             if not is_listed.any():
                 raise InputError(
                     f"{snp_list} names no autosomal SNP of {name}, whose IDs look like "

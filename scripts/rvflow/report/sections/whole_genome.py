@@ -35,7 +35,7 @@ def section(run: Run) -> Section | None:
         [
             Text(
                 "Each test allows for what common SNPs on the other chromosomes predict. The share is of "
-                "the variance that the covariates leave, predicted out of sample."
+                "the variance that the covariates leave. With few people it is too high."
             ),
             Table(table, formats={EXPLAINED: "{:.1%}"}),
         ],
