@@ -27,6 +27,7 @@ if plan.annotates:
         params:
             files=fingerprint(*(plan.deeprvat_files or [settings.reference.genes])),
             exon_distance=settings.annotations.exon_distance,
+            exon_sources=settings.annotations.exon_sources,
         script:
             "../scripts/steps/assign_genes.py"
 
@@ -126,5 +127,6 @@ if plan.annotates:
         params:
             files=fingerprint(*settings.annotations.tables),
             sources=annotation.joined(),
+            purged_caches=[WORK + "/cache"] if settings.withdrawn else [],
         script:
             "../scripts/steps/annotate_variants.py"

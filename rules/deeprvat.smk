@@ -74,6 +74,7 @@ rule adopt_model:
         runtime=minutes(60),
     params:
         files=lambda wildcards: models.pretrained_version(wildcards.set),
+        muted=lambda wildcards: models.muted_inputs(wildcards.set),
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
     script:
         "../scripts/steps/adopt_model.py"

@@ -6,6 +6,7 @@ rule follow_up_hits:
     output:
         variants=["{set}/hit_variants.tsv", "{set}/per_person/hit_variants.tsv"],
         positions=["{set}/hit_positions.tsv", "{set}/per_person/hit_positions.tsv"],
+        overlaps="{set}/hit_overlaps.tsv",
     log:
         "logs/{set}/follow_up_hits.log",
     conda:
@@ -90,6 +91,7 @@ rule test_conditionally:
     params:
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
         methods=lambda wildcards: plan.all_method_settings(wildcards.set),
+        min_carriers=lambda wildcards: plan.sets[wildcards.set].min_carriers,
         code=method_code,
     script:
         "../scripts/steps/test_conditionally.py"

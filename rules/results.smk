@@ -21,6 +21,7 @@ rule write_tables:
         runtime=minutes(lambda mb: 10 + mb.outcomes),
     params:
         settings=lambda wildcards: plan.result_settings(wildcards.set),
+        min_carriers=lambda wildcards: plan.sets[wildcards.set].min_carriers,
     script:
         "../scripts/steps/write_tables.py"
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 from bed_reader import to_bed
+from bgen import BgenReader, BgenWriter
 from scipy import stats
 
 import dense
@@ -29,6 +30,19 @@ def write_plink(stem, counts, positions, samples, contig="1"):
     return [stem.with_suffix(suffix) for suffix in (".bed", ".bim", ".fam")]
 
 
+def write_imputed(path, dosages, positions, samples):
+    """Returns the dosages as the file holds them."""
+    het, hom = np.round(255 * np.array([1 - abs(dosages - 1), np.maximum(dosages - 1, 0)])) / 255
+    with BgenWriter(path, len(samples), list(samples)) as writer:
+        for n, position in enumerate(positions):
+            shares = np.column_stack([1 - het[:, n] - hom[:, n], het[:, n], hom[:, n]]).clip(0)
+            writer.add_variant(f"v{n}", f"v{n}", "1", position, ["A", "C"], shares, bit_depth=8)
+    with BgenReader(path) as reader:
+        held = np.column_stack([variant.alt_dosage for variant in reader]).astype(float)
+    assert np.allclose(held, dosages, atol=0.01)
+    return held
+
+
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     """`shadow` is caused by a common variant, on whose haplotype lie the pLoFs of one gene."""
@@ -49,7 +63,10 @@ def study(tmp_path_factory):
     traits.to_csv(folder / "traits.tsv", sep="\t", index=False)
     positions = [rows["pos"].min() + 1000, 5_000_000]
     # In another order than the store's, and without its last ten people.
-    write_plink(folder / "common", common[-11::-1], positions, samples[-11::-1])
+    common += 0.2 * rng.random((6000, 2)) * (1 - common)  # as if imputed
+    common = write_imputed(folder / "common.bgen", common[-11::-1], positions, samples[-11::-1])[
+        ::-1
+    ]
     gwas = {"CHR": 1, "BP": positions, "A1": "A", "A2": "C", "P": [1e-200, 1e-300]}
     pd.DataFrame(gwas).to_csv(folder / "gwas.tsv.gz", sep="\t", index=False)
     content = yaml.safe_load((folder / "config.yaml").read_text())
@@ -69,7 +86,7 @@ def study(tmp_path_factory):
         "monti": {"null_draws": 20_000},
         "conditional": {
             "summary_statistics": dict.fromkeys(["shadow", "disease1"], "gwas.tsv.gz"),
-            "plink": "common",
+            "bgen": "common.bgen",
             "select": {"choose": "best"},
         },
     }
@@ -100,6 +117,7 @@ def test_each_method_finds_planted_genes_by_the_papers_rule(study):
     assert np.allclose(
         tested["p"], (by_gene.min() * by_gene.size()).clip(upper=1), rtol=1e-8, atol=0
     )
+    assert tests["n_carriers"].min() == 5 and genes["note"].str.contains("under 5 carriers").any()
     kinds = ["trait", "method", "mask", "test"]
     tests = tests.assign(chi2=stats.chi2.isf(tests["p"], 1))
     medians = tests.query("role != 'follow_up'").groupby(kinds)["chi2"].median()
@@ -117,14 +135,15 @@ def test_a_hit_that_a_common_variant_explains_goes_away(study):
     assert (own["p"] < 1e-10).all() and not own["significant_conditional"].any()
     assert set(own["variants"]) == {f"1:{rows['pos'].min() + 1000}:A:C"} and set(own["n"]) == {5990}
     x, y, g = inputs_of(folder, "shadow", rows.query("CADD_PHRED > 5")["variant"])
-    x = np.column_stack([x, common])
-    u, v = dense.u_and_v(x[:-10], y[:-10], False, g[:-10].sum(axis=1, keepdims=True))
+    u, v = dense.u_and_v(
+        np.column_stack([x[:-10], common]), y[:-10], False, g[:-10].sum(axis=1, keepdims=True)
+    )
     assert own["p_conditional"].iloc[0] == pytest.approx(
         stats.chi2.sf(u[0] ** 2 / v[0, 0], 1), rel=1e-7
     )
     unstudied = table.query("trait == 'trait1'")
     assert set(unstudied["note"]) == {"no summary statistics"}
-    assert (unstudied["p_conditional"] == unstudied["p"]).all()
+    assert unstudied[["p_conditional", "significant_conditional"]].isna().all(axis=None)
     independent = table.query("trait == 'disease1' and p < 1e-8")
     assert len(independent) and independent["significant_conditional"].all()
 
@@ -155,6 +174,7 @@ def test_follow_up_tables_equal_dense_tests_and_share_no_small_group(study):
     )
     for name in ("hit_variants.tsv", "hit_positions.tsv"):
         assert read_tsv(results / name)["n_carriers"].min() >= 5
+    assert "best_is_shared" in read_tsv(results / "hit_overlaps.tsv")
 
 
 def test_a_methods_setting_reruns_that_method_alone(study):
@@ -216,10 +236,19 @@ def test_choosing_variants_from_summary_statistics(locus, from_plink, settings, 
     assert sorted(chosen["pos"] // 1000) == expected
     for row in chosen.itertuples():
         own = counts[:, sites["pos"] == row.pos][:, 0]
-        assert (
-            genotypes.counts(int(row.file), int(row.row), int(row.allele))
-            == np.nan_to_num(own, nan=3)
-        ).all()
+        found = genotypes.dosages(int(row.file), int(row.row), int(row.allele))
+        assert np.array_equal(found, own, equal_nan=True)
+
+
+def test_haploid_and_multi_allelic_sites_of_a_bgen_file(locus):
+    folder, store, *_ = locus
+    with BgenWriter(folder / "x.bgen", 3, list(store.samples[:3])) as writer:
+        shares, ploidy = [[0.2, 0.8, np.nan], [1, 0, np.nan], [0, 0.6, 0.4]], np.uint8([1, 1, 2])
+        writer.add_variant("a", "a", "23", 1, ["A", "C"], np.array(shares), ploidy=ploidy)
+        writer.add_variant("b", "b", "23", 2, ["A", "C", "G"], np.eye(6)[[1, 4, 5]])
+    genotypes = SiteGenotypes(store, "bgen", [[folder / "x.bgen"]])
+    assert np.allclose(genotypes.dosages(0, 0, 1)[:4], [1.6, 0, 1.4, np.nan], equal_nan=True)
+    assert genotypes.dosages(0, 1, 2)[:3].tolist() == [0, 1, 2]
 
 
 def test_variants_that_are_not_genotyped_never_pass_silently(locus):

@@ -65,6 +65,7 @@ def study(tmp_path_factory):
         "rank_normalize": False,
         "correct_tails": False,
         "export_bgen": False,
+        "min_carriers": 1,
         "variants": {"max_maf": 0.01, "min_cadd": None},
         "staar": {"annotations": ["CADD_raw"]},
         "whole_genome": {"plink": "common", "export": False},
@@ -365,7 +366,7 @@ def test_the_api_repeats_the_workflows_tests(analysis, genes, method):
     )
 
 
-def test_the_api_scores_as_the_workflow_does_and_warns_of_a_model_without_its_folds(
+def test_the_api_scores_as_the_workflow_does_and_guards_a_model_without_its_folds(
     analysis, output, tmp_path
 ):
     model, stored = (
@@ -381,8 +382,10 @@ def test_the_api_scores_as_the_workflow_does_and_warns_of_a_model_without_its_fo
     own = analysis.test_scores(scores[::-1] + 3, stored.gene_id)
     assert np.allclose(own["neg_log10_p"], analysis.test(stored.gene_id, "deeprvat")["neg_log10_p"])
     moved = api.load_model(shutil.copytree(output / "model", tmp_path / "model"))
+    with pytest.raises(api.InputError, match="trained on these very genotypes"):
+        analysis.scores(stored.gene_id, moved)
     with pytest.warns(UserWarning, match="taken as new"):
-        assert not np.allclose(analysis.scores(stored.gene_id, moved), scores)
+        assert set(moved.ensemble_for(pd.Index(["another", "cohort"]), 1).fold_of_sample) == {-1}
 
 
 def test_the_api_runs_tests_that_the_set_did_not(study, analysis):

@@ -19,6 +19,7 @@ kinship:
   table: ukb_rel.dat # the default threshold takes relatives up to the third degree
 
 annotations:
+  exon_sources: [HAVANA] # GENCODE's curated transcripts
   vep: {cache: resources/vep/cache/homo_sapiens/115_GRCh38, condel: resources/condel}
   cadd: resources/cadd/*.tsv.gz
   alphamissense: resources/alphamissense/AlphaMissense_hg38.tsv.gz
@@ -56,10 +57,12 @@ phenotype_sets:
     people:
       keep: [european.txt] # field 22006
     methods: [deeprvat, burden_skat, staar, monti]
-    monti: {rlrt: false, threshold: 0.01}
+    staar: {min_eaf: 50}
+    monti: {rlrt: false, threshold: 0.01, min_eaf: 50}
+    correction: all_genes
     conditional:
       summary_statistics: {ldl_adjusted: pan_ukb/ldl.tsv.gz}
-      pgen: [imputed/*.pgen]
+      bgen: [imputed/*.bgen]
       select: {p_column: neglog10_pval_EUR}
     deeprvat:
       recipe: paper

@@ -23,6 +23,12 @@ ancestry:
   reference: 1000_genomes_pcs.tsv
   label: super_population
 
+annotations:
+  # The paper takes frequencies from the cohort alone.
+  vep: {cache: resources/vep/cache/homo_sapiens/115_GRCh38, gnomad_field: null}
+  spliceai: spliceai_scores.masked.snv.hg38.vcf.gz
+  deepripe: resources/deepripe
+
 phenotypes:
   tables: [phenotypes.tsv, projected_pcs.tsv]
   derived:
@@ -39,9 +45,10 @@ phenotype_sets:
     pruning: {against: EUR}
     variants: {min_cadd: null}
     methods: [monti]
+    correction: all_tests
     conditional:
       summary_statistics: {ldl: gwas/ldl.tsv.gz, hdl: gwas/hdl.tsv.gz}
-      pgen: [imputed/*.pgen]
+      bgen: [imputed/*.bgen]
       select: {choose: best, min_maf: 0}
 
   european:

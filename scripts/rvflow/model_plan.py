@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from rvflow.columns import DEEPSEA
 from rvflow.errors import InputError
 from rvflow.plan import Plan, fingerprint
 from rvflow.settings import MODEL_FILE
@@ -63,14 +64,25 @@ class ModelPlan:
             *(p for p in [*files["weights"], files["people"]] if isinstance(p, Path))
         )
 
+    def muted_inputs(self, name: str) -> list[str]:
+        """Components fitted here need not have the axes or signs that upstream's weights expect."""
+        is_upstreams = Path(self.pretrained_files(name)["weights"][0]).name == UPSTREAM_CONFIG
+        as_given = self._sets[name].deeprvat.original_scores
+        return (
+            DEEPSEA
+            if is_upstreams and self._plan.config.annotations.deepsea and not as_given
+            else []
+        )
+
     def notes(self, name: str) -> list[str]:
         if name in self.trained or name not in self.scored:
             return []
         files, notes = self.pretrained_files(name), []
         if Path(files["weights"][0]).name == UPSTREAM_CONFIG and not self._plan.deeprvat_files:
+            outcome = "are set to 0" if self.muted_inputs(name) else "may mean something else here"
             notes.append(
                 "Upstream has not published the DeepSEA components that its weights were trained on, "
-                "so those six inputs may mean something else here."
+                f"so those six inputs {outcome}."
             )
         if self._sets[name].deeprvat.original_scores:
             notes.append(

@@ -153,6 +153,7 @@ class StaarSettings:
     low_is_damaging: tuple[str, ...] = setting((SIFT,), "Annotations that are ranked in reverse")
     masks: dict[str, str] = setting({}, "Formulas by name, in place of the paper's five groups")
     every_part: bool = setting(False, "Also list each annotation's own six tests")
+    min_eaf: float = setting(0.0, "As for burden_skat; Clarke et al. use 50", ge=0)
 
     def __post_init__(self) -> None:
         names_in(*self.masks.values())
@@ -166,6 +167,7 @@ class MontiSettings:
     )
     threshold: float = setting(0.1, "Follow up a mask with a score test this small", gt=0, le=1)
     rlrt: bool = setting(True, "Follow up by the RLRT; false uses score tests, as Clarke et al. do")
+    min_eaf: float = setting(0.0, "As for burden_skat; Clarke et al. use 50", ge=0)
     min_impact: float = setting(0.8, "An amino acid needs a variant of this impact", gt=0, le=1)
     min_splice_score: float = setting(0.1, "A splice variant has this SpliceAI score", gt=0, le=1)
     min_rbp_effect: float = setting(0.25, "An RBP variant changes binding by this", gt=0, le=1)

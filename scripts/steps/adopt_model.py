@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rvflow.formats.folds import load_folds, save_folds
+from rvflow.formats.folds import check_new_cohort, load_folds, save_folds
 from rvflow.job import running
 from rvflow.methods.genes import GeneSource, genes_of_block
 from rvflow.methods.pretrained import load_pretrained
@@ -14,9 +14,12 @@ with running(globals()) as job, Store(Path(job.input.store)) as store:
         Path(job.input.weights[0]).parent,
         GeneSource.of(job.input, job.params.variant_filter),
         genes_of_block(Path(job.input.genes)),
+        job.params.muted,
     )
     folds = np.full(store.n_samples, -1)
     if job.input.people:
         folds = load_folds(Path(job.input.people), store.samples, models.n_folds, models.tag)
+    else:
+        check_new_cohort(models.cohort, store.samples, store.n_variants)
     save_folds(Path(job.output.folds), store.samples, folds, models.tag)
     save_record(Path(job.output.model), "model", models)

@@ -9,4 +9,6 @@ with running(globals()) as job:
         pairs_from_deeprvat(store, Path(job.input.upstream[0]).parent, *outputs)
     else:
         sources = Path(job.input.reference), Path(job.input.gene_model)
-        pairs_from_gene_model(store, *sources, job.params.exon_distance, *outputs)
+        pairs_from_gene_model(
+            store, *sources, job.params.exon_distance, *outputs, job.params.exon_sources
+        )

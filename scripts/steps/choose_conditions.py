@@ -29,6 +29,4 @@ with running(globals()) as job, Store(Path(job.input.store)) as store:
         chosen = gwas_conditions(
             own["summary_statistics"], hits, genotypes, cohort.included, select
         )
-    save_conditions(
-        Path(job.output.table), Path(job.output.calls), chosen, genotypes, store.samples
-    )
+    save_conditions(Path(job.output.table), Path(job.output.calls), chosen, genotypes)

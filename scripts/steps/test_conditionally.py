@@ -6,9 +6,8 @@ from rvflow.methods.engine import load_method
 from rvflow.methods.genes import GeneSource
 from rvflow.methods.results import load_hits
 from rvflow.phenotypes.cohort import load_cohort
-from rvflow.store.genotypes import Store
 
-with running(globals()) as job, Store(Path(job.input.store)) as store:
+with running(globals()) as job:
     source = GeneSource.of(job.input, job.params.variant_filter)
     hits = load_hits(Path(job.input.results))
     retests = {
@@ -19,7 +18,7 @@ with running(globals()) as job, Store(Path(job.input.store)) as store:
         hits,
         Path(job.input.conditions),
         Path(job.input.calls),
-        store.samples,
         load_cohort(Path(job.input.cohort)),
         retests | retest_scores([Path(path) for path in job.input.scores], hits),
+        job.params.min_carriers,
     )

@@ -7,6 +7,9 @@ from rvflow.store.frames import load_frame
 with running(globals()) as job:
     outcomes, gene_table = [Path(path) for path in job.input.outcomes], Path(job.input.genes)
     genes = load_frame(gene_table, "gene table")
-    results = gene_results(combine_files(outcomes), genes, **job.params.settings)
-    write_tests(outcomes, gene_table, Path(job.output.tests), Path(job.output.inflation))
+    min_carriers = job.params.min_carriers
+    results = gene_results(combine_files(outcomes, min_carriers), genes, **job.params.settings)
+    write_tests(
+        outcomes, gene_table, Path(job.output.tests), Path(job.output.inflation), min_carriers
+    )
     write_gene_results(results, Path(job.output.genes), Path(job.output.results))

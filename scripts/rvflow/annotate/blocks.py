@@ -2,9 +2,11 @@
 
 import logging
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,8 @@ from rvflow.store.frames import frame_columns, load_frame, save_frame
 log = logging.getLogger(__name__)
 KIND, CACHE_KIND = "annotation block", "annotation cache"
 ROW = "__row"
-KEY = ["pos", "ref", "alt", "gene_id"]
+SITE = ["pos", "ref", "alt"]
+KEY = [*SITE, "gene_id"]
 
 
 def annotate_block(
@@ -59,9 +62,31 @@ def _cached_or_computed(source: Source, rows: pd.DataFrame, cache: Path) -> pd.D
         chunk = new.iloc[start : start + source.rows_per_chunk]
         found.append(source.annotate(chunk).reindex(chunk.index)[columns].astype(np.float32))
         for contig, own in chunk.groupby("chrom", sort=False):
-            name = f"{own['pos'].min()}-{own['pos'].max()}-{uuid.uuid4().hex}.parquet"
-            save_frame(cache / quote(contig, safe="") / name, CACHE_KIND, own[KEY].join(found[-1]))
+            _save_shard(cache / quote(contig, safe=""), own[KEY].join(found[-1]))
     return pd.concat(found)
+
+
+def _save_shard(folder: Path, rows: pd.DataFrame) -> None:
+    name = f"{rows['pos'].min()}-{rows['pos'].max()}-{uuid.uuid4().hex}.parquet"
+    save_frame(folder / name, CACHE_KIND, rows)
+
+
+def forget_other_sites(caches: Path, pairs: Path) -> None:
+    """Every cache keeps only today's variants, so none that only a withdrawn person carried."""
+    shards = defaultdict(list)
+    for path in caches.glob("*/*/*-*-*.parquet"):
+        shards[unquote(path.parent.name)].append(path)
+    for rows in progress(load_pairs(pairs), "contigs"):
+        sites = pd.MultiIndex.from_frame(rows[SITE].drop_duplicates())
+        for path in shards.pop(rows["chrom"].iloc[0], []):
+            cached = load_frame(path, CACHE_KIND)
+            kept = sites.get_indexer(pd.MultiIndex.from_frame(cached[SITE])) >= 0
+            if not kept.all():
+                if kept.any():
+                    _save_shard(path.parent, cached[kept])
+                path.unlink()
+    for path in chain(*shards.values()):
+        path.unlink()
 
 
 def _from_cache(folder: Path, rows: pd.DataFrame, columns: list[str]) -> list[pd.DataFrame]:

@@ -1,7 +1,7 @@
 """The pairs of a variant and a gene that get a row, with the columns that need no source."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -41,9 +41,10 @@ def pairs_from_gene_model(
     exon_distance: int,
     folder: Path,
     gene_table: Path,
+    exon_sources: Sequence[str] = (),
 ) -> None:
     reference = Reference(reference_folder)
-    model = read_gene_model(gene_model, reference)
+    model = read_gene_model(gene_model, reference, exon_sources=exon_sources)
     context = model.genes.set_index("gene_id").filter(GENE_CONTEXT)
 
     def rows_of(variants: pd.DataFrame) -> pd.DataFrame:

@@ -24,7 +24,7 @@ from rvflow.formats.result_tables import read_table
 from rvflow.methods.engine import load_method, run_method
 from rvflow.methods.genes import GeneSource
 from rvflow.methods.outcomes import as_table
-from rvflow.methods.results import KEY, TEST_COLUMNS, combine_tests
+from rvflow.methods.results import KEY, TEST_COLUMNS, combine_tests, without_few_carriers
 from rvflow.methods.score_tests import score_outcomes
 from rvflow.methods.staar import write_quantiles
 from rvflow.phenotypes.cohort import Cohort, load_cohort
@@ -133,6 +133,8 @@ class Analysis:
             )
         else:
             outcomes = self._set_tests(method, settings, groups)
+        [used] = self.record["settings"]["phenotype_sets"].values()
+        outcomes = without_few_carriers(outcomes, used["min_carriers"])
         rows = pd.DataFrame({"trait": traits}, dtype="str").merge(
             found.drop(columns="n_variants"), how="cross"
         )
@@ -195,7 +197,7 @@ class Analysis:
 
     def _ensemble(self, model: Model) -> Any:
         if model not in self._ensembles:
-            self._ensembles[model] = model.ensemble_for(self._store.samples)
+            self._ensembles[model] = model.ensemble_for(self._store.samples, self._store.n_variants)
         return self._ensembles[model]
 
     def _traits(self, traits: Names | None) -> list[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rvflow.api.paths import PathLike, absolute
 from rvflow.errors import InputError, listing
-from rvflow.formats.folds import load_folds
+from rvflow.formats.folds import check_new_cohort, load_folds
 from rvflow.model_plan import FOLDS
 from rvflow.settings import MODEL_FILE
 
@@ -38,9 +38,10 @@ class Model:
         scores = self._for_variants.baseline + self._for_variants.score_variants(values)[-1]
         return pd.Series(scores.astype(float), annotations.index, name="score")
 
-    def ensemble_for(self, samples: pd.Index) -> "Ensemble":
+    def ensemble_for(self, samples: pd.Index, n_variants: int) -> "Ensemble":
         """Scores each of these people with the networks that did not train on them."""
         if self._folds is None:
+            check_new_cohort(self._models.cohort, samples, n_variants)
             warnings.warn(
                 "Everyone is taken as new to the model. If some trained it, tests of its training "
                 "traits are inflated: give load_model its folds.tsv as `trained_people`.",

@@ -198,6 +198,9 @@ class Annotations(Section):
     exon_distance: int = Field(
         300, ge=0, description="A variant belongs to each gene with an exon this near"
     )
+    exon_sources: list[str] = Field(
+        [], description="Only exons with one of these in the gene model's second column; [] is all"
+    )
     blocks: int | None = Field(
         None, ge=1, le=10_000, description="Jobs per source; by default from the input's size"
     )

@@ -17,7 +17,7 @@ class Conditional(Section):
     )
     plink: InputPaths = Field([], description="Their genotypes as .bed; by default the store's")
     pgen: InputPaths = Field([], description="Or as .pgen")
-    bgen: InputPaths = Field([], description="Or as BGEN of hard calls")
+    bgen: InputPaths = Field([], description="Or as BGEN")
     select: ConditioningSettings = Field(
         ConditioningSettings(), description="Which variants of the summary statistics"
     )

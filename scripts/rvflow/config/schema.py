@@ -126,8 +126,13 @@ class _PhenotypeSet(Section):
         description=f"Any of {', '.join(METHODS)}",
     )
     alpha: float = Field(0.05, gt=0, lt=1, description="The error rate for each trait and method")
-    correction: Literal["bonferroni", "fdr"] = Field(
-        "bonferroni", description="Across genes: bonferroni, or fdr for Benjamini and Hochberg's"
+    correction: Literal["bonferroni", "fdr", "all_genes", "all_tests"] = Field(
+        "bonferroni",
+        description="Over the genes tested: bonferroni, or fdr for Benjamini and Hochberg's. Or "
+        "Bonferroni's over all_genes of the gene model, or a method's all_tests of all traits",
+    )
+    min_carriers: int = Field(
+        5, ge=1, description="A mask with fewer carriers gets no result, which would reveal theirs"
     )
     pretrained: InputPath | None = Field(
         None, description="Score with this folder's model: a set's `model`, or upstream's"

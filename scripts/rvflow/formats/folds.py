@@ -1,5 +1,6 @@
 """Which fold left each person out. It is kept apart from the model, which can then be shared."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,20 @@ COLUMNS = ["sample", "fold", "model"]
 def save_folds(path: Path, samples: pd.Index, fold_of_sample: np.ndarray, model: str) -> None:
     table = pd.DataFrame({"sample": samples, "fold": fold_of_sample + 1, "model": model})
     write_table(path, table[fold_of_sample >= 0], for_reading_back=True)
+
+
+def cohort_tag(samples: pd.Index, n_variants: int) -> str:
+    """Recognises a store, and gives away none of its IDs."""
+    return hashlib.sha256("\n".join([*samples, str(n_variants)]).encode()).hexdigest()[:16]
+
+
+def check_new_cohort(trained_on: str, samples: pd.Index, n_variants: int) -> None:
+    """For a model that comes without its folds."""
+    if trained_on == cohort_tag(samples, n_variants):
+        raise InputError(
+            "The pretrained model was trained on these very genotypes, so without its folds the tests "
+            "would be inflated. Give per_person/folds.tsv of the set that made it as `trained_people`."
+        )
 
 
 def load_folds(path: Path, samples: pd.Index, n_folds: int, model: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Protein-coding genes from a GTF or GFF3 file, as GENCODE and Ensembl write them."""
 
 import csv
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -39,7 +40,10 @@ class GeneModel:
     chosen: pd.DataFrame  # CHOSEN: the exons and CDS of one transcript each, in order of position
 
 
-def read_gene_model(path: Path, reference: Reference, n_lines: int | None = None) -> GeneModel:
+def read_gene_model(
+    path: Path, reference: Reference, n_lines: int | None = None, exon_sources: Sequence[str] = ()
+) -> GeneModel:
+    """`exon_sources` narrow the exons, and the genes to those with one. A gene keeps its transcript."""
     parts = _read_parts(path, n_lines)
     contigs = parts["chrom"].unique()
     parts = parts.assign(chrom=reference.respell(parts["chrom"])).dropna(subset="chrom")
@@ -52,6 +56,8 @@ def read_gene_model(path: Path, reference: Reference, n_lines: int | None = None
     parts["contig_rank"] = parts["chrom"].map(order)
     # Pseudo-autosomal genes may have one ID on X and Y. Their variants are called on X.
     parts = parts[parts["contig_rank"] == parts.groupby("gene_id")["contig_rank"].transform("min")]
+    wanted = _of_sources(path, parts, exon_sources) if exon_sources else parts
+    parts = parts[parts["gene_id"].isin(wanted["gene_id"].unique())]
     genes = parts.groupby("gene_id", as_index=False).agg(
         gene_name=("gene_name", "first"),
         chrom=("chrom", "first"),
@@ -63,11 +69,21 @@ def read_gene_model(path: Path, reference: Reference, n_lines: int | None = None
     genes["gene_name"] = genes["gene_name"].fillna(genes["gene_id"])
     genes = genes.merge(_choose_transcripts(parts), how="left", on="gene_id")
     genes = genes.sort_values(["contig_rank", "pos", "gene_id"], ignore_index=True)
-    exons = parts[["gene_id", "chrom", "start", "end"]].drop_duplicates()
+    exons = wanted[["gene_id", "chrom", "start", "end"]].drop_duplicates()
     chosen = parts[parts["transcript_id"].isin(genes["transcript_id"])]
     chosen = _with_stop_codons(chosen)
     _check_start_codons(path, chosen, reference)
     return GeneModel(genes.drop(columns="contig_rank"), exons, chosen[CHOSEN])
+
+
+def _of_sources(path: Path, parts: pd.DataFrame, sources: Sequence[str]) -> pd.DataFrame:
+    folded = parts["source"].str.lower()
+    if absent := [name for name in sources if not (folded == name.lower()).any()]:
+        raise InputError(
+            f"annotations.exon_sources: no exon of {path} is from '{absent[0]}'. Choose among "
+            f"{listing(parts['source'].unique())}."
+        )
+    return parts[folded.isin([name.lower() for name in sources])]
 
 
 def _check_start_codons(path: Path, chosen: pd.DataFrame, reference: Reference) -> None:
@@ -160,7 +176,7 @@ def _with_attributes(lines: pd.DataFrame) -> pd.DataFrame:
     marks["coding"] = value("transcript_type|transcript_biotype|biotype") == CODING
     marks["complete"] = ~text.str.contains("cds_start_NF|cds_end_NF")
     values = {name: value(key) for name, key in keys.items()}
-    return lines.drop(columns=["source", "score", "attributes"]).assign(**values, **marks)
+    return lines.drop(columns=["score", "attributes"]).assign(**values, **marks)
 
 
 def _inherit_from_parents(parts: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
@@ -174,7 +190,7 @@ def _inherit_from_parents(parts: pd.DataFrame, others: pd.DataFrame) -> pd.DataF
     )
     transcripts = others[["id", "parent", *MARKS]].assign(transcript_id=own_id)
     transcripts = transcripts.merge(genes, on="parent").drop(columns="parent")
-    parts = parts[["chrom", "feature", "start", "end", "strand", "phase"]].assign(
+    parts = parts[["chrom", "source", "feature", "start", "end", "strand", "phase"]].assign(
         id=parts["parent"].str.split(",")
     )
     return parts.explode("id").astype({"id": "str"}).merge(transcripts, on="id")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rvflow.formulas import names_in
-from rvflow.methods.engine import Carriers, Mask, Method, Test, UntestableError
+from rvflow.methods.engine import Carriers, Mask, Method, Test
 from rvflow.methods.genes import Gene, GeneSource
 from rvflow.methods.masks import beta_weights, evaluate, holds, with_unknown_as_mean
 from rvflow.settings import BurdenSkatSettings
@@ -58,10 +58,7 @@ class Description(Method):
                     yield Mask(name + suffix, select(gene.genotypes, chosen), own)
 
     def tests(self, mask: Mask, carriers: Carriers) -> Iterator[Test]:
-        null, min_eaf = carriers.null, self.settings.min_eaf
-        # Rounding must not lose a gene at the limit.
-        if carriers.frequency.sum() * (null.n_cases or null.n) < min_eaf * (1 - 1e-9):
-            raise UntestableError(f"EAF below {min_eaf:g}")
+        carriers.require_eaf(self.settings.min_eaf)
         for name in self.settings.tests:
             yield Test(name, self._test(name, mask, carriers, self.settings.beta))
 

@@ -13,14 +13,14 @@ from rvflow.columns import PAIR
 from rvflow.formats.result_tables import write_table
 from rvflow.methods.engine import Method, run_method
 from rvflow.methods.outcomes import as_table
-from rvflow.methods.results import KEY, combine_tests, with_printed_p
+from rvflow.methods.results import KEY, combine_tests, with_printed_p, without_few_carriers
 from rvflow.methods.score_tests import score_outcomes
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.progress import progress
 from rvflow.settings import REGENIE_SCORES, SCORE_METHODS
 from rvflow.stats.null import NullModel, UnfittableError, with_covariates
+from rvflow.store.conditions import load_dosages
 from rvflow.store.frames import load_frame
-from rvflow.store.genotypes import MISSING, Store
 from rvflow.store.scores import load_scores
 
 # From some rows of the gene table, and null models, to outcomes.
@@ -49,29 +49,31 @@ def write_conditional(
     path: Path,
     hits: pd.DataFrame,
     condition_table: Path,
-    condition_store: Path,
-    samples: pd.Index,
+    dosages: Path,
     cohort: Cohort,
     retests: Mapping[str, Retest],
+    min_carriers: int,
 ) -> None:
     conditions = load_frame(condition_table, "condition table")
     notes = conditions.query("note != ''").groupby(PAIR)["note"].first()
     used = conditions.query("row >= 0").sort_values("row").groupby(PAIR)
     hits = hits.join(used["name"].agg(",".join).rename("variants"), on=PAIR)
     hits = hits.drop(columns="note").join(notes, on=PAIR)
-    with Store(condition_store) as store:
-        tests = _conditional_tests(hits, store, samples, cohort, retests)
-        after = pd.DataFrame(tests, columns=[*KEY, "n", "log_p_conditional", "why"])
+    tests = _conditional_tests(hits, dosages, cohort, retests, min_carriers)
+    after = pd.DataFrame(tests, columns=[*KEY, "n", "log_p_conditional", "why"])
     results = hits.merge(after.astype(dict.fromkeys([*KEY, "why"], "str")), how="left", on=KEY)
-    is_unchanged = results["variants"].isna()
+    # A note says that the signal to condition on is unknown, so the hit is not shown to be independent.
+    is_in_doubt = results["note"].notna()
+    is_unchanged = results["variants"].isna() & ~is_in_doubt
     log_p = results["log_p_conditional"].astype(float).mask(is_unchanged, results["log_p"])
     sizes = {trait: null.n for trait, null in cohort.null_models().items()}
     why = results["why"].where(log_p.isna()).mask(is_unchanged, "no variant to condition on")
+    remains = (log_p < results["log_threshold"]).astype("boolean")
     results = results.assign(
         n=results["n"].mask(is_unchanged, results["trait"].map(sizes)).astype("Int64"),
         log_p_conditional=log_p,
         neg_log10_p_conditional=log_p.abs() / math.log(10),
-        significant_conditional=log_p < results["log_threshold"],
+        significant_conditional=remains.mask(log_p.isna() | (remains & is_in_doubt)),
         note=results["note"].astype("str").fillna(why).fillna(""),
     )
     write_table(path, with_printed_p(results)[COLUMNS])
@@ -79,26 +81,25 @@ def write_conditional(
 
 def _conditional_tests(
     hits: pd.DataFrame,
-    store: Store,
-    samples: pd.Index,
+    dosages: Path,
     cohort: Cohort,
     retests: Mapping[str, Retest],
+    min_carriers: int,
 ) -> Iterator[tuple[Any, ...]]:
     """Hits of a trait that share their variants share one null model."""
-    names, people = pd.Index(store.variants()["name"]), store.samples.get_indexer(samples)
     groups = (
         (nulls, key, own)
         for some, nulls in cohort.by_contig(hits.dropna(subset="variants"))
         for key, own in some.groupby(["trait", "variants"])
     )
     for nulls, (trait, variants), own in progress(groups, "null models"):
-        values = np.where(people >= 0, cohort.values[cohort.traits.index(trait)], np.nan)
-        analysed = ~np.isnan(values)
-        counts = store.read(names.get_indexer(variants.split(","))).toarray()[:, people[analysed]]
-        called = counts != MISSING
-        means = (counts * called).sum(axis=1) / np.maximum(called.sum(axis=1), 1)
+        has_person, given = load_dosages(dosages, variants.split(","))
+        values = np.where(has_person, cohort.values[cohort.traits.index(trait)], np.nan)
+        given = given[~np.isnan(values)]
+        called = ~np.isnan(given)
+        means = np.nansum(given, axis=0, dtype=float) / np.maximum(called.sum(axis=0), 1)
         try:
-            null = with_covariates(nulls[trait], values, np.where(called.T, counts.T, means))
+            null = with_covariates(nulls[trait], values, np.where(called, given, means))
         except UnfittableError as error:
             yield from ((*key, None, math.nan, str(error)) for key in own[KEY].to_numpy())
             continue
@@ -106,5 +107,5 @@ def _conditional_tests(
             if (retest := retests.get(hit["method"].iloc[0])) is None:
                 yield *hit[KEY].iloc[0], None, math.nan, "add burden_skat for a conditional test"
                 continue
-            combined = combine_tests(retest(hit, {trait: null}))
-            yield *hit[KEY].iloc[0], null.n, *combined.iloc[0]
+            combined = combine_tests(without_few_carriers(retest(hit, {trait: null}), min_carriers))
+            yield *hit[KEY].iloc[0], null.n, *combined[["log_p", "note"]].iloc[0]

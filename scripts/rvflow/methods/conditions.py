@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from rvflow.columns import PAIR
 from rvflow.errors import InputError, listing, suggestion
@@ -16,8 +15,8 @@ from rvflow.formats.variant_tables import VariantTable
 from rvflow.methods.site_genotypes import PLACE, SITE, SiteGenotypes
 from rvflow.progress import progress
 from rvflow.settings import ConditioningSettings
+from rvflow.store.conditions import save_dosages
 from rvflow.store.frames import save_frame
-from rvflow.store.genotypes import MISSING, create_store
 
 log = logging.getLogger(__name__)
 LD_PEOPLE = 10_000
@@ -110,9 +109,9 @@ def _leads(
         np.empty(len(sites)),
     )
     for column, place in enumerate(progress(sites[PLACE].to_numpy(), "variants")):
-        own = genotypes.counts(*place)[people]
-        counts[:, column] = np.where(own == MISSING, MISSING_COUNT, own)[for_ld]
-        frequency[column] = own[own != MISSING].sum() / max(2 * (own != MISSING).sum(), 1)
+        own = genotypes.dosages(*place)[people]
+        counts[:, column] = np.nan_to_num(np.rint(own[for_ld]), nan=MISSING_COUNT)
+        frequency[column] = np.nansum(own) / max(2 * np.isfinite(own).sum(), 1)
     signals = signals.assign(column=pd.Index(sites["name"]).get_indexer(signals["name"]))
     is_common = np.minimum(frequency, 1 - frequency) > settings.min_maf
     signals = signals[is_common[signals["column"]]].drop_duplicates(["trait", "name"])
@@ -153,9 +152,9 @@ def check_people(genotypes: SiteGenotypes, included: np.ndarray) -> None:
 
 
 def save_conditions(
-    table: Path, store: Path, conditions: pd.DataFrame, genotypes: SiteGenotypes, samples: pd.Index
+    table: Path, dosages: Path, conditions: pd.DataFrame, genotypes: SiteGenotypes
 ) -> None:
-    """The table names rows of a small store, which holds only the people with genotypes."""
+    """`row` puts the variants in order, and is -1 for a note."""
     conditions = conditions.reindex(columns=[*PAIR, *PLACE, "name", "note"])
     conditions = conditions.drop_duplicates([*PAIR, "name", "note"])
     if len(conditions) and (most := conditions.groupby(PAIR).size().max()) > MOST_CONDITIONS:
@@ -164,10 +163,8 @@ def save_conditions(
             "Set a `window` or a lower `max_p` under `conditional.select`."
         )
     sites = conditions.dropna(subset="name").drop_duplicates("name").sort_values(PLACE)
-    with create_store(store, samples[genotypes.has_person].tolist()) as writer:
-        for place in sites[PLACE].to_numpy(int):
-            writer.append(sparse.csr_array(genotypes.counts(*place)[None, genotypes.has_person]))
-        writer.describe(sites[["name"]].astype("str"))
+    by_variant = (genotypes.dosages(*place) for place in sites[PLACE].to_numpy(int))
+    save_dosages(dosages, sites["name"].tolist(), genotypes.has_person, by_variant)
     rows = pd.Index(sites["name"]).get_indexer(conditions["name"])
     save_frame(
         table, "condition table", conditions[[*PAIR, "name", "note"]].astype("str").assign(row=rows)

@@ -44,6 +44,11 @@ class Carriers:
         self.frequency = self.allele_count / (2 * np.maximum(null.n - n_missing, 1))
         self.n_variants = int(np.count_nonzero(self.allele_count))
 
+    def require_eaf(self, least: float) -> None:
+        """The expected allele frequency filter. Rounding must not lose a gene at the limit."""
+        if self.frequency.sum() * (self.null.n_cases or self.null.n) < least * (1 - 1e-9):
+            raise UntestableError(f"EAF below {least:g}")
+
 
 class Test(NamedTuple):
     name: str

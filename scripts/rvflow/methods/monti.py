@@ -110,6 +110,7 @@ class Description(Method):
 
     def tests(self, mask: FunctionalMask, carriers: Carriers) -> Iterator[Test]:
         """`finish` makes each form's own p-value from these."""
+        carriers.require_eaf(self.settings.min_eaf)
         null = carriers.null
         if mask.name == "plof":
             yield Test("collapse", column_test(null, self.collapsed(mask, carriers)))

@@ -1,6 +1,7 @@
 """Models that were trained elsewhere: by rvflow, or by upstream DeepRVAT."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,10 @@ PUBLISHED_RARITY = 10.0, 569.0
 GENES_THAT_SET_THE_SCALE = 200
 
 
-def load_pretrained(folder: Path, source: GeneSource, genes: pd.DataFrame) -> Models:
+def load_pretrained(
+    folder: Path, source: GeneSource, genes: pd.DataFrame, muted: Sequence[str] = ()
+) -> Models:
+    """Upstream's models get 0 for the `muted` inputs."""
     if (folder / MODEL_FILE).is_file():
         models = load_record(folder / MODEL_FILE, "model", Models)
         check_annotations_exist(models.scaling.names, source.available)
@@ -31,6 +35,8 @@ def load_pretrained(folder: Path, source: GeneSource, genes: pd.DataFrame) -> Mo
     names = deeprvat_models.read_input_names(folder)
     parameters = deeprvat_models.read_parameters(folder, layer_shapes(len(names)))
     scaling = upstream_scaling(names).within("MAF_MB", *PUBLISHED_RARITY)
+    for name in muted:
+        scaling = scaling.within(name, 0, 0)
     some = genes[:: -(-len(genes) // GENES_THAT_SET_THE_SCALE)]
     rows = pd.concat(own[own["qualifies"]] for own in source.rows(some, [*names, PLOF]))
     if rows.empty:

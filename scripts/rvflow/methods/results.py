@@ -29,15 +29,40 @@ GENE_COLUMNS = [
 ]
 
 
+def without_few_carriers(outcomes: pd.DataFrame, min_carriers: int) -> pd.DataFrame:
+    """A note in place of the results of each mask that has a test of fewer carriers.
+
+    Even the p-value must go: that of one carrier says how extreme they are, or that they are a case.
+    """
+    few = outcomes["n_carriers"].between(1, min_carriers - 1)
+    if not few.any():
+        return outcomes
+    few = few.groupby([outcomes[name] for name in [*KEY, "mask"]]).transform("any")
+    blanks = {
+        **dict.fromkeys(["log_p", "beta", "se"], math.nan),
+        **dict.fromkeys(["n_variants", "n_carriers"], 0),
+        "note": f"under {min_carriers} carriers",
+    }
+    return outcomes.assign(
+        **{
+            name: outcomes[name].mask(few, blank)
+            for name, blank in blanks.items()
+            if name in outcomes
+        }
+    )
+
+
 def combine_tests(outcomes: pd.DataFrame) -> pd.DataFrame:
     """By trait, gene and method: Bonferroni over the tests that count, and why any was not run."""
     outcomes = outcomes[outcomes["role"] == COUNTS]
     by_gene = outcomes.groupby(KEY)["log_p"]
-    log_p = (by_gene.min() + np.log(by_gene.count().clip(lower=1))).clip(upper=0)
+    n_tests = by_gene.count()
+    log_p = (by_gene.min() + np.log(n_tests.clip(lower=1))).clip(upper=0)
     untested = outcomes[outcomes["note"] != ""].drop_duplicates([*KEY, "mask"])
     reasons = untested["mask"] + ": " + untested["note"] + "; "
     notes = reasons.groupby([untested[name] for name in KEY]).sum().str.removesuffix("; ")
-    return pd.DataFrame({"log_p": log_p, "note": notes.reindex(log_p.index).astype("str")})
+    notes = notes.reindex(log_p.index).astype("str")
+    return pd.DataFrame({"log_p": log_p, "note": notes, "n_tests": n_tests})
 
 
 def gene_results(
@@ -48,11 +73,17 @@ def gene_results(
     alpha: float,
     correction: str = "bonferroni",
 ) -> pd.DataFrame:
-    """A row for every gene, corrected over the genes tested for that trait and method."""
+    """A row for every gene, by default corrected over the genes tested for that trait and method."""
     rows = pd.MultiIndex.from_product([traits, genes["gene_id"], methods], names=KEY)
     results = combined.reindex(rows).reset_index().merge(genes, on="gene_id", how="left")
     family = [results["trait"], results["method"]]
-    log_n = np.log(results["log_p"].groupby(family).transform("count").clip(lower=1))
+    n = results["log_p"].groupby(family).transform("count")
+    if correction == "all_genes":
+        n[:] = len(genes)
+    elif correction == "all_tests":  # a gene's p-value allows for its own tests already
+        n_tests = results["n_tests"].fillna(0)
+        n = n_tests.groupby(results["method"]).transform("sum") / n_tests.clip(lower=1)
+    log_n = np.log(n.clip(lower=1))
     adjusted = results["log_p"] + log_n
     if correction == "fdr":
         adjusted -= np.log(results["log_p"].groupby(family).rank(method="max"))
@@ -71,8 +102,11 @@ def gene_results(
     return results.assign(note=results["note"].astype("str").fillna(fallback))
 
 
-def combine_files(outcome_paths: Sequence[Path]) -> pd.DataFrame:
-    return pd.concat(combine_tests(load_outcomes([path])) for path in outcome_paths)
+def combine_files(outcome_paths: Sequence[Path], min_carriers: int = 1) -> pd.DataFrame:
+    return pd.concat(
+        combine_tests(without_few_carriers(load_outcomes([path]), min_carriers))
+        for path in outcome_paths
+    )
 
 
 def lambda_gc(log_p: np.ndarray | pd.Series) -> float:
@@ -89,7 +123,11 @@ def with_printed_p(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def write_tests(
-    outcome_paths: Sequence[Path], gene_table: Path, tests_tsv: Path, inflation_tsv: Path
+    outcome_paths: Sequence[Path],
+    gene_table: Path,
+    tests_tsv: Path,
+    inflation_tsv: Path,
+    min_carriers: int,
 ) -> None:
     """Each file holds neighbouring genes, so the order is the same however the work was split."""
     places = load_frame(gene_table, "gene table")[["gene_id", "gene_name", "chrom", "pos"]]
@@ -97,7 +135,8 @@ def write_tests(
 
     def pieces() -> Iterator[pd.DataFrame]:
         for path in progress(outcome_paths, "files"):
-            tests = places.merge(load_outcomes([path]).dropna(subset="log_p"), on="gene_id")
+            outcomes = without_few_carriers(load_outcomes([path]), min_carriers)
+            tests = places.merge(outcomes.dropna(subset="log_p"), on="gene_id")
             for kind, own in tests[tests["role"] != FOLLOW_UP].groupby(KIND_OF_TEST)["log_p"]:
                 log_p[kind].append(own.to_numpy())
             yield with_printed_p(tests)[TEST_COLUMNS]

@@ -35,17 +35,24 @@ class SiteGenotypes:
         # An insertion and a deletion can be each other's swap, so the given order comes first.
         return wanted.merge(pd.concat([sites, swapped]).drop_duplicates(SITE), on=SITE)
 
-    def counts(self, file: int, row: int, allele: int) -> np.ndarray:
-        """Copies of an allele, or MISSING."""
+    def dosages(self, file: int, row: int, allele: int) -> np.ndarray:
+        """Expected copies of an allele, or NaN. A site of more than two alleles needs hard calls."""
         if not self._readers:
-            return self._store.read(np.array([row])).toarray()[0]
+            counts = self._store.read(np.array([row])).toarray()[0]
+            return np.where(counts == MISSING, np.nan, counts)
         reader = self._readers[file]
-        samples, first, second = reader.calls(row, 0)
-        second = np.where(second == NO_ALLELE, first, second)
-        counts = np.zeros(len(reader.samples), np.int8)
-        copies = (first == allele).astype(np.int8) + (second == allele)
-        counts[samples] = np.where((first == NO_CALL) | (second == NO_CALL), MISSING, copies)
-        return np.where(self.has_person, counts[self._columns[file]], MISSING).astype(np.int8)
+        [site] = reader.sites(range(row, row + 1))
+        if len(site.alleles) == 2:
+            [values] = reader.dosages(np.array([row]))
+        else:
+            samples, first, second = reader.calls(row, 0)
+            second = np.where(second == NO_ALLELE, first, second)
+            values, copies = (
+                np.zeros(len(reader.samples)),
+                1.0 * (first == allele) + (second == allele),
+            )
+            values[samples] = np.where((first == NO_CALL) | (second == NO_CALL), np.nan, copies)
+        return np.where(self.has_person, values[self._columns[file]], np.nan)
 
     def _sites_at(self, positions: pd.DataFrame) -> pd.DataFrame:
         if not self._readers:

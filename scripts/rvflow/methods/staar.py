@@ -86,6 +86,7 @@ class Description(Method):
                 yield AnnotatedMask(name, select(gene.genotypes, chosen), own[differs], rows)
 
     def tests(self, mask: AnnotatedMask, carriers: Carriers) -> Iterator[Test]:
+        carriers.require_eaf(self.settings.min_eaf)
         null, present = carriers.null, 1.0 * (carriers.frequency > 0)
         # As in STAAR, a missing call is a reference call.
         genotypes = weighted_columns(carriers.genotypes, present, np.zeros(len(present)))

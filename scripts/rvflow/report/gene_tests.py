@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from rvflow.methods.outcomes import COUNTS, KIND
-from rvflow.methods.results import KEY, KIND_OF_TEST, lambda_gc
+from rvflow.methods.results import KEY, KIND_OF_TEST, lambda_gc, without_few_carriers
 from rvflow.progress import progress
 from rvflow.store.frames import load_frame
 
@@ -49,11 +49,14 @@ class GeneTests:
     of_hits: pd.DataFrame
 
 
-def load_gene_tests(outcomes: Iterable[Path], results: pd.DataFrame) -> GeneTests:
+def load_gene_tests(
+    outcomes: Iterable[Path], results: pd.DataFrame, min_carriers: int
+) -> GeneTests:
     pairs = results.loc[results["significant"], PAIR].drop_duplicates().assign(is_hit=True)
     pieces, of_hits = defaultdict(list), []
     for path in progress(outcomes, "files of tests"):
-        tests = load_frame(path, KIND, COLUMNS, [("role", "==", COUNTS)]).dropna(subset="log_p")
+        tests = load_frame(path, KIND, COLUMNS, [("role", "==", COUNTS)])
+        tests = without_few_carriers(tests, min_carriers).dropna(subset="log_p")
         tests = tests.merge(pairs, how="left", on=PAIR)
         log_p, is_hit = tests["log_p"].to_numpy(), tests.pop("is_hit").notna().to_numpy()
         of_hits.append(tests[is_hit])

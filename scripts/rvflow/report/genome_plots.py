@@ -140,7 +140,7 @@ def _manhattan(axes: Axes, genes: pd.DataFrame, layout: pd.DataFrame, colour: st
         own = ~is_hit & (contigs["shade"].to_numpy() == shade)
         _points(axes, x[own], y[own], grey, 3 if len(x) > 1000 else 4, antialiased=len(x) < 1000)
     _points(axes, x[is_hit], y[is_hit], colour, 4.5)
-    threshold = -genes["log_threshold"].iloc[0] / LOG_10
+    threshold = -genes["log_threshold"].min() / LOG_10
     axes.axhline(threshold, color=colour, linewidth=0.7, linestyle="--")
     _scale(axes, max(y.max(), threshold), 1.14)
     ticks, edge = {}, -1.0

@@ -49,8 +49,8 @@ class Hits:
             table = read_table(drivers)
             self.flagged[ONE_VARIANT] = _pairs(table[table["carries_the_hit"].astype(bool)])
         if (after := self._conditional) is not None:
-            remain = after["significant_conditional"] | after["neg_log10_p_conditional"].isna()
-            self.flagged[NOT_INDEPENDENT] = _pairs(after) - _pairs(after[remain.astype(bool)])
+            remain = after["significant_conditional"].astype("boolean").fillna(True)
+            self.flagged[NOT_INDEPENDENT] = _pairs(after) - _pairs(after[remain])
 
     def warnings(self) -> list[str]:
         n = len(self.flagged[FEW_CARRIERS])

@@ -29,3 +29,11 @@ def method_colour(method: str) -> str:
 
 def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def corrected_over(correction: str) -> str:
+    wider = {
+        "all_genes": "all genes of the gene model, for each trait and method",
+        "all_tests": "each method's tests of all genes and traits",
+    }
+    return wider.get(correction, "the genes tested for each trait and method")

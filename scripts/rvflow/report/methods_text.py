@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rvflow.report.blocks import Run, Section
-from rvflow.report.labels import METHODS, counted
+from rvflow.report.labels import METHODS, corrected_over, counted, method_label
 from rvflow.report.references import REFERENCES
 from rvflow.settings import REGENIE_SCORES, REGENIE_SETS
 
@@ -104,6 +104,8 @@ def _annotation(settings: Settings) -> Iterator[str]:
         sources.insert(0, "the annotations that came with the genotypes")
     else:
         yield f"A variant was assigned to each gene with an exon within {own['exon_distance']} bp."
+        if own["exon_sources"]:
+            yield f"Only exons from {_joined(own['exon_sources'])} counted."
         if VEP not in sources:
             sources.insert(0, "consequences from the gene model")
     yield f"Variants were annotated with {_joined(sources)}."
@@ -234,6 +236,11 @@ def _set_tests(run: Run) -> Iterator[str]:
 
 def _significance(run: Run) -> Iterator[str]:
     own = run.settings
+    for method in ("staar", "monti"):
+        if method in own["methods"] and (least := own[method]["min_eaf"]):
+            yield f"{method_label(method)} had an expected allele frequency filter of {least:g}."
+    if own["min_carriers"] > 1:
+        yield f"Tests of fewer than {own['min_carriers']} carriers were left out."
     if set(own["methods"]) - {"deeprvat", "omnibus", REGENIE_SCORES}:
         yield "Where a method had several tests of a gene, the smallest p-value was multiplied by their number."
     rule = (
@@ -241,7 +248,7 @@ def _significance(run: Run) -> Iterator[str]:
         if own["correction"] == "fdr"
         else f"at a Bonferroni-corrected p below {own['alpha']:g}"
     )
-    yield f"Genes were called significant {rule}, over the genes tested for each trait and method."
+    yield f"Genes were called significant {rule}, over {corrected_over(own['correction'])}."
 
 
 def _conditioning(own: Settings | None) -> Iterator[str]:

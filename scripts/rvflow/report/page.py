@@ -27,7 +27,9 @@ def write_report(name: str, files: Mapping[str, Any], path: Path, figures: Path)
     """`files` are the named inputs of the rule `write_report`."""
     results = load_frame(Path(files["results"]), "gene results")
     run = Run(name, read_json(Path(files["record"])), files, results)
-    tests = load_gene_tests(list(map(Path, files["outcomes"])), results)
+    tests = load_gene_tests(
+        list(map(Path, files["outcomes"])), results, run.settings["min_carriers"]
+    )
     hits, sections = Hits(run, tests.of_hits), all_sections(run)
     summary, by_trait = discovery_plot(run), genome_plots(run, tests)
     further = [block for section in sections for block in section.blocks]

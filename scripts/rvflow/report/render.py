@@ -12,7 +12,7 @@ import pandas as pd
 
 from rvflow.files import atomic
 from rvflow.report.blocks import Block, Choice, Plot, Table
-from rvflow.report.labels import counted, method_colour, method_label
+from rvflow.report.labels import corrected_over, counted, method_colour, method_label
 
 LONGEST_STEM = 60  # letters, of up to 4 bytes each
 
@@ -75,6 +75,7 @@ def render(template: str, **values: Any) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {
         "counted": counted,
+        "corrected_over": corrected_over,
         "count": "{:,}".format,
         "label": method_label,
         "colour": method_colour,

@@ -26,6 +26,7 @@ FORMAT_VERSIONS = {
     "test table": 1,
     "quantile table": 1,
     "condition table": 1,
+    "condition dosages": 1,
     "gene results": 1,
     "training data": 1,
     "model": 1,

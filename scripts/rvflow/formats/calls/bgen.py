@@ -2,15 +2,30 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from bgen import BgenReader
 
 from rvflow.errors import InputError
-from rvflow.formats.calls.base import NO_ALLELE, NO_CALL, Calls, HardCallReader, Site
+from rvflow.formats.calls.base import (
+    NO_ALLELE,
+    NO_CALL,
+    Calls,
+    HardCallReader,
+    Site,
+    plink_contig_key,
+)
 from rvflow.formats.tables import Table
 
 CERTAIN = 0.999
+
+
+def _dosage(variant: Any) -> np.ndarray:
+    """A haploid call counts as a homozygote, as in the other formats."""
+    if plink_contig_key(variant.chrom) in ("X", "Y", "MT"):
+        return variant.alt_dosage * np.where(variant.ploidy == 1, 2, 1)
+    return variant.alt_dosage
 
 
 class Reader(HardCallReader):
@@ -53,7 +68,7 @@ class Reader(HardCallReader):
             yield Site(variant.chrom.lstrip("0") or "0", variant.pos, variant.alleles, variant.rsid)
 
     def dosages(self, rows: np.ndarray) -> np.ndarray:
-        return np.array([self._bgen[int(row)].alt_dosage for row in rows], np.float32)
+        return np.array([_dosage(self._bgen[int(row)]) for row in rows], np.float32)
 
     def calls(self, row: int, allele: int) -> Calls:
         variant = self._bgen[row]

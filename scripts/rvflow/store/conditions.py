@@ -1,0 +1,28 @@
+"""Dosages of the variants that hits are conditioned on, for the store's samples."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rvflow.files import reading
+from rvflow.store.versions import create_hdf5, open_hdf5
+
+KIND = "condition dosages"
+
+
+def save_dosages(
+    path: Path, names: Sequence[str], has_person: np.ndarray, by_variant: Iterable[np.ndarray]
+) -> None:
+    """One variant at a time, since there may be thousands."""
+    with create_hdf5(path, KIND) as file:
+        file["has_person"], group = has_person, file.create_group("variants")
+        for name, values in zip(names, by_variant, strict=True):
+            options = {"compression": 1, "shuffle": True, "fletcher32": True}
+            group.create_dataset(name, data=values, dtype=np.float32, **options)
+
+
+def load_dosages(path: Path, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Who is genotyped, and samples x variants, with NaN for a missing call."""
+    with open_hdf5(path, KIND) as file, reading(path):
+        return file["has_person"][()], np.array([file["variants"][n][()] for n in names]).T
