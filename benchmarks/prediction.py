@@ -1,4 +1,4 @@
-"""The cost of polygenic scores and of one trait's prediction. Set OMP_NUM_THREADS=1."""
+"""What prediction costs, and what it gains in simulated cohorts. Set OMP_NUM_THREADS=1."""
 
 import shutil
 import tempfile
@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 
-from measure import cpu_seconds, run_program
+from measure import RVFLOW, cpu_seconds, run_program
 from rvflow.formats.calls.plink import VARIANT_MAJOR
 from rvflow.formats.dosages import Dosages
 from rvflow.plan import with_companions
@@ -86,9 +87,33 @@ def prediction(n_training: int = 155_000, n_test: int = 225_000, n_genes: int = 
     print(f"One trait: 30 fits {fitting:.1f} s, 1,000 resamples {resampling:.1f} s")
 
 
+def gains(folder: Path, seed: int, null: bool) -> None:
+    """A null cohort trains on arbitrary genes, and a lax threshold lets chance genes in."""
+    options = ["--preset", "tour", "--genotypes", "store", "--replicated-share", 0, "--seed", seed]
+    log, path = folder.with_suffix(".log"), folder / "config.yaml"
+    run_program([*RVFLOW, "simulate", folder, *options, *["--effect", 0] * null], log)
+    config = yaml.safe_load(path.read_text())
+    own = config["phenotype_sets"]["simulated"]
+    own["deeprvat"]["folds_together"], own["prediction"]["burdens"] = True, ["is_plof"]
+    if null:
+        own |= {"seed_genes": "truth.tsv", "alpha": 0.95}
+    path.write_text(yaml.safe_dump(config))
+    run_program([*RVFLOW, "run", path, "predict"], log)
+    results = folder / "results/simulated/prediction"
+    means = pd.read_csv(results / "summary.tsv", sep="\t", index_col=["target", "model"])
+    n_genes = pd.read_csv(results / "metrics.tsv", sep="\t").query("model == 'deeprvat'")
+    print(f"Seed {seed}, {null=}: {n_genes.drop_duplicates('trait')['n_genes'].sum()} hits")
+    for target in ("value", "extremes"):
+        for model in ("baseline", "max(is_plof)"):
+            gain, low, high = means.sort_index().loc[target, model].filter(like="deeprvat_gain")
+            print(f"  {target}, over {model}: {gain:+.1%} ({low:+.1%} to {high:+.1%})", flush=True)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         polygenic(Path(scratch), 400_000, 10_000, 1)
         polygenic(Path(scratch), 400_000, 10_000, 30)
         polygenic(Path(scratch), 100, 1_000_000, 1)
-    prediction()
+        prediction()
+        for seed, null in [(2, False), (3, False), (4, True)]:
+            gains(Path(scratch, f"cohort{seed}"), seed, null)

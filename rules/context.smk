@@ -22,7 +22,7 @@ rule put_in_context:
         "../envs/stats.yaml"
     resources:
         mem_mb=memory(
-            lambda mb: 500 + 6 * mb.largest("given") + 15 * (mb.results + mb.largest("others"))
+            lambda mb: 500 + 3 * mb.largest("given") + 15 * (mb.results + mb.largest("others"))
         ),
         runtime=minutes(lambda mb: 30 + 0.1 * mb.given + mb.results + mb.others),
     params:

@@ -9,6 +9,9 @@ methods: [deeprvat, burden_skat] # also: omnibus, staar, monti
 
 # categorical: [centre] # covariates whose numbers name groups
 
+# prediction: {test_share: 0.4} # hold people out of the whole set, and predict their traits
+# context: {gene_lists: {OMIM: genemap2.txt}} # also: studies, gwas_catalog, compare_with
+
 # The defaults are those of Clarke et al., for 100,000 people or more. A small cohort needs wider ones.
 # variants: {max_maf: 0.01}
 # burden_skat: {min_eaf: 5}

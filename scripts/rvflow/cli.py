@@ -18,7 +18,9 @@ from rvflow.simulate.scenario import PRESETS, Scenario
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the workflow inside the package, and a clone has it at its root.
 WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parents[1]
-STAGES = "qc, annotate, whole_genome, seed_genes, train, scores, associate, report"
+STAGES = (
+    "qc, annotate, whole_genome, seed_genes, train, scores, associate, predict, compare, report"
+)
 EXPORTS = {
     "calls": "non-reference calls, as TSV on standard output",
     "vcf": "all calls, as VCF on standard output",

@@ -26,7 +26,7 @@ def score_file(
     np.add.at(slopes, (variant, trait), w1 - w0)
     np.add.at(bends, (variant, trait), w2 - 2 * w1 + w0)
     total = np.zeros((len(traits), present.sum())) + np.bincount(trait, w0, len(traits))[:, None]
-    fewest = min(4 * len(traits), LARGEST_BLOCK)  # or adding to the total would outweigh reading
+    fewest = min(16 + 4 * len(traits), LARGEST_BLOCK)  # else the sums cost more than the reading
     blocks = dosages.read(pd.DataFrame({"file": 0, "row": rows}), columns[None, present], fewest)
     for places, values in progress(blocks, "blocks of variants"):
         if (bent := bends[places].any(axis=1)).any():

@@ -19,6 +19,7 @@ from rvflow.settings import ANY_STUDY
 PLACE = 50
 TEXTS = ["study", "gene_list", "other_set"]
 MOST_ROWS = 200
+TICKS = [0, 2, 5, 10, 20, 50, 100, 300, 1000]
 
 
 def section(run: Run) -> Section | None:
@@ -180,5 +181,6 @@ def _draw_sets(name: str, other: str, rows: pd.DataFrame, figure: Figure) -> Non
     axes.set_yscale("symlog", linthresh=10)
     axes.set(xlabel=f"-log10 p in {name}", ylabel=f"-log10 p in {other}", xlim=limits, ylim=limits)
     for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks([tick for tick in TICKS if tick <= limits[1]])
         axis.set_major_formatter("{x:g}")
-    axes.legend(loc="upper left")
+    figure.legend(loc="outside upper center", ncols=3)

@@ -6,19 +6,18 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from rvflow.files import read_json
 from rvflow.formats.result_tables import read_table
 from rvflow.predict.gene_scores import BASELINE, DEEPRVAT
 from rvflow.report.blocks import Block, Choice, Heading, Run, Section, Table, Text
 from rvflow.report.figures import plot
-from rvflow.report.labels import PALETTE, SPARE_COLOURS
+from rvflow.report.labels import PALETTE
 
 PLACE = 60
 NAMES = {BASELINE: "Baseline", DEEPRVAT: "DeepRVAT"}
 FIXED_COLOURS = {BASELINE: "#000000", DEEPRVAT: PALETTE[0]}
-BURDEN_COLOURS = [*PALETTE[1:6], *SPARE_COLOURS]
+BURDEN_COLOURS = [*PALETTE[1:6], "#882255", "#999933", "#888888", "#332288"]
 MOST_TRAITS_DRAWN = 50
 
 
@@ -45,7 +44,7 @@ def section(run: Run) -> Section | None:
     blocks: list[Block] = [
         Text(
             f"Models were fitted on {record['n_training']:,} people and tested on "
-            f"{record['n_test']:,} others, whose traits nothing else in this report uses. The "
+            f"{record['n_test']:,} others, whom discovery and training never saw. The "
             "baseline has the covariates and any polygenic score. DeepRVAT adds its scores of the "
             "genes that it found, and each burden takes the genes that burden/SKAT found."
         )
@@ -101,7 +100,7 @@ def _by_target(rows: pd.DataFrame, targets: Mapping[str, str]) -> Choice:
             for value, low, high in own[[name, f"{name}_low", f"{name}_high"]].to_numpy()
         ]
 
-    options = {}
+    options, formats = {}, {"R²": "{:.3f}", "AUPRC": "{:.3f}"}
     for target, own in rows.groupby("target", sort=False):
         table = {"Model": own["model"].replace(NAMES)}
         if "n_genes" in own:
@@ -116,7 +115,7 @@ def _by_target(rows: pd.DataFrame, targets: Mapping[str, str]) -> Choice:
         else:
             cases = f", {first['n_cases']:,.0f} of them cases" * pd.notna(first["n_cases"])
             caption = f"{first['n_test']:,} test people{cases}."
-        options[targets[target]] = [Table(pd.DataFrame(table), caption)]
+        options[targets[target]] = [Table(pd.DataFrame(table), caption, formats)]
     return Choice(options)
 
 
@@ -140,7 +139,7 @@ def _draw_changes(
         axes.scatter(own["change"], places, color=colour)
         axes.set_yticks(places, own["model"].replace(NAMES))
         axes.set(title=targets[target], xlabel="Change from the baseline", ylim=(len(own), -1))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(lambda value, _: f"{100 * value:.3g}%")
 
 
 def _draw_extremes(
