@@ -117,6 +117,7 @@ def test_each_takes_one_file_and_one_line(tmp_path, monkeypatch):
         "traits": ["trait1"],
         "methods": ["collapse", "burden_skat"],
         "variants": {"max_maf": 0.05},
+        "min_carriers": 1,
         "burden_skat": {
             "masks": {"odd": "oddness"},
             "tests": ["burden_max"],
