@@ -9,6 +9,7 @@ term, unless that could move the p-value.
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -24,6 +25,19 @@ SKEW_TOLERANCE = 5e-4
 FARTHEST_SHIFT = 0.25
 
 
+class _Terms(NamedTuple):
+    """The people who enter K one by one, and the variance of the rest."""
+
+    people: np.ndarray
+    values: np.ndarray
+    g: np.ndarray
+    mu: np.ndarray
+    rest: float
+
+    def cumulants(self, t: float) -> Cumulants:
+        return _cumulants(t, self.g, self.mu, self.rest)
+
+
 class BinaryScore:
     """Holds the score on the scale where its variance is 1."""
 
@@ -33,17 +47,18 @@ class BinaryScore:
         self._slopes = null.whitener @ score.whitened[0]
         self.sd = math.sqrt(score.variances[0])
         self.z = float(score.u[0]) / self.sd
-        self._single_out(column.samples, column.values)
+        self._carriers = self._single_out(column.samples, column.values)
+
+    def log_p(self) -> float:
+        null, column, terms = self._null, self._column, self._carriers
         if abs(self.z) > NORMAL_UP_TO:
             # The normal term leaves out a skewness, which moves log p by about skewness z^3 / 6.
             rest_weight = max(null.total_weight - null.weights[column.samples].sum(), 1e-9)
-            if abs(self.z) ** 3 / 6 * self._rest**1.5 / math.sqrt(rest_weight) > SKEW_TOLERANCE:
+            if abs(self.z) ** 3 / 6 * terms.rest**1.5 / math.sqrt(rest_weight) > SKEW_TOLERANCE:
                 everyone = np.zeros(len(null.weights))
                 everyone[column.samples] = column.values
-                self._single_out(np.arange(len(everyone)), everyone)
-
-    def log_p(self) -> float:
-        return saddlepoint_log_p(self.z, self._cumulants)
+                terms = self._single_out(np.arange(len(everyone)), everyone)
+        return saddlepoint_log_p(self.z, terms.cumulants)
 
     def firth(self) -> tuple[float, float]:
         """The log odds ratio per unit of the column, and its standard error.
@@ -52,7 +67,7 @@ class BinaryScore:
         it as the projection says; farther out they are refitted. Where they would move far, the
         whole model is fitted.
         """
-        derivatives = self._refitting() if abs(self.z) > NORMAL_UP_TO else self._cumulants
+        derivatives = self._refitting() if abs(self.z) > NORMAL_UP_TO else self._carriers.cumulants
 
         def excess(t: float) -> float:
             _, k1, k2, k3 = derivatives(t)
@@ -71,21 +86,18 @@ class BinaryScore:
             self._null.total_weight
         )
 
-    def _single_out(self, people: np.ndarray, values: np.ndarray) -> None:
+    def _single_out(self, people: np.ndarray, values: np.ndarray) -> _Terms:
         null = self._null
         informative = null.weights[people] > 0
-        self._people, self._values = people[informative], values[informative] / self.sd
-        self._g = self._values - null.covariates[self._people] @ self._slopes / self.sd
-        self._mu = null.risks(self._people)
-        self._rest = max(0.0, 1 - float(null.weights[self._people] @ self._g**2))
-
-    def _cumulants(self, t: float) -> Cumulants:
-        return _cumulants(t, self._g, self._mu, self._rest)
+        people, values = people[informative], values[informative] / self.sd
+        g = values - null.covariates[people] @ self._slopes / self.sd
+        rest = max(0.0, 1 - float(null.weights[people] @ g**2))
+        return _Terms(people, values, g, null.risks(people), rest)
 
     def _refitting(self) -> Callable[[float], Cumulants]:
         """What K's derivatives become when the covariates are refitted for each effect t."""
-        x = self._null.covariates[self._people] @ self._null.whitener
-        values, mu, offset = self._values, self._mu, logit(self._mu)
+        people, values, _, mu, _ = self._carriers
+        x, offset = self._null.covariates[people] @ self._null.whitener, logit(mu)
         # The log-likelihood of everyone else is taken as quadratic in the whitened covariates.
         rest = (1 + 1e-9) * np.eye(x.shape[1]) - (x.T * mu * (1 - mu)) @ x
         shift = np.zeros(x.shape[1])
