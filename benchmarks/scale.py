@@ -58,9 +58,10 @@ def jobs_of(results: Path) -> pd.DataFrame:
 
 
 def by_rule(jobs: pd.DataFrame) -> pd.DataFrame:
+    asked = jobs.where(jobs > 0)  # local rules ask for nothing
     shares = {
-        "memory_used": jobs["peak_mb"] / jobs["asked_mb"],
-        "time_used": jobs["seconds"] / 60 / jobs["asked_minutes"],
+        "memory_used": jobs["peak_mb"] / asked["asked_mb"],
+        "time_used": jobs["seconds"] / 60 / asked["asked_minutes"],
     }
     return (
         jobs.assign(**shares)

@@ -33,8 +33,8 @@ def megabytes(*paths: str | Path) -> float:
 
 
 def variants_in(store_mb: float) -> float:
-    """Millions, at most. Calls grow with the people, and variants about with their square root."""
-    return 0.3 * math.sqrt(store_mb)
+    """Millions, on the high side for exomes. Variants grow far more slowly than calls."""
+    return 0.9 * math.cbrt(store_mb)
 
 
 class Sizes:
