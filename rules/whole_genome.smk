@@ -17,6 +17,13 @@ def panel_files(wildcards):
     return {"store": STORE, "cohort": cohort, "given": whole_genome.files(wildcards.set)}
 
 
+def level0_mb(mb):
+    """A block's genotypes and predictions. The cohort's size tells the number of people."""
+    own = plan.sets[mb.wildcards.set]
+    million_people = mb.cohort / (24 * n_traits(mb) + 8 * len(own.covariates) + 24)
+    return 600 + million_people * (4 * own.whole_genome.ridge.block_size + 110 * n_traits(mb) + 300)
+
+
 # In a set with a whole-genome model, the null models are fitted first and get their offsets after.
 use rule fit_null_models as fit_covariates with:
     output:
@@ -57,7 +64,7 @@ rule predict_blocks:
     conda:
         "../envs/whole_genome.yaml"
     resources:
-        mem_mb=memory(lambda mb: 1000 + min(25 * mb.cohort, 3000 + 4 * mb.cohort)),
+        mem_mb=memory(level0_mb),
         runtime=minutes(lambda mb: 30 + 0.2 * mb.given * mb.share),
     params:
         files=lambda wildcards: whole_genome.version(wildcards.set),
@@ -78,11 +85,7 @@ rule stack_blocks:
     conda:
         "../envs/whole_genome.yaml"
     resources:
-        mem_mb=memory(
-            lambda mb: 1000
-            + 4 * mb.cohort
-            + 1.3 * mb.blocks / len(plan.sets[mb.wildcards.set].traits)
-        ),
+        mem_mb=memory(lambda mb: 1000 + 2 * mb.cohort + 1.1 * mb.blocks / n_traits(mb)),
         runtime=minutes(lambda mb: 30 + 0.2 * mb.blocks * mb.share),
     params:
         ridge=lambda wildcards: whole_genome.ridge(wildcards.set),

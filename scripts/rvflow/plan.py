@@ -138,7 +138,7 @@ class Plan:
         own = self.sets[name].conditional
         if own is None or own.call_format is None:
             return []
-        return [with_companions(path, own.call_format) for path in getattr(own, own.call_format)]
+        return [with_companions(path, own.call_format) for path in own.call_paths]
 
     def conditional_files(self, name: str) -> list[Path]:
         if (own := self.sets[name].conditional) is None:
