@@ -5,6 +5,9 @@ from rvflow.code_versions import version_of
 from rvflow.errors import listing
 from rvflow.job import failures
 from rvflow.outdated import OUTDATED, move_outdated
+from rvflow.shell_quoting import mend_quoting
+
+mend_quoting()
 
 
 def step_version(step):

@@ -36,7 +36,7 @@ def call(*command, cwd=None, fails=False):
 def demo(tmp_path_factory):
     """With the results of a local run from the checkout."""
     folder = tmp_path_factory.mktemp("deployed") / 'Ann\'s "new" $tudy'
-    rvflow("simulate", folder)
+    rvflow("simulate", folder, "--preset", "tour")
     run(folder / "config.yaml")
     return folder
 
@@ -52,8 +52,8 @@ def clone(tmp_path):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
     for command in (["init"], ["add", "."], [*identity, "commit", "-m", "test"]):
         call("git", *command, cwd=origin)
-    call("git", "clone", origin, tmp_path / "a clone")
-    return tmp_path / "a clone"
+    call("git", "clone", origin, folder := tmp_path / 'a "new" $clone')
+    return folder
 
 
 def environment(folder):
@@ -121,10 +121,10 @@ def test_slurm_runs_the_demo_from_a_wheel_in_a_folder_made_by_init(
     def installed():
         return {path: path.stat().st_mtime_ns for path in packages.rglob("*")}
 
-    before, study = installed(), demo / "on slurm"
+    before, study = installed(), tmp_path / demo.name
     call(python.with_name("rvflow"), "init", study)
     for path in demo.iterdir():
-        if path.name not in ("results", "config.yaml", ".snakemake", study.name):
+        if path.name not in ("results", "config.yaml", ".snakemake"):
             (study / path.name).symlink_to(path)
     shutil.copy(demo / "config.yaml", study)
     fill_in(study / "slurm/config.yaml", account="007", partition="all", gpu_partition="gpu-1")
@@ -188,7 +188,7 @@ def test_git_url_installs_all_that_the_demo_needs(demo, clone, tmp_path):
     programs = tmp_path / "fresh/bin"
     pinned = ["--constraint", ROOT / "constraints.txt"]
     call(programs / "pip", "install", *pinned, f"git+{(tmp_path / 'origin').as_uri()}")
-    call(programs / "rvflow", "simulate", "demo", cwd=tmp_path)
+    call(programs / "rvflow", "simulate", "demo", "--preset", "tour", cwd=tmp_path)
     call(programs / "rvflow", "run", "demo/config.yaml", cwd=tmp_path)
     assert_same_results(tmp_path / "demo/results", demo / "results")
 

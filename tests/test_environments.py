@@ -18,6 +18,7 @@ DISTRIBUTIONS = {
     "pydantic_core": "pydantic",
     "pytorch_lightning": "pytorch-lightning",
     "sklearn": "scikit-learn",
+    "snakemake_interface_executor_plugins": "snakemake",
     "yaml": "pyyaml",
 }
 IN_CONDA = {"pytorch": "torch", "matplotlib-base": "matplotlib"}

@@ -19,8 +19,8 @@ FINISHED = "Finished"
 USAGE = "%s used %.1f CPU seconds and %.0f MB. It asked for %s minutes and %s MB"
 REQUESTS = "runtime", "mem_mb"
 KILLED = (
-    "The job ended without a word: it was killed, or could not write its log. Check the limits on "
-    "memory and time, and the disk. Then run again; finished work is kept."
+    "The job ended without a word: it was killed, or could not start or write its log. Check the "
+    "limits on memory and time, the disk, and Slurm's log if one is named above. Then run again."
 )
 
 
