@@ -95,6 +95,14 @@ def test_studies_count_apart_and_together_and_mark_the_hits(tmp_path):
         ("trait,gene\n30780,G0\n", {}, "none of the traits ldl, hdl, but 30780"),
         ("trait,gene\nldl,3949\n", {}, "names no gene of the gene model. It has 3949"),
         ("gene,p\nG0,1e-9\n", {}, "Set `trait_column`"),
+        ("trait,gene,Pvalue_Burden\nldl,G0,0.7\n", {}, "p-values in Pvalue_Burden"),
+        ("phenocode,coding,gene\n7,1,G0\n7,2,G1\n", {"traits": {"ldl": "7"}}, "codings 1, 2"),
+        pytest.param(
+            "trait,gene,z\n" + "".join(f"ldl,G{n},0\n" for n in range(10_001)),
+            {},
+            "over 10,000 genes",
+            id="every gene",
+        ),
     ],
 )
 def test_a_study_that_would_be_misread_is_refused(tmp_path, text, keys, message):
@@ -134,6 +142,17 @@ def test_hits_are_known_by_term_gene_and_p_value(tmp_path):
         context(tmp_path, {"catalog.tsv": "SNPS\tMAPPED_GENE\nrs1\tG0\n"}, gwas_catalog=catalog)
 
 
+def test_a_flanking_gene_is_known_by_its_id_when_its_symbol_has_changed(tmp_path):
+    text = (
+        "MAPPED_GENE\tUPSTREAM_GENE_ID\tDOWNSTREAM_GENE_ID\tPVALUE_MLOG\tMAPPED_TRAIT_URI\n"
+        f"RENAMED - G1\t{IDS[0]}\t{IDS[1]}\t20\t{LDL}\n"
+    )
+    catalog = {"table": "c.tsv", "traits": {"ldl": "EFO_0004611"}}
+    known = context(tmp_path, {"c.tsv": text}, gwas_catalog=catalog)["known"]
+    rows = known.query("status == 'known'")[["gene_name", "n_associations", "evidence"]]
+    assert rows.to_numpy().tolist() == [[name, 1, "next to the gene"] for name in ("G0", "G1")]
+
+
 OMIM = f"""# Copyright, and a gene
 # Chromosome\tGene Name\tApproved Gene Symbol\tEnsembl Gene ID\tPhenotypes\tMouse Gene Symbol/ID
 chr1\tA protein\tRENAMED\t{IDS[0]}\tA disease, 143890 (3)\t
@@ -153,6 +172,7 @@ chr1\tA protein\tG29\t{IDS[29]}\tA disease, 143890 (3)\t
         "G0\nG1\r\n\ng9\nG29\nG1\n",
         "# My gene list\nG0 # the first\nG1\nG9\nG29\n",
         "G0, G1, G9, G29\n",
+        "".join(f"{IDS[n]}\tG{n}\n" for n in (0, 1, 9, 29)),
         '\ufeffOur gene panel\nnote;Gene Symbol\n"a; b";G0\n;G1\n;G9\n;G29\n;\n',
         f"gene\n{IDS[0]}.1\nG1\nG9\nG29\n",
     ],
@@ -163,6 +183,11 @@ def test_enrichment_is_fishers_test_among_tested_genes(tmp_path, text):
     assert row[["n_tested", "n_listed", "n_hits", "n_listed_hits"]].tolist() == [28, 3, 5, 2]
     assert [row["odds_ratio"], row["p"]] == pytest.approx(list(expected))
     assert not found["warnings"]
+
+
+def test_a_list_with_several_genes_on_each_line_is_refused(tmp_path):
+    with pytest.raises(InputError, match="several genes on a line, such as G0, G1"):
+        context(tmp_path, {"g.txt": "G0, G1, G2\nG9, G3\n"}, gene_lists={"a": "g.txt"})
 
 
 def test_an_empty_gene_list_is_refused(tmp_path):

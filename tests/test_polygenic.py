@@ -237,3 +237,36 @@ def test_a_faulty_scoring_file_is_refused(tmp_path, text, message):
     (tmp_path / "score.txt").write_text(HEADER + text)
     with pytest.raises(InputError, match=message):
         ScoringFile(tmp_path / "score.txt").read()
+
+
+def test_positions_of_another_build_never_pick_a_neighbour(tmp_path, cohort):
+    counts, rows = cohort
+    scores, fates = score(tmp_path, rows.assign(chr_position=rows["chr_position"] + 100))
+    assert fates == {"matched": M}
+    assert np.allclose(scores, filled(counts) @ rows["effect_weight"], atol=1e-5)
+
+
+def test_a_lone_third_allele_is_not_taken_for_the_other_strand(tmp_path):
+    n = 200
+    sites = pd.DataFrame({"rsID": [f"rs{k}" for k in range(n)], "chr_position": range(1, n + 1)})
+    sites = sites.assign(chr_name="1", effect_allele="A", other_allele="G", effect_weight=1.0)
+    counts = np.random.default_rng(0).binomial(2, 0.3, (N, n)).astype(float)
+    write_bed(tmp_path / "common.bed", counts, sites)
+    for usual, third, fate in [("A", "T", "matched"), ("T", "A", "matched_on_other_strand")]:
+        rows = sites.drop(columns="other_allele").assign(effect_allele=[third] + [usual] * (n - 1))
+        scores, fates = score(tmp_path, rows)
+        assert fates == {fate: n - 1, "other_alleles": 1}
+        assert np.allclose(scores, counts[:, 1:].sum(axis=1))
+
+
+def test_odds_ratios_are_not_summed(tmp_path):
+    def weights(kind, weight):
+        text = (
+            f"{HEADER}#weight_type={kind}\nrsID\teffect_allele\teffect_weight\nrs1\tA\t{weight}\n"
+        )
+        (tmp_path / "score.txt").write_text(text)
+        return ScoringFile(tmp_path / "score.txt").read()["w1"].tolist()
+
+    with pytest.raises(InputError, match=r"weight_type=OR.*logarithms"):
+        weights("OR", 1.2)
+    assert weights("log(OR)", 1.2) + weights("OR", 0.18) == [1.2, 0.18]

@@ -15,7 +15,7 @@ from rvflow.errors import InputError
 from rvflow.formats.folds import save_folds
 from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.phenotypes.relatives import assign_folds
-from rvflow.predict.assess import bootstrap, fit_targets
+from rvflow.predict.assess import bootstrap, fit_targets, outliers
 from rvflow.predict.gene_scores import GeneModel, burden_models
 from rvflow.predict.metrics import (
     average_precision,
@@ -110,6 +110,21 @@ def test_what_cannot_be_predicted_gets_a_note():
     assert "no polygenic score" in notes[0] and "(top) is not predicted" in notes[1]
     negative = {"baseline": np.full(101, -0.01), "deeprvat": np.full(101, 0.02)}
     assert compare(negative, "value")[["change", "change_low"]].isna().all(axis=None)
+
+
+def test_people_at_a_detection_limit_are_no_extreme():
+    dense, genes, y = regression_data(n=2000)
+    y = np.maximum(y, np.median(y))
+    people = [
+        People(rows, dense[rows, 1:3], {"t": y[rows]}) for rows in np.split(np.arange(2000), 2)
+    ]
+    hits = pd.DataFrame({"trait": ["t"], "gene_id": "a", "gene_name": "A"})
+    model, notes = GeneModel("deeprvat", hits, {"a": (np.arange(2000), genes[:, 0])}), []
+    value, top = fit_targets("t", False, *people, dense[:, 3], [model], 2000, 0.01, notes)
+    assert (top.name, top.observed.sum()) == ("top", 10)
+    assert "(bottom) is not predicted: tied values put 5" in notes[0]
+    [table] = outliers(value, 0.01)
+    assert np.allclose(table["n_by_chance"], 0.01 * table["rank"])
 
 
 def test_outliers_and_enrichment_equal_a_plain_count():

@@ -62,7 +62,9 @@ def enrichment_in_list(
     name: str, path: Path, results: pd.DataFrame, genes: pd.DataFrame, notes: list[str]
 ) -> Iterator[dict[str, Any]]:
     """Fisher's one-sided test among the genes that each method tested. A gene counts once."""
-    listed = known_genes(f"The gene list {path.name}", read_gene_list(path), genes, notes)
+    given = read_gene_list(path)
+    _check_one_gene_a_row(path, given, genes)
+    listed = known_genes(f"The gene list {path.name}", given, genes, notes)
     for method, own in results.dropna(subset="log_p").groupby("method", sort=False):
         is_hit = own.groupby("gene_id")["significant"].any()
         is_listed = is_hit.index.isin(listed)
@@ -79,3 +81,15 @@ def enrichment_in_list(
             "odds_ratio": stats.contingency.odds_ratio(table, kind="sample").statistic,
             "p": format_p(stats.hypergeom.logsf(both - 1, n, n_listed, n_hits)),
         }
+
+
+def _check_one_gene_a_row(path: Path, given: pd.DataFrame, genes: pd.DataFrame) -> None:
+    """Further columns are taken as other names of the same gene, so further genes would be lost."""
+    first, last = (find_genes(given.iloc[:, [n]], genes) for n in (0, -1))
+    both = first.to_frame("first").join(last.rename("last"), how="inner")
+    agrees = (both["first"] == both["last"]).groupby(level=0).any()
+    if (~agrees).sum() > first.index.nunique() / 2:
+        raise InputError(
+            f"{path} has several genes on a line, such as {listing(given.loc[agrees.idxmin()])}. "
+            "Give each its own line."
+        )

@@ -10,7 +10,8 @@ from rvflow.errors import InputError
 from rvflow.formats.tables import Table, as_text
 
 TERMS, P, MAPPED = "MAPPED_TRAIT_URI", "PVALUE_MLOG", "MAPPED_GENE"
-OPTIONAL = ["SNP_GENE_IDS", "REPORTED GENE(S)", "SNPS", "PUBMEDID"]
+FLANKS = ["UPSTREAM_GENE_ID", "DOWNSTREAM_GENE_ID"]
+OPTIONAL = ["SNP_GENE_IDS", *FLANKS, "REPORTED GENE(S)", "SNPS", "PUBMEDID"]
 # How an association bears on a gene, from the closest tie down.
 EVIDENCE = ["in the gene", "next to the gene", "reported for the gene"]
 
@@ -34,7 +35,9 @@ class Catalog:
         )
         term = rows[TERMS].str.split(",").explode().str.strip().str.replace(".*/", "", regex=True)
         term = term.str.upper().map({name.upper(): name for name in terms}).dropna()
-        rows = rows.loc[term.index].reindex(columns=[P, MAPPED, *OPTIONAL]).fillna("").astype("str")
+        rows = (
+            rows.loc[term.index].reindex(columns=[P, MAPPED, *OPTIONAL], fill_value="").fillna("")
+        )
         rows = rows.assign(term=term.to_numpy(), neg_log10_p=self._table.numbers(rows[P]))
         rows = rows[rows["neg_log10_p"] >= -math.log10(max_p) - 1e-9]  # the logarithms are rounded
         rows = rows.rename_axis("line").reset_index()
@@ -42,6 +45,7 @@ class Catalog:
         named = [_parts(rows[name]) for name in ("SNP_GENE_IDS", MAPPED, "REPORTED GENE(S)")]
         is_between = named[1].str.contains(" - ")
         flanking = named[1][is_between].str.split(" - ").explode()
+        flanking = pd.concat([flanking, *(_parts(rows[name]) for name in FLANKS)])
         by_evidence = [pd.concat([named[0], named[1][~is_between]]), flanking, named[2]]
         genes = pd.concat(
             pd.DataFrame({"gene": names.astype("str").str.strip(), "evidence": rank})

@@ -1,11 +1,14 @@
 """Scoring files of the PGS Catalog, as submitted or harmonized."""
 
+import re
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError, listing
+from rvflow.files import open_text
 from rvflow.formats.calls.base import plink_contig_key
 from rvflow.formats.tables import MISSING_WORDS, Table, as_text, words
 
@@ -13,6 +16,7 @@ BY_DOSAGE = [f"dosage_{copies}_weight" for copies in range(3)]
 SEVERAL_VARIANTS = ["is_haplotype", "is_diplotype", "is_interaction"]
 FLAGS = ["is_dominant", "is_recessive", *SEVERAL_VARIANTS]
 NO_POSITION = -1
+RATIOS = re.compile(r"#weight_type=(OR|HR|RR|(odds|hazard|risk)[ _]ratio)\b[\s,;]*", re.IGNORECASE)
 
 
 class ScoringFile:
@@ -62,6 +66,7 @@ class ScoringFile:
             why = "is set with is_recessive. Keep one of the two."
             table.reject(given["is_dominant"], pd.Series(dominant & recessive, raw.index), why)
         weight, by_dosage = numbers("effect_weight"), np.array([numbers(n) for n in BY_DOSAGE])
+        self._refuse_ratios(weight)
         by_model = weight * np.array([0 * recessive, 1 - recessive, 2 - (dominant | recessive)])
         weights = np.where(np.isnan(by_dosage).any(axis=0), by_model, by_dosage)
         table.reject(
@@ -85,6 +90,18 @@ class ScoringFile:
                 "is_single": ~np.any(several, axis=0),
             }
         ).reset_index(drop=True)
+
+    def _refuse_ratios(self, weights: np.ndarray) -> None:
+        """Some files that are labelled so hold logarithms, which lie near 0 and not near 1."""
+        if self._table.is_parquet or not ((weights > 0).all() and np.median(weights) > 0.5):
+            return
+        with open_text(self._table.path) as file:
+            labels = list(filter(RATIOS.fullmatch, takewhile(lambda line: "#" in line, file)))
+        if labels:
+            raise InputError(
+                f"{self._table.path} has {labels[0].strip()}, and ratios cannot be summed. Give "
+                "their logarithms as effect_weight, and remove that line."
+            )
 
     def _flag(self, cells: pd.Series | None, n_rows: int) -> np.ndarray:
         if cells is None:

@@ -1,5 +1,6 @@
 """Another study's gene-level results, such as Genebass's."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,7 +14,9 @@ from rvflow.formats.tables import Table, as_text, words
 
 TRAITS = ["trait", "phenotype", "phenocode", "description"]
 GENEBASS_P = ["P\u2011Value SKATO", "P-Value SKATO"]  # its browser writes a non-breaking hyphen
+LIKE_P = re.compile(r"^p[ _(]|[ _]p$|p.?val|log10", re.IGNORECASE)
 LARGEST_P_OF_A_HIT = 0.05
+MOST_HITS_OF_A_TRAIT = 10_000  # half of all genes
 
 
 class StudyTable:
@@ -33,6 +36,11 @@ class StudyTable:
         self._traits = [] if has_one_trait else self._columns("trait_column", traits, True)
         p_columns = [p_column] if p_column else [*NEG_LOG10_P, *P, *GENEBASS_P]
         self._p = self._columns("p_column", p_columns, bool(max_p or p_column))[:1]
+        if not self._p and (like_p := list(filter(LIKE_P.search, self._table.columns))):
+            raise InputError(
+                f"{path} seems to have p-values in {listing(like_p)}, yet every row would count as "
+                "a discovery. Set `p_column`, and `max_p` if it lists more than its discoveries."
+            )
 
     def _columns(self, key: str, names: Sequence[str], needed: bool) -> list[str]:
         table = self._table
@@ -47,7 +55,8 @@ class StudyTable:
     def hits(self, names: Mapping[str, Sequence[str]]) -> dict[str, pd.DataFrame]:
         """For each trait that the table has under one of its `names`, the columns of its genes."""
         table, mask = self._table, self._table.find("annotation")
-        raw = table.read([*self._genes, *self._traits, *self._p, *filter(None, [mask])])
+        coding = table.find("phenocode") and table.find("coding")
+        raw = table.read([*self._genes, *self._traits, *self._p, *filter(None, [mask, coding])])
         # Genebass tests synonymous variants as a control.
         is_hit = words(raw[mask]) != "synonymous" if mask else pd.Series(True, raw.index)
         for column in self._p:
@@ -62,8 +71,21 @@ class StudyTable:
         for trait, own in names.items():
             wanted = [name.strip().lower() for name in own]
             rows = np.any([label.isin(wanted) for label in labels], axis=0) if labels else np.True_
-            if rows.any():
-                found[trait] = raw.loc[is_hit & rows, self._genes].apply(as_text).astype("str")
+            if not rows.any():
+                continue
+            # Genebass has all self-reported illnesses, for one, under a single phenocode.
+            if coding and labels and raw.loc[rows, coding].nunique() > len(wanted):
+                raise InputError(
+                    f"{table.path} has several phenotypes under {listing(own)}, with the codings "
+                    f"{listing(raw.loc[rows, coding].unique(), 3)}. Keep only the rows of '{trait}', "
+                    "or name it by `trait_column: coding_description`."
+                )
+            found[trait] = raw.loc[is_hit & rows, self._genes].apply(as_text).astype("str")
+            if not self._p and len(found[trait].drop_duplicates()) > MOST_HITS_OF_A_TRAIT:
+                raise InputError(
+                    f"{table.path} lists over {MOST_HITS_OF_A_TRAIT:,} genes for '{trait}'. Keep only "
+                    "its discoveries, or set `p_column` and `max_p`."
+                )
         if not found:
             examples = listing(raw[self._traits[0]].unique(), 3) or "no rows"
             raise InputError(

@@ -24,6 +24,7 @@ from rvflow.stats.null import UnfittableError, independent_columns
 
 VALUE, TOP, BOTTOM, CASES = "value", "top", "bottom", "cases"
 FEWEST_CASES = FEWEST_SHARED
+WIDEST_EXTREME = 2  # times the share that was asked for
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ def fit_targets(
     for name, y in _targets(training.traits[trait][fitted], binary, extreme_share).items():
         try:
             _check_varies(name, y, new_ys[name])
+            if name in (TOP, BOTTOM):
+                _check_is_extreme(max(y.mean(), new_ys[name].mean()), extreme_share)
             fits = _fit_all({model: own for model, (own, _) in designs.items()}, y, name == VALUE)
         except UnfittableError as error:
             notes.append(f"'{trait}' ({name}) is not predicted: {error}.")
@@ -119,6 +122,19 @@ def _check_varies(target: str, training: np.ndarray, test: np.ndarray) -> None:
             )
         if y.min() == y.max():
             raise UnfittableError(f"it does not vary among the {people} people")
+
+
+def _check_is_extreme(share: float, wanted: float) -> None:
+    """The AUPRC of a common outcome would swamp the mean over the real extremes."""
+    if share > WIDEST_EXTREME * wanted:
+        raise UnfittableError(f"tied values put {100 * share:.3g}% of people in that extreme")
+
+
+def _tails(observed: np.ndarray, share: float) -> dict[str, np.ndarray]:
+    """Who is in each extreme that ties do not swell."""
+    tails = {TOP: highest(observed, share), BOTTOM: highest(-observed, share)}
+    most = max(WIDEST_EXTREME * share * len(observed), 1)
+    return {tail: own for tail, own in tails.items() if own.sum() <= most}
 
 
 def _fit_all(designs: Mapping[str, Predictors], y: np.ndarray, linear: bool) -> dict[str, Fit]:
@@ -174,7 +190,7 @@ def bootstrap(
 def outliers(target: Target, share: float) -> Iterator[pd.DataFrame]:
     known = ~np.isnan(target.observed)
     observed, baseline = target.observed[known], target.predicted[BASELINE]
-    is_outlier = highest(observed, share) | highest(-observed, share)
+    is_outlier = np.any([np.zeros(len(observed), bool), *_tails(observed, share).values()], axis=0)
     for model, own in target.predicted.items():
         if model != BASELINE:
             yield outliers_by_rank(np.abs(own - baseline)[known], is_outlier).assign(model=model)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rvflow.errors import InputError, Problems
 from rvflow.formats.dosages import Dosages
-from rvflow.formats.scoring_files import ScoringFile
+from rvflow.formats.scoring_files import NO_POSITION, ScoringFile
 from rvflow.progress import progress
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ UNUSED = {
 }
 COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 FEWEST_TO_SHOW_A_STRAND, ONE_STRAND = 10, 0.99
+FEWEST_TO_SHOW_A_BUILD = 5
 
 
 def match_scoring_files(
@@ -86,7 +87,8 @@ def match(
         counted=variants["counted"].str.upper(),
         uncounted=variants["other"].str.upper(),
     )
-    for keys in (["key", "pos"], ["name"], ["first_name"]):
+    by_position = [] if _is_of_another_build(rows, variants) else [["key", "pos"]]
+    for keys in (*by_position, ["name"], ["first_name"]):
         own = sites[[*keys, "file", "row", "counted", "uncounted"]]
         pairs = waiting[waiting[keys[0]] != ""].merge(own, on=keys)
         fates[pairs["line"]] = "other_alleles"
@@ -104,13 +106,21 @@ def match(
     complement = pairs["counted"].map(COMPLEMENT)
     is_ambiguous = complement == pairs["uncounted"]
     telling = pairs.loc[~is_ambiguous & pairs["is_snp"], "flipped"]
-    follows = strand_ambiguous == "follow" and len(telling) >= FEWEST_TO_SHOW_A_STRAND
-    if follows and telling.mean() >= ONE_STRAND:
+    is_told = len(telling) >= FEWEST_TO_SHOW_A_STRAND
+    all_flipped, none_flipped = (
+        is_told and own.mean() >= ONE_STRAND for own in (telling, ~telling)
+    )
+    follows = strand_ambiguous == "follow"
+    if follows and all_flipped:
         pairs = pairs.assign(
             flipped=pairs["flipped"] | is_ambiguous, swapped=pairs["swapped"] ^ is_ambiguous
         )
-    elif not (strand_ambiguous == "keep" or (follows and (~telling).mean() >= ONE_STRAND)):
+    elif not (strand_ambiguous == "keep" or (follows and none_flipped)):
         pairs = without("strand_ambiguous", is_ambiguous)
+    if all_flipped or none_flipped:
+        # A lone allele fits any SNP on some strand. Against the file's strand, it is a third allele.
+        is_lone = pairs["is_snp"] & (pairs["other"] == "") & ~is_ambiguous[pairs.index]
+        pairs = without("other_alleles", is_lone & (pairs["flipped"] != all_flipped))
     pairs = without("duplicate", pairs.duplicated(["file", "row", "swapped", "model"], keep=False))
     fates[pairs["line"]] = np.array(USED)[pairs["flipped"].to_numpy(int)]
     weights = pairs[["file", "row", "w1"]].assign(
@@ -118,6 +128,13 @@ def match(
         w2=pairs["w2"].mask(pairs["swapped"], pairs["w0"]),
     )
     return weights, fates
+
+
+def _is_of_another_build(rows: pd.DataFrame, variants: pd.DataFrame) -> bool:
+    """As the IDs show. Among dense genotypes, its positions would hit other variants by chance."""
+    placed = rows.loc[(rows["name"] != "") & (rows["pos"] != NO_POSITION), ["name", "pos"]]
+    both = placed.merge(variants[["name", "pos"]].drop_duplicates("name"), on="name")
+    return (both["pos_x"] != both["pos_y"]).sum() > max(len(both) / 2, FEWEST_TO_SHOW_A_BUILD)
 
 
 def _with_fitting_alleles(pairs: pd.DataFrame) -> pd.DataFrame:

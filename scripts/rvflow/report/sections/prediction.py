@@ -41,11 +41,14 @@ def section(run: Run) -> Section | None:
     colours = FIXED_COLOURS | {
         model: BURDEN_COLOURS[n % len(BURDEN_COLOURS)] for n, model in enumerate(burdens)
     }
+    given = {"pretrained": "the pretrained model", "seed_genes": "the list of seed genes"}
+    unchecked = [words for key, words in given.items() if run.settings[key]]
     blocks: list[Block] = [
         Text(
             f"Models were fitted on {record['n_training']:,} people and tested on "
-            f"{record['n_test']:,} others, whom discovery and training never saw. The "
-            "baseline has the covariates and any polygenic score. DeepRVAT adds its scores of the "
+            f"{record['n_test']:,} others, whom this set's discovery and training never saw. "
+            + "".join(f"The gains are too high if {own} came from them. " for own in unchecked)
+            + "The baseline has the covariates and any polygenic score. DeepRVAT adds its scores of the "
             "genes that it found, and each burden takes the genes that burden/SKAT found."
         )
     ]
