@@ -26,7 +26,7 @@ from rvflow.predict.metrics import (
 )
 from rvflow.predict.people import People, check_model_never_saw, is_held_out
 from rvflow.predict.regression import Predictors, fit_linear, fit_logistic
-from rvflow.predict.tables import compare
+from rvflow.predict.tables import compare, few_cases
 
 
 def regression_data(seed=0, n=3000):
@@ -110,6 +110,12 @@ def test_what_cannot_be_predicted_gets_a_note():
     assert "no polygenic score" in notes[0] and "(top) is not predicted" in notes[1]
     negative = {"baseline": np.full(101, -0.01), "deeprvat": np.full(101, 0.02)}
     assert compare(negative, "value")[["change", "change_low"]].isna().all(axis=None)
+
+
+def test_intervals_from_few_cases_get_a_warning():
+    cases = [("a", np.nan), ("a", 30), ("b", 29), ("b", 29)]
+    [note] = few_cases(pd.DataFrame({"trait": [t], "n_cases": n}) for t, n in cases)
+    assert "too narrow for b: under 30" in note
 
 
 def test_people_at_a_detection_limit_are_no_extreme():

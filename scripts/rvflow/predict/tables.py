@@ -45,6 +45,7 @@ COLUMNS = {
     "enrichment": ["trait", "tail", "model", "z", "n", "n_predicted_extreme", "enrichment"],
 }
 LEAST_DEFINED = 0.975  # of the resamples, or else an end of the interval would be a guess
+FEWEST_CASES_FOR_AN_INTERVAL = 30
 Resampled = Mapping[str, np.ndarray]  # by model, as `bootstrap` gives it
 
 
@@ -92,6 +93,7 @@ def predict_traits(
     for name, columns in COLUMNS.items():
         whole = pd.concat(tables[name] or [pd.DataFrame(columns=columns)])
         write_table(Path(outputs[name]), whole[columns])
+    notes += few_cases(tables["metrics"])
     for note in notes:
         log.warning(note)
     counts = {"n_training": len(training.rows), "n_test": len(test.rows)}
@@ -113,6 +115,16 @@ def _gaps(
                 f"{n:,} of {len(rows):,} people have no polygenic score for {listing(traits)}, and "
                 "are left out of the prediction."
             )
+
+
+def few_cases(metrics: Iterable[pd.DataFrame]) -> Iterator[str]:
+    """A resample holds no kind of case that the test people lack."""
+    few = [own for own in metrics if own["n_cases"].iloc[0] < FEWEST_CASES_FOR_AN_INTERVAL]
+    if traits := dict.fromkeys(own["trait"].iloc[0] for own in few):
+        yield (
+            f"AUPRC's intervals are too narrow for {listing(traits)}: under "
+            f"{FEWEST_CASES_FOR_AN_INTERVAL} test people are cases, or in an extreme."
+        )
 
 
 def _by_person(target: Target) -> pd.DataFrame:
