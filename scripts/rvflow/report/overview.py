@@ -1,6 +1,6 @@
 """The answer that the page opens with: discoveries by trait and method, their overlap, and warnings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from rvflow.errors import listing
 from rvflow.report.blocks import Plot, Run
 from rvflow.report.figures import plot, shortened
-from rvflow.report.gene_tests import PAIR, GeneTests
+from rvflow.report.gene_tests import PAIR, GeneTests, Series
 from rvflow.report.labels import method_colour, method_label
 
 TRAITS_DRAWN, OVERLAPS_DRAWN = 40, 10
@@ -34,7 +34,7 @@ def trait_rows(run: Run, tests: GeneTests) -> list[dict[str, Any]]:
     ]
 
 
-def _inflation(series: Sequence[Any]) -> dict[str, Any]:
+def _inflation(series: Sequence[Series]) -> dict[str, Any]:
     values = sorted(own.lambda_gc for own in series)
     ends = dict.fromkeys(f"{value:.2f}" for value in values[:1] + values[-1:])
     return {"lambda_gc": "\N{EN DASH}".join(ends), "inflated": any(s.is_inflated for s in series)}
@@ -55,11 +55,15 @@ def warnings_of(run: Run, tests: GeneTests) -> Iterator[str]:
                 "Unless very many genes affect the trait, suspect relatives, ancestry or batches."
             )
     idle = run.results[run.results.groupby(["trait", "method"])["log_p"].transform("count") == 0]
-    for (trait, method), notes in idle.groupby(["trait", "method"], sort=False)["note"]:
+    for method, own in idle.groupby("method", sort=False):
         yield (
-            f"{method_label(method)} could test no gene for '{trait}'. "
-            f"The commonest reason: {notes.mode()[0]}."
+            f"{method_label(method)} could test no gene for {_quoted(own['trait'].unique())}. "
+            f"The commonest reason: {own['note'].mode()[0]}."
         )
+
+
+def _quoted(names: Iterable[str]) -> str:
+    return listing(f"'{name}'" for name in names)
 
 
 def overlaps(results: pd.DataFrame, methods: Sequence[str]) -> pd.Series:

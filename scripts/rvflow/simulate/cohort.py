@@ -37,6 +37,7 @@ from rvflow.simulate.follow_up import (
     ONE_ANCESTRY,
     one_ancestry_set,
     prediction_section,
+    write_conditions,
     write_context,
 )
 from rvflow.simulate.genome import gene_sizes, simulate_chromosome
@@ -232,6 +233,8 @@ def _finish(
         analysis["prediction"] = prediction_section(scenario, traits.names)
     if scenario.replicated_share:
         analysis["context"] = write_context(folder, scenario, traits.truth)
+    if scenario.replicated_share and scenario.common_snps:
+        analysis["conditional"] = write_conditions(folder, traits.names)
     if scenario.replicated_share and scenario.second_ancestry:
         sets |= one_ancestry_set(folder, analysis, np.array(samples)[population.ancestry == 0])
         analysis["context"]["compare_with"] = [ONE_ANCESTRY]

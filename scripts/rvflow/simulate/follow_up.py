@@ -11,6 +11,7 @@ from rvflow.formats.result_tables import write_table
 from rvflow.simulate.scenario import Scenario
 
 ONE_ANCESTRY = "one_ancestry"
+LEAD_SNPS = 2
 CATALOGUED_SHARE, LISTED_SHARE = 0.5, 0.6
 
 
@@ -42,6 +43,23 @@ def write_context(folder: Path, scenario: Scenario, truth: pd.DataFrame) -> dict
         "gwas_catalog": {"table": "gwas_catalog.tsv", "traits": terms},
         "gene_lists": {"Simulated disease genes": "disease_genes.tsv"},
     }
+
+
+def write_conditions(folder: Path, traits: list[str]) -> dict[str, Any]:
+    """Each trait's hits are tested again, given its heaviest common SNPs."""
+    names = {
+        "chr_name": "chrom",
+        "chr_position": "pos",
+        "other_allele": "ref",
+        "effect_allele": "alt",
+    }
+    leads = []
+    for trait in traits:
+        snps = pd.read_csv(folder / f"polygenic_scores/{trait}.txt", sep="\t", comment="#")
+        heaviest = snps.loc[snps["effect_weight"].abs().nlargest(LEAD_SNPS).index]
+        leads.append(heaviest[list(names)].rename(columns=names).assign(trait=trait))
+    write_table(folder / "lead_snps.tsv", pd.concat(leads))
+    return {"variants": "lead_snps.tsv", "plink": "common.bed"}
 
 
 def one_ancestry_set(folder: Path, analysis: dict[str, Any], people: np.ndarray) -> dict[str, Any]:
