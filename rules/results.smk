@@ -99,6 +99,7 @@ rule write_report:
         record="{set}/run.json",
         outcomes=lambda wildcards: plan.outcomes(wildcards.set),
         variants="{set}/hit_variants.tsv",
+        overlaps="{set}/hit_overlaps.tsv",
         carriers="{set}/hit_carriers.tsv",
         hit_scores="{set}/work/hit_scores.parquet",
     output:

@@ -38,6 +38,7 @@ def study(tmp_path_factory):
 
     config = yaml.safe_load((folder / "config.yaml").read_text())
     own = config["phenotype_sets"]["simulated"]
+    del own["conditional"]
     own["traits"] = [ODD_TRAIT, "trait2", "residual", "ranked", "disease1"]
     own["deeprvat"] |= {"folds": 2, "restarts": 2, "folds_together": True}
     own["whole_genome"] = {"plink": "common.bed"}

@@ -16,9 +16,12 @@ from statsmodels.stats.proportion import proportion_confint
 from helpers import null_of, write_store
 from made_up_results import write_results
 from rvflow import api
+from rvflow.formats.result_tables import write_table
 from rvflow.methods.carrier_groups import EVERYONE_ELSE, TRIMMED, group_rows
 from rvflow.report import hits, page
-from rvflow.report.gene_tests import Series
+from rvflow.report.blocks import Run
+from rvflow.report.gene_tests import Series, load_gene_tests
+from rvflow.store.frames import load_frame
 
 N = 400
 
@@ -108,6 +111,23 @@ def test_what_would_make_the_page_too_large_is_left_to_the_files(tmp_path, monke
     assert sum(map(len, packed)) <= 40_000 and all(view["groups"] for view in views)
     assert views[0]["variants"] and not views[-1]["variants"]
     assert "only in the folder figures" in text and (tmp_path / "figures/deeprvat_one.svg").exists()
+
+
+def test_hits_are_flagged_by_what_the_follow_up_found(tmp_path):
+    files = write_results(tmp_path, 100, ["one"], ["deeprvat"], 10)
+    results = load_frame(files["results"], "gene results")
+    some = results.nsmallest(3, "log_p")[["trait", "gene_id", "method"]]
+    tables = {
+        "overlaps": some.assign(best_is_shared=[True, False, False]),
+        "drivers": some.assign(carries_the_hit=[False, True, False]),
+        "conditional": some.assign(significant_conditional=[None, True, False]),
+    }
+    for name, table in tables.items():
+        write_table(files.setdefault(name, tmp_path / f"{name}.tsv"), table)
+    tests = load_gene_tests(files["outcomes"], results, 5).of_hits
+    flagged = hits.Hits(Run("biobank", {}, files, results), tests).flagged
+    flags = [hits.OVERLAPS, hits.ONE_VARIANT, hits.NOT_INDEPENDENT]
+    assert [flagged[flag] for flag in flags] == [{("one", gene)} for gene in some["gene_id"]]
 
 
 def test_the_api_gives_a_stores_calls_in_any_order_with_missing_ones_apart(tmp_path):

@@ -141,6 +141,8 @@ class Analysis:
         rows = rows.assign(method=method).merge(outcomes, how="left", on=KEY)
         rows = rows.join(np.exp(combine_tests(outcomes)["log_p"]).rename("p_gene"), on=KEY)
         rows["note"] = rows["note"].fillna("no qualifying variant")
+        counts = ["n", "n_variants", "n_carriers"]
+        rows[counts] = rows[counts].astype("Int64").where(rows["log_p"].notna(), axis=0)
         return _with_p(rows)[[*TEST_COLUMNS, "p_gene", "note"]]
 
     def test_scores(

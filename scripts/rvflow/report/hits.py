@@ -27,7 +27,9 @@ ONE_VARIANT, FEW_CARRIERS, NOT_INDEPENDENT = (
     f"under {FEWEST_SHARED} carriers",
     "not independent",
 )
+OVERLAPS = "shares variants"
 FLAGS = {
+    OVERLAPS: "Its best variant lies in another hit of this trait too, which hit_overlaps.tsv names.",
     ONE_VARIANT: "Without one of its variants, the learned score is not significant and loses half its evidence.",
     FEW_CARRIERS: "Every test that finds it rests on so few people.",
     NOT_INDEPENDENT: "It is not significant once the chosen other variants are among the covariates.",
@@ -45,6 +47,9 @@ class Hits:
         conditional, drivers = run.path("conditional"), run.path("drivers")
         self._conditional = read_table(conditional, ["variants"]) if conditional else None
         self.flagged = {FEW_CARRIERS: _on_few_carriers(tests.merge(found[KEY]))}
+        if overlaps := run.path("overlaps"):
+            table = read_table(overlaps)
+            self.flagged[OVERLAPS] = _pairs(table[table["best_is_shared"].astype(bool)])
         if drivers:
             table = read_table(drivers)
             self.flagged[ONE_VARIANT] = _pairs(table[table["carries_the_hit"].astype(bool)])

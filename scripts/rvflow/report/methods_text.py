@@ -230,6 +230,11 @@ def _set_tests(run: Run) -> Iterator[str]:
             f"{_joined(masks['monti'])}, and score tests below {own['monti']['threshold']:g} were "
             f"followed up by {test if own['monti']['rlrt'] else 'further score tests'}."
         )
+        if joint := [mask for mask in masks["monti"] if mask in ("missense", "splice")]:
+            yield (
+                f"In that follow-up, {_joined(joint)} variants were also tested jointly with pLoF "
+                "variants, and the two p-values got a Cauchy combination (Liu et al. 2019)."
+            )
     for method in (name for name in own["methods"] if name not in METHODS):
         yield f"The method {method} was applied to the masks {_joined(masks[method])}."
 
@@ -257,10 +262,11 @@ def _conditioning(own: Settings | None) -> Iterator[str]:
     given, select = "the variants of a given list", own["select"]
     if not own["variants"]:
         leads = f"the lead variants of clumps (r² {select['clump_r2']:g}, {select['clump_kb']} kb)"
+        origin = "the gene" if select["choose"] == "clumped" else "the gene's start"
         near = (
             ""
             if select["window"] is None
-            else f", within {select['window'] / 1000:g} kb of the gene"
+            else f", within {select['window'] / 1000:g} kb of {origin}"
         )
         given = (
             f"{leads if select['choose'] == 'clumped' else 'the best variant'} with a GWAS p below "
