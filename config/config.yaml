@@ -5,6 +5,7 @@ output: results
 
 genotypes:
   vcf: [calls/*.vcf.gz] # VCF or BCF, with DP and AD; each file is one job
+  # plink: calls/*.bed  # or this, or pgen, or bgen
   # deeprvat: FOLDER    # or upstream DeepRVAT's files, which bring genes and annotations
 
 reference:
@@ -18,6 +19,8 @@ reference:
 #   cadd: resources/cadd/*.tsv.gz
 #   gnomad: resources/gnomad/*.vcf.bgz
 #   tables: [scores.tsv.gz] # chrom pos ref alt, then columns of your own scores
+
+# kinship: {table: king.kin0} # related pairs, so that relatives are left out
 
 phenotypes:
   tables: [traits.tsv, covariates.tsv] # joined on sample ID

@@ -38,6 +38,14 @@ onstart:
         )
 
 
+onsuccess:
+    made = {Path(path) for job in workflow.dag.jobs for path in job.output}
+    pages = sorted(path.absolute() for path in made if path.name == "report.html")
+    print(f"\nThe results are in {Path.cwd()}", file=sys.stderr)
+    for page in pages:
+        print(f"Open {page}", file=sys.stderr)
+
+
 onerror:
     logs = [Path(path) for job in workflow.dag.needrun_jobs() for path in job.log]
     for message in failures(logs, STARTED):

@@ -49,6 +49,7 @@ def test_every_problem_is_listed_at_once(tmp_path, monkeypatch):
         "Did you mean 'quantitative'?",
         "strangers.tsv shares only 1 of its 31 samples",
         "No annotation is named 'CADD_raw'",
+        "line 2: 'my_account' is an example",
         "The program sbatch is not on PATH",
     ]:
         assert words in message

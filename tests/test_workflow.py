@@ -246,7 +246,7 @@ def test_a_new_set_reruns_no_qc_and_a_trait_does_not_depend_on_others_or_on_jobs
         "write_report",
     }
     assert planned_jobs(config) == expected
-    run(config)
+    assert f"Open {demo / 'results/alone/report.html'}" in run(config).text
     alone = read_tsv(demo / "results/alone/tests.tsv.gz")
     together = read_tsv(demo / "results/simulated/tests.tsv.gz").query("method == 'burden_skat'")
     for trait, own in alone.groupby("trait"):

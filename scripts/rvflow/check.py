@@ -2,18 +2,22 @@
 
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from importlib.util import find_spec
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from rvflow import outlook
 from rvflow.annotate.source import Genome, open_source
 from rvflow.annotate.user_tables import UserTable, check_names_are_new
 from rvflow.annotation_plan import AnnotationPlan
 from rvflow.call_formats import CALL_FORMATS
 from rvflow.columns import BUILT_IN
+from rvflow.config.load import programs_of_profile, read_yaml
 from rvflow.config.schema import Config, PhenotypeSet
 from rvflow.context.replication import open_study
 from rvflow.context_plan import ContextPlan
@@ -39,6 +43,7 @@ from rvflow.phenotypes.tables import Sheets
 from rvflow.plan import Plan
 from rvflow.predict.people import listed_scores
 from rvflow.prediction_plan import PredictionPlan
+from rvflow.qc.filters import filter_record
 from rvflow.qc.join import check_same_samples
 from rvflow.qc.withdrawal import remaining_samples
 from rvflow.regenie.program import find_program
@@ -51,12 +56,16 @@ from rvflow.whole_genome_plan import WholeGenomePlan
 CALLS_READ = 2_000_000  # from the start of the call files, which takes about a second
 SAMPLE_IDS_READ = 3_000_000  # bounds how many of a biobank's headers are parsed
 GENE_MODEL_LINES_READ = 20_000
+WARNING = "warning: "
 
 
-def check_inputs(config: Config, programs: Sequence[str] = ()) -> list[str]:
+def check_inputs(config: Config, profile: Path | None = None) -> list[str]:
     """Raise one error that lists every problem, or return what is worth knowing."""
     plan, problems = Plan(config), Problems()
     notes: list[str] = []
+    programs = programs_of_profile(profile) if profile else []
+    if profile:
+        _check_profile(profile, problems)
     with problems.collect():
         plan.check_files_exist()
         ModelPlan(plan).check()
@@ -87,7 +96,17 @@ def check_inputs(config: Config, programs: Sequence[str] = ()) -> list[str]:
             _check_sets(plan, samples, Path(scratch, "ancestry.tsv"), problems, notes)
         _check_prediction(plan, samples, problems)
     problems.raise_any()
-    return notes
+    return sorted(notes, key=lambda note: note.startswith(WARNING))
+
+
+def _check_profile(folder: Path, problems: Problems) -> None:
+    profile, places = read_yaml(folder / "config.yaml")
+    problems.messages += [
+        f"{places['__variables__', key]}: '{value}' is an example. Give your cluster's {key}, in the "
+        "profile that `rvflow init` copies."
+        for key, value in profile.get("__variables__", {}).items()
+        if value == f"my_{key}"
+    ]
 
 
 def _check_software(config: Config, programs: Sequence[str], problems: Problems) -> bool:
@@ -129,7 +148,7 @@ def _check_genotypes(
                     return store.samples
         return None
     present = [files for files in plan.call_files if all(map(Path.is_file, files))]
-    first, step = None, 1
+    first, step, qc, verdicts = None, 1, plan.config.qc, Counter[str]()
     for number, files in enumerate(present):
         with problems.collect():
             if number % step:
@@ -142,7 +161,11 @@ def _check_genotypes(
                 check_same_samples(first.path, first.samples, reader.path, reader.samples)
             n_records = min(200, max(1, CALLS_READ * step // (len(present) * len(first.samples))))
             if reference or genotypes.call_format == "vcf":
-                list(islice(reader.records(reference, plan.config.qc.use_depths), n_records))
+                everyone = np.ones(len(reader.samples), bool)
+                for record in islice(reader.records(reference, qc.use_depths), n_records):
+                    sites = filter_record(record, everyone, len(everyone), qc)
+                    verdicts.update(site.filter for site, _, _ in sites)
+    notes += [WARNING + text for text in outlook.of_qc(verdicts)]
     if step > 1:
         notes.append(f"Samples and alleles were checked in one of every {step} call files.")
     return pd.Index(first.samples) if first else None
@@ -167,7 +190,9 @@ def _check_sets(
                 cohort = prepare_cohort(
                     samples, ancestry_table=ancestry_table, **plan.cohort_settings(name)
                 )
-                notes += [f"{name}: {note}" for note in [*cohort.notes, *cohort.describe()]]
+                notes += [f"{name}: {line}" for line in cohort.describe()]
+                warnings = [*cohort.notes, *outlook.of_cohort(plan.sets[name], cohort)]
+                notes += [f"{WARNING}{name}: {text}" for text in warnings]
                 _check_whole_genome(WholeGenomePlan(plan), name, samples, cohort)
 
 
@@ -226,7 +251,8 @@ def _check_annotations(
         genome or not AnnotationPlan(plan).sources
     )
     if len(problems.messages) == known_before and all_were_read:
-        for own in config.phenotype_sets.values():
+        for name, own in config.phenotype_sets.items():
+            notes += [f"{WARNING}{name}: {text}" for text in outlook.of_annotations(own, available)]
             with problems.collect():
                 check_annotations_exist(_annotations_used(own), [*available, "pos"])
 

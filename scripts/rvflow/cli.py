@@ -18,9 +18,16 @@ from rvflow.simulate.scenario import PRESETS, Scenario
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the workflow inside the package, and a clone has it at its root.
 WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parents[1]
+# With these beside a config, `snakemake --profile slurm` works in its folder.
+CLUSTER_FILES = {
+    "slurm/config.yaml": WORKFLOW / "profiles/slurm/config.yaml",
+    "profiles/default/config.yaml": WORKFLOW / "profiles/default/config.yaml",
+    "Snakefile": WORKFLOW / "config/study.smk",
+}
 STAGES = (
     "qc, annotate, whole_genome, seed_genes, train, scores, associate, predict, compare, report"
 )
+CONFIG_HELP = "a YAML file, or a folder with a config.yaml"
 EXPORTS = {
     "calls": "non-reference calls, as TSV on standard output",
     "vcf": "all calls, as VCF on standard output",
@@ -29,44 +36,53 @@ EXPORTS = {
 }
 
 
-def init(arguments: argparse.Namespace) -> None:
-    folder: Path = arguments.folder
-    sources = {
-        "config.yaml": WORKFLOW / "config/config.yaml",
-        "phenotype_sets/lipids.yaml": WORKFLOW / "config/phenotype_sets/lipids.yaml",
-        **{f"examples/{path.name}": path for path in (WORKFLOW / "config/examples").glob("*.yaml")},
-        "slurm/config.yaml": WORKFLOW / "profiles/slurm/config.yaml",
-        "profiles/default/config.yaml": WORKFLOW / "profiles/default/config.yaml",
-        "Snakefile": WORKFLOW / "config/study.smk",
-    }
-    for name in [*sources, "config.schema.json"]:
+def _copy_in(folder: Path, sources: dict[str, Path]) -> None:
+    for name in sources:
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists already. Choose another folder.")
     for name, source in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, folder / name)
 
+
+def init(arguments: argparse.Namespace) -> None:
     from rvflow.config.schema import Config
 
-    (folder / "config.schema.json").write_text(json.dumps(Config.model_json_schema(), indent=1))
+    folder: Path = arguments.folder
+    if (schema := folder / "config.schema.json").exists():
+        raise InputError(f"{schema} exists already. Choose another folder.")
+    configs = {
+        "config.yaml": WORKFLOW / "config/config.yaml",
+        "phenotype_sets/lipids.yaml": WORKFLOW / "config/phenotype_sets/lipids.yaml",
+        **{f"examples/{path.name}": path for path in (WORKFLOW / "config/examples").glob("*.yaml")},
+    }
+    _copy_in(folder, configs | CLUSTER_FILES)
+    schema.write_text(json.dumps(Config.model_json_schema(), indent=1))
     print(f"Edit {folder / 'config.yaml'}, and then: rvflow check {folder / 'config.yaml'}")
 
 
+def _config_path(text: str) -> Path:
+    path = Path(text)
+    return path / "config.yaml" if path.is_dir() else path
+
+
 def _find_profile(name: str, config: Path) -> str:
-    """Snakemake would look neither beside the config nor among the bundled profiles."""
-    places = [Path(), config.parent, WORKFLOW / "profiles"]
+    """A bare name means the study's own profile first: a clone has an unedited `slurm` too."""
+    places = [config.parent, Path(), WORKFLOW / "profiles"]
+    if "/" in name:
+        places.insert(0, Path())
     return str(next(filter(Path.is_dir, (place / name for place in places)), name))
 
 
 def check(arguments: argparse.Namespace) -> None:
-    from rvflow.check import check_inputs
-    from rvflow.config.load import load_config, programs_of_profile
+    from rvflow.check import WARNING, check_inputs
+    from rvflow.config.load import load_config
 
     config = load_config(arguments.config)
-    programs = []
-    if arguments.profile:
-        programs = programs_of_profile(Path(_find_profile(arguments.profile, arguments.config)))
-    print(*check_inputs(config, programs), "No problems found.", sep="\n")
+    profile = arguments.profile and Path(_find_profile(arguments.profile, arguments.config))
+    notes = check_inputs(config, profile)
+    has_warnings = any(note.startswith(WARNING) for note in notes)
+    print(*notes, f"No problems found{', but read the warnings' * has_warnings}.", sep="\n")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -107,6 +123,7 @@ def convert(arguments: argparse.Namespace) -> None:
     from rvflow.convert import convert
 
     notes = convert(arguments.configs, arguments.folder)
+    _copy_in(arguments.folder, CLUSTER_FILES)
     print(*notes, f"Next: rvflow check {arguments.folder / 'config.yaml'}", sep="\n")
 
 
@@ -155,7 +172,7 @@ def _add_annotation_commands(commands: Any) -> None:
     command = commands.add_parser(
         "explain", help="show how a variant changes DeepRiPe's predicted binding"
     )
-    command.add_argument("config", type=Path, metavar="CONFIG")
+    command.add_argument("config", type=_config_path, metavar="CONFIG", help=CONFIG_HELP)
     command.add_argument("variant", metavar="CHROM:POS:REF:ALT")
     command.add_argument("folder", type=Path, metavar="DIR")
     command.add_argument(
@@ -185,12 +202,12 @@ def build_parser() -> argparse.ArgumentParser:
     command.set_defaults(action=init)
 
     command = commands.add_parser("check", help="validate a config and its inputs")
-    command.add_argument("config", type=Path, metavar="CONFIG")
-    command.add_argument("--profile", help="also look for the programs that this profile needs")
+    command.add_argument("config", type=_config_path, metavar="CONFIG", help=CONFIG_HELP)
+    command.add_argument("--profile", help="also check this profile, and look for its programs")
     command.set_defaults(action=check)
 
     command = commands.add_parser("run", help="run the workflow")
-    command.add_argument("config", type=Path, metavar="CONFIG")
+    command.add_argument("config", type=_config_path, metavar="CONFIG", help=CONFIG_HELP)
     command.add_argument(
         "options",
         nargs=argparse.REMAINDER,
@@ -234,7 +251,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     command.add_argument(
         "--on",
-        type=Path,
+        type=_config_path,
         metavar="CONFIG",
         help="simulate annotations and traits on the genotypes of this annotated run",
     )
@@ -252,8 +269,19 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def parse(words: list[str]) -> argparse.Namespace:
+    # All that follows the config of `run` is Snakemake's, so options before it move behind it.
+    if words[:1] == ["run"] and words[1:] and words[1].startswith("-"):
+        for n in range(2, len(words)):
+            path, is_profile = _config_path(words[n]), words[n - 1].endswith("-profile")
+            if path.suffix in (".yaml", ".yml") and not is_profile:
+                words = ["run", words[n], *words[n + 1 :], *words[1:n]]
+                break
+    return build_parser().parse_args(words or ["--help"])
+
+
 def main() -> None:
-    arguments = build_parser().parse_args()
+    arguments = parse(sys.argv[1:])
     logging.basicConfig(format="%(message)s")
     logging.getLogger("rvflow").setLevel(logging.INFO)
     try:

@@ -37,9 +37,10 @@ def convert(paths: Sequence[Path], folder: Path) -> list[str]:
     """
     main, seeds = _read(paths)
     given = main or seeds
-    notes = [
-        f"`{k}` is not carried over: {why}." for k, why in UNCARRIED.items() if k in main | seeds
-    ]
+    uncarried = UNCARRIED.keys() & (main | seeds)
+    if str(main.get("n_repeats")) == "30" and _is_true(main.get("use_pretrained_models")):
+        uncarried.remove("n_repeats")  # the published folder has as many
+    notes = [f"`{k}` is not carried over: {why}." for k, why in UNCARRIED.items() if k in uncarried]
     config = {
         "output": "results",
         "genotypes": {"deeprvat": "upstream"},

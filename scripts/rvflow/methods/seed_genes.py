@@ -160,6 +160,6 @@ def _too_few_seeds(pairs: pd.DataFrame, results: pd.DataFrame, needed: int) -> s
         f"{f' ({listing(found)})' if len(found) else ''}, and at least {needed} are "
         f"needed to learn from and to rule out chance. It could test {results['log_p'].count():,} of {len(results):,} gene-trait pairs. "
         "Add traits with known rare-variant effects to this phenotype set; in a small cohort, raise "
-        "`variants: {max_maf: ...}` and lower `burden_skat: {min_eaf: ...}`; or set "
-        "`methods: [burden_skat]` to get results without DeepRVAT."
+        "`variants: {max_maf: ...}` and lower `burden_skat: {min_eaf: ...}`; give `seed_genes` or "
+        "a `pretrained` model; or set `methods: [burden_skat]` to get results without DeepRVAT."
     )
