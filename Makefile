@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-slow test-slurm test-install test-conda lint format docs bench calibrate power
+.PHONY: install demo test test-slow test-slurm test-install test-conda lint format docs rulegraph bench calibrate power
 
 install: $(INSTALLED)
 
@@ -15,7 +15,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: $(INSTALLED)
 	test -d demo || $(BIN)/rvflow simulate demo --preset tour
 	$(BIN)/rvflow run demo/config.yaml --quiet rules
-	@echo "Open demo/results/simulated/report.html. The planted genes are in demo/truth.tsv."
+	@echo "The planted genes are in demo/truth.tsv."
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow and not deployment"
@@ -47,6 +47,13 @@ format: $(INSTALLED)
 
 docs: $(INSTALLED)
 	$(BIN)/python -m rvflow.config.reference > docs/config.md
+
+# Needs Graphviz. tred drops each arrow that a longer path implies.
+rulegraph: $(INSTALLED)
+	study=$$(mktemp -d) && trap 'rm -r "$$study"' EXIT && \
+	$(BIN)/rvflow simulate "$$study/tour" --preset tour --samples 500 && \
+	$(BIN)/rvflow run "$$study/tour" --rulegraph > "$$study/rules.dot" && \
+	tred "$$study/rules.dot" | gvpr -c -f docs/rulegraph.gvpr | dot -Tsvg -o docs/rulegraph.svg
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
