@@ -79,7 +79,9 @@ def _without_each(
             gene, annotations=gene.annotations[kept], genotypes=select(gene.genotypes, kept)
         )
         # People who carry other variants too are scored again, on those alone.
-        left = next(score_outcomes([score_gene(rest, ensemble)], {"": null}, method))
+        left = next(
+            score_outcomes([score_gene(rest, ensemble)], {"": null}, method, with_effect=False)
+        )
         log_p = np.nan_to_num(left.log_p)
         yield (
             gene.variants[variant],

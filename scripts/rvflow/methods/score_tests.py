@@ -37,7 +37,10 @@ def kernel_of(gene: GeneScores) -> tuple[Design, np.ndarray]:
 
 
 def score_outcomes(
-    scores: Iterable[GeneScores], nulls: Mapping[str, NullModel], method: str = "deeprvat"
+    scores: Iterable[GeneScores],
+    nulls: Mapping[str, NullModel],
+    method: str = "deeprvat",
+    with_effect: bool = True,
 ) -> Iterator[Outcome]:
     for gene in progress(scores, "genes"):
         column = single_column(gene.samples, gene.values)
@@ -49,7 +52,7 @@ def score_outcomes(
             n_carriers = int(np.count_nonzero(null.analysed[column.samples]))
             label = trait, gene.gene_id, method, "rare"
             sizes = null.n, gene.n_variants, n_carriers
-            result = column_test(null, column, rows)
+            result = column_test(null, column, rows, with_effect)
             parts = {} if kernel is None else _omnibus_parts(null, result, *kernel)
             if parts:
                 log_p = np.array([part.log_p if part else math.nan for part in parts.values()])

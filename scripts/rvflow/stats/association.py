@@ -32,16 +32,20 @@ class Association(NamedTuple):
 
 
 def column_test(
-    null: NullModel, column: Design, rows: np.ndarray | None = None
+    null: NullModel, column: Design, rows: np.ndarray | None = None, with_effect: bool = True
 ) -> Association | None:
-    """The score test of one column, or None if the covariates explain the column."""
+    """The score test of one column, or None if the covariates explain the column.
+
+    A binary trait's effect can cost far more than its p-value, so a caller may do without.
+    """
     scored = score(null, column, rows=rows)
     if not (column.n_columns and scored.variances[0]):
         return None
     u, v = float(scored.u[0]), float(scored.variances[0])
     if null.binary:
         exact = BinaryScore(null, column, scored)
-        log_p, estimate = log_chi2_tail(u * u / v), exact.firth()
+        log_p = log_chi2_tail(u * u / v)
+        estimate = exact.firth() if with_effect or null.firth else (math.nan, math.nan)
         if not null.corrected or (null.firth and log_p > LOG_FIRTH_BELOW):
             return Association(log_p, *estimate)
         if null.firth and (tested := FirthModel(null, column).test(estimate[0])):
