@@ -10,8 +10,11 @@ import yaml
 
 from helpers import write_config
 from rvflow import cli, outlook
-from rvflow.columns import BUILT_IN
+from rvflow.columns import BUILT_IN, DEEPRIPE_PLUS, SOURCE_OF
+from rvflow.config.annotations import Annotations
 from rvflow.config.schema import PhenotypeSet
+from rvflow.errors import InputError
+from rvflow.methods.genes import check_annotations_exist
 from rvflow.phenotypes.prepare import prepare_cohort
 
 
@@ -98,3 +101,24 @@ def test_a_converted_study_is_ready_for_a_cluster(reference, tmp_path, capsys):
     command("convert", *configs, tmp_path / "study")
     assert "n_repeats" not in capsys.readouterr().out
     assert all((tmp_path / "study" / name).is_file() for name in ["Snakefile", "slurm/config.yaml"])
+
+
+def test_absent_scores_are_listed_by_the_source_that_gives_them():
+    with pytest.raises(InputError) as caught:
+        check_annotations_exist([*DEEPRIPE_PLUS, "CADD_raw", "is_plf"], BUILT_IN)
+    misspelt, deepripe, cadd = str(caught.value).splitlines()
+    assert "Did you mean 'is_plof'" in misspelt
+    assert "and 6 more. Set `annotations.deepripe`" in deepripe
+    assert "Set `annotations.cadd`" in cadd
+    assert {key.partition(".")[0] for key in SOURCE_OF.values()} <= set(Annotations.model_fields)
+
+
+def test_export_names_a_wrong_folder_or_set(tmp_path, monkeypatch):
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+    with pytest.raises(InputError, match="Give the config's `output` folder"):
+        command("export", "vcf", tmp_path)
+    for name in ["per_person", "lipids/per_person"]:
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "per_person/genotypes.h5").touch()
+    with pytest.raises(InputError, match="Did you mean 'lipids'"):
+        command("export", "scores", tmp_path, "lipid")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from cohorts import cohort, nulls_of
 from helpers import genes_on_disk, outcomes_of
@@ -10,6 +11,7 @@ from rvflow.annotate.blocks import KEY, _from_cache, _save_shard, forget_other_s
 from rvflow.annotate.pairs import CONTIGS, KIND
 from rvflow.columns import DEEPSEA, SIFT
 from rvflow.errors import InputError
+from rvflow.formats.deeprvat_models import read_input_names
 from rvflow.formats.fasta import Reference, index_fasta
 from rvflow.formats.folds import check_new_cohort, cohort_tag
 from rvflow.formats.gene_model import read_gene_model
@@ -18,6 +20,7 @@ from rvflow.methods.outcomes import FOLLOW_UP, Outcome, as_table
 from rvflow.methods.overlaps import overlapping_hits
 from rvflow.methods.pretrained import load_pretrained
 from rvflow.methods.results import combine_tests, gene_results, without_few_carriers
+from rvflow.model.network import DeepSets
 from rvflow.store.annotations import contig_file
 from rvflow.store.frames import save_frame
 
@@ -140,14 +143,27 @@ def test_a_model_needs_its_folds_on_the_store_that_trained_it():
 
 
 @pytest.mark.reference
-def test_upstreams_models_ignore_muted_inputs(reference, tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_absent", [False, True])
+def test_upstreams_models_take_muted_or_absent_components_as_0(
+    reference, tmp_path, monkeypatch, is_absent
+):
     def rows(self, genes, columns):
         yield pd.DataFrame(np.eye(len(columns)), columns=columns).assign(qualifies=True)
 
+    def scores(muted, available):
+        monkeypatch.setattr(GeneSource, "available", available)
+        source = GeneSource(tmp_path, tmp_path, tmp_path, None)
+        models = load_pretrained(folder, source, GENES, muted)
+        inputs = models.scaling.transform(values[models.scaling.names].to_numpy())
+        return DeepSets.stored(models.parameters, len(inputs))(torch.from_numpy(inputs))
+
     monkeypatch.setattr(GeneSource, "rows", rows)
-    source = GeneSource(tmp_path, tmp_path, tmp_path, None)
-    scaling = load_pretrained(reference("deeprvat") / "pretrained", source, GENES, DEEPSEA).scaling
-    inputs = scaling.transform(np.full((1, len(scaling.names)), 20.0))[:, 1]
-    assert dict(zip(scaling.names, inputs, strict=True)) == {
-        name: 0 if name in DEEPSEA else 20 for name in scaling.names
-    }
+    folder = reference("deeprvat") / "pretrained"
+    names = read_input_names(folder)
+    values = pd.DataFrame(np.random.default_rng(0).random((20, len(names))), columns=names)
+    whole = scores([], names)
+    others = [name for name in names if name not in DEEPSEA]
+    without = scores([], others) if is_absent else scores(DEEPSEA, names)
+    values[DEEPSEA] = 0.0
+    assert np.allclose(without, scores([], names), atol=1e-5)
+    assert not np.allclose(without, whole, atol=1e-3)

@@ -16,7 +16,7 @@ from rvflow.annotate.source import Genome, open_source
 from rvflow.annotate.user_tables import UserTable, check_names_are_new
 from rvflow.annotation_plan import AnnotationPlan
 from rvflow.call_formats import CALL_FORMATS
-from rvflow.columns import BUILT_IN
+from rvflow.columns import BUILT_IN, DEEPSEA
 from rvflow.config.load import programs_of_profile, read_yaml
 from rvflow.config.schema import Config, PhenotypeSet
 from rvflow.context.replication import open_study
@@ -272,7 +272,7 @@ def _annotations_used(own: PhenotypeSet) -> list[str]:
     if own.pretrained and (own.pretrained / MODEL_FILE).is_file():
         names += load_record(own.pretrained / MODEL_FILE, "model", Models).scaling.names
     elif own.pretrained and (own.pretrained / deeprvat_models.CONFIG).is_file():
-        names += deeprvat_models.read_input_names(own.pretrained)
+        names += [n for n in deeprvat_models.read_input_names(own.pretrained) if n not in DEEPSEA]
     return list(dict.fromkeys([*names, *names_in(*formulas)]))
 
 

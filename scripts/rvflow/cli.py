@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rvflow import __version__
-from rvflow.errors import InputError
+from rvflow.errors import InputError, suggestion
 from rvflow.simulate.scenario import PRESETS, Scenario
 
 PACKAGE = Path(__file__).resolve().parent
@@ -102,6 +102,12 @@ def export(arguments: argparse.Namespace) -> None:
     from rvflow.plan import STORE
     from rvflow.qc.export import export_calls, export_deeprvat, export_vcf
 
+    if not (arguments.results / STORE).exists():
+        raise InputError(
+            f"{arguments.results} holds no genotype store. Give the config's `output` folder, "
+            "after `rvflow run CONFIG qc`."
+        )
+
     def made_by(target: str, name: str) -> Path:
         if not (path := arguments.results / name).exists():
             raise InputError(f"{path} does not exist. Make it first: rvflow run CONFIG {target}")
@@ -113,6 +119,11 @@ def export(arguments: argparse.Namespace) -> None:
         return
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when piped into `head`
     if arguments.form == "scores":
+        sets = [path.parent.name for path in arguments.results.glob("*/per_person")]
+        if sets and arguments.set not in sets:
+            raise InputError(
+                f"No set is named '{arguments.set}'. {suggestion(arguments.set, sets)}"
+            )
         folder = made_by("scores", f"{arguments.set}/per_person/scores")
         export_scores(latest_blocks(folder), made_by("qc", STORE), sys.stdout)
     else:

@@ -43,6 +43,19 @@ DEEPRIPE_TRACKS = [
 ]
 DEEPRIPE_PLUS = [f"DeepRipe_plus_{track}" for track in DEEPRIPE_TRACKS]
 DEEPRIPE = [f"DeepRipe_{track}" for track in DEEPRIPE_TRACKS]  # on the gene's own strand
+# The entry under `annotations` that gives each published score.
+SOURCE_OF = {
+    **dict.fromkeys(CADD, "cadd"),
+    **dict.fromkeys([SIFT, POLYPHEN], "vep"),
+    **dict.fromkeys(DEEPSEA, "deepsea"),
+    **dict.fromkeys([*DEEPRIPE_PLUS, *DEEPRIPE], "deepripe"),
+    CONDEL: "vep.condel",
+    PRIMATEAI: "primateai",
+    ABSPLICE: "absplice",
+    ALPHAMISSENSE: "alphamissense",
+    SPLICEAI: "spliceai",
+    EXTERNAL_MAF: "gnomad",
+}
 CONSEQUENCES = [*map(consequence, TERMS), PROTEIN_POSITION]
 BUILT_IN = ["AF", "MAF", "MAF_MB", PLOF, *CONSEQUENCES]
 AMINO_ACIDS = "amino_acids"

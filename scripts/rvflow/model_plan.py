@@ -79,10 +79,12 @@ class ModelPlan:
             return []
         files, notes = self.pretrained_files(name), []
         if Path(files["weights"][0]).name == UPSTREAM_CONFIG and not self._plan.deeprvat_files:
-            outcome = "are set to 0" if self.muted_inputs(name) else "may mean something else here"
+            unless = (
+                "" if self.muted_inputs(name) else " where absent. Yours may mean something else"
+            )
             notes.append(
                 "Upstream has not published the DeepSEA components that its weights were trained on, "
-                f"so those six inputs {outcome}."
+                f"so those six inputs are set to 0{unless}."
             )
         if self._sets[name].deeprvat.original_scores:
             notes.append(

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import CADD_PHRED, EXTERNAL_MAF, STORE_ROW, VARIANT_KEY
-from rvflow.errors import InputError, suggestion
+from rvflow.columns import CADD_PHRED, EXTERNAL_MAF, SOURCE_OF, STORE_ROW, VARIANT_KEY
+from rvflow.errors import InputError, listing, suggestion
 from rvflow.methods.frequencies import KEPT, load_frequencies
 from rvflow.progress import progress
 from rvflow.settings import VariantFilter
@@ -50,14 +50,21 @@ def genes_of_block(gene_table: Path, block: str = "1-of-1") -> pd.DataFrame:
 
 
 def check_annotations_exist(wanted: Sequence[str], available: Sequence[str]) -> None:
-    if absent := [name for name in wanted if name not in available]:
-        raise InputError(
-            "\n".join(
-                f"No annotation is named '{name}'. {suggestion(name, available)} Further columns "
-                "come from `annotations: {tables: [...]}` in the config."
-                for name in absent
-            )
+    absent = [name for name in wanted if name not in available]
+    messages = [
+        f"No annotation is named '{name}'. {suggestion(name, available)} Further columns come from "
+        "`annotations: {tables: [...]}` in the config."
+        for name in absent
+        if name not in SOURCE_OF
+    ]
+    for source in dict.fromkeys(filter(None, map(SOURCE_OF.get, absent))):
+        names = listing((repr(name) for name in absent if SOURCE_OF.get(name) == source), 2)
+        messages.append(
+            f"No annotation is named {names}. Set `annotations.{source}` in the config, or give such "
+            "columns in `annotations.tables`."
         )
+    if messages:
+        raise InputError("\n".join(messages))
 
 
 @dataclass(frozen=True)

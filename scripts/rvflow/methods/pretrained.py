@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import PLOF
+from rvflow.columns import DEEPSEA, PLOF
 from rvflow.errors import InputError
 from rvflow.formats import deeprvat_models
 from rvflow.methods.genes import GeneSource, check_annotations_exist
 from rvflow.methods.seed_genes import upstream_scaling
 from rvflow.model.ensemble import orient
-from rvflow.model.network import layer_shapes
+from rvflow.model.network import keep_inputs, layer_shapes
 from rvflow.model.problem import Models
 from rvflow.settings import MODEL_FILE
 from rvflow.store.records import load_record
@@ -27,16 +27,17 @@ GENES_THAT_SET_THE_SCALE = 200
 def load_pretrained(
     folder: Path, source: GeneSource, genes: pd.DataFrame, muted: Sequence[str] = ()
 ) -> Models:
-    """Upstream's models get 0 for the `muted` inputs."""
+    """Upstream's models get 0 for the `muted` inputs, and for absent DeepSEA components."""
     if (folder / MODEL_FILE).is_file():
         models = load_record(folder / MODEL_FILE, "model", Models)
         check_annotations_exist(models.scaling.names, source.available)
         return models
     names = deeprvat_models.read_input_names(folder)
     parameters = deeprvat_models.read_parameters(folder, layer_shapes(len(names)))
+    unused = {*muted, *(name for name in DEEPSEA if name not in source.available)}
+    parameters = keep_inputs(parameters, np.array([name not in unused for name in names]))
+    names = [name for name in names if name not in unused]
     scaling = upstream_scaling(names).within("MAF_MB", *PUBLISHED_RARITY)
-    for name in muted:
-        scaling = scaling.within(name, 0, 0)
     some = genes[:: -(-len(genes) // GENES_THAT_SET_THE_SCALE)]
     rows = pd.concat(own[own["qualifies"]] for own in source.rows(some, [*names, PLOF]))
     if rows.empty:

@@ -21,6 +21,13 @@ def layer_shapes(n_inputs: int) -> list[tuple[int, int]]:
     return [(out, inp) for inp, out in pairwise([n_inputs, *PHI_WIDTHS, *RHO_WIDTHS])]
 
 
+def keep_inputs(parameters: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The models of the `kept` inputs alone, which score as if the others were 0."""
+    is_kept = np.ones(parameters.shape[1], bool)
+    is_kept[: PHI_WIDTHS[0] * len(kept)] = np.tile(kept, PHI_WIDTHS[0])
+    return np.ascontiguousarray(parameters[:, is_kept])
+
+
 def uniform_like_linear(shape: tuple[int, ...], fan_in: int, generator: torch.Generator) -> Tensor:
     """Initial values as `torch.nn.Linear` draws them."""
     return (2 * torch.rand(shape, generator=generator) - 1) / fan_in**0.5
