@@ -1,6 +1,7 @@
 """Small studies that run in under a minute, and comparing two runs."""
 
 import gzip
+import re
 import shutil
 
 import yaml
@@ -33,13 +34,14 @@ def on_copy(config, name, top=None, **own):
 def numbers(output):
     """Every table and export of a run, by its path."""
     paths = [path for form in ("tsv", "tsv.gz", "bgen") for path in output.rglob(f"*.{form}")]
-    return {
-        str(path.relative_to(output)): (gzip.decompress if path.suffix == ".gz" else bytes)(
-            path.read_bytes()
-        )
-        for path in paths
-        if "outdated" not in path.relative_to(output).parts
-    }
+    names = [path.relative_to(output) for path in paths]
+    return {str(name): _content(output / name) for name in names if "outdated" not in name.parts}
+
+
+def _content(path):
+    if path.name == "annotation_coverage.tsv":  # its rows start with the inputs' paths
+        return re.sub(rb'(?m)^"?/[^\t]*', b"", path.read_bytes())
+    return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
 
 
 def assert_same_results(output, expected):

@@ -44,8 +44,11 @@ def _draft_prefix(path: Path) -> str:
 
 
 def remove_drafts(path: Path) -> None:
-    """Those that a killed writer of this path left behind."""
+    """Those that a killed or failed writer of this path left behind."""
     for folder in path.parent.glob(f"{_draft_prefix(path)}*"):
+        for file in folder.iterdir():
+            if file.is_file() and not file.is_symlink():
+                os.truncate(file, 0)  # a deleted file keeps its room for as long as it is open
         shutil.rmtree(folder)
 
 
