@@ -1,7 +1,7 @@
 """How the workflow's time and memory grow. docs/sizing.md explains each table.
 
 python benchmarks/scale.py dry_run   # seconds
-python benchmarks/scale.py growth    # a quarter of an hour
+python benchmarks/scale.py growth    # ten minutes
 python benchmarks/scale.py biobank   # under an hour, and 6 GB of disk
 """
 
