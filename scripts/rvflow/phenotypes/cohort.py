@@ -242,7 +242,7 @@ def _fit(
         )
     if null.skewed_residuals is not None:
         notes.append(
-            f"Trait '{name}' has skewed or heavy-tailed residuals, which `correct_tails` allows for."
+            f"Trait '{name}' has skewed or heavy-tailed residuals. Its p-values need `correct_tails`."
         )
     if null.n_cases is not None and null.n_cases < FEW_CASES:
         notes.append(

@@ -4,11 +4,6 @@ from rvflow.formats.result_tables import read_table
 from rvflow.report.blocks import Run, Section, Table, Text
 
 PLACE = 25
-CITED = "Mbatchou et al. 2021"
-REFERENCE = (
-    "Mbatchou J et al. Computationally efficient whole-genome regression for quantitative and binary "
-    "traits. Nature Genetics 53, 1097-1103 (2021). doi:10.1038/s41588-021-00870-7"
-)
 EXPLAINED = "Variance explained"
 
 
@@ -41,7 +36,6 @@ def section(run: Run) -> Section | None:
         ],
         methods=[
             "To allow for relatedness and population structure, each null model had a "
-            f"leave-one-chromosome-out prediction as its offset ({CITED}), from {source}."
+            f"leave-one-chromosome-out prediction as its offset (Mbatchou et al. 2021), from {source}."
         ],
-        references={CITED: REFERENCE},
     )
