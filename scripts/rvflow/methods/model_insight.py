@@ -31,7 +31,8 @@ def explain_model(
         for rows in progress(source.rows(genes, [*names, *VARIANT_KEY]), "runs of genes"):
             annotations = rows[names].to_numpy(np.float64)
             *by_fold, mean = ensemble.score_variants(annotations).astype(float)
-            samples.append(annotations[rows["qualifies"]][::step])
+            # Picked by number, as a slice would keep the whole run in memory.
+            samples.append(annotations[np.flatnonzero(rows["qualifies"])[::step]])
             yield rows[[*VARIANT_KEY, "gene_id", "MAF"]].assign(
                 score=(ensemble.baseline + mean).round(6),
                 sd_of_folds=np.std(by_fold, axis=0).round(6) if len(by_fold) > 1 else np.nan,
