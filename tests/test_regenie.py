@@ -12,6 +12,7 @@ from helpers import genes_on_disk, write_store
 from regenie_cohort import EXPECTED, adjusted, cohort_of, log10p, plink, samples
 from rvflow.config.schema import PhenotypeSet
 from rvflow.errors import InputError
+from rvflow.files import scratch_for
 from rvflow.formats.dosages import Dosages
 from rvflow.methods.engine import load_method, run_method
 from rvflow.methods.export_scores import export_bgen
@@ -220,3 +221,12 @@ def test_its_gene_tests_equal_ours_for_incomplete_traits_too(regenie, tmp_path):
 def test_its_errors_reach_the_user(regenie):
     with pytest.raises(InputError, match=r"regenie failed: ERROR.*no-such-option"):
         regenie.step2([0], np.arange(1503), "", "--no-such-option")
+
+
+def test_a_scratch_folder_replaces_the_one_of_a_killed_job_alone(tmp_path):
+    with scratch_for(tmp_path / "a") as left:
+        pass
+    left.mkdir()
+    (left / "people.tsv").touch()
+    with scratch_for(tmp_path / "b") as other, scratch_for(tmp_path / "a") as own:
+        assert set(tmp_path.iterdir()) == {own, other}

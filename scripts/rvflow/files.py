@@ -31,6 +31,17 @@ def atomic(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
+@contextmanager
+def scratch_for(path: Path) -> Iterator[Path]:
+    """A temporary folder beside a path, in place of any that a killed job left there."""
+    remove_drafts(path)
+    with tempfile.TemporaryDirectory(prefix=_draft_prefix(path), dir=path.parent) as folder:
+        try:
+            yield Path(folder)
+        finally:
+            _check_room(Path(folder))
+
+
 def _check_room(folder: Path) -> None:
     """Raise if the drafts could not have grown. Some libraries hide that a write failed, or why."""
     largest = max((path.lstat().st_size for path in folder.rglob("*")), default=0)

@@ -7,7 +7,7 @@ from rvflow.regenie.program import open_regenie
 from rvflow.regenie.sets import regenie_set_outcomes
 from rvflow.settings import BurdenSkatSettings
 
-with running(globals()) as job, open_regenie(job.input, job.threads) as regenie:
+with running(globals()) as job, open_regenie(job) as regenie:
     outcomes = regenie_set_outcomes(
         regenie,
         GeneSource.of(job.input, job.params.variant_filter),

@@ -9,7 +9,6 @@ import math
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError
+from rvflow.files import scratch_for
 from rvflow.formats.id_lists import check_no_spaces
 from rvflow.formats.pgen_writer import write_plain
 from rvflow.formats.prediction_lists import loco_name, write_prediction_list
@@ -117,13 +117,14 @@ class Regenie:
 
 
 @contextmanager
-def open_regenie(inputs: Any, threads: int) -> Iterator[Regenie]:
-    """From a job's named inputs. Its folder is beside the cohort, where people's data belong."""
+def open_regenie(job: Any) -> Iterator[Regenie]:
+    """For a workflow job. Its folder is beside the cohort, where people's data belong."""
+    inputs, name = job.input, "-".join([job.rule, *job.wildcards])
     cohort, loco = Path(inputs.cohort), getattr(inputs, "loco", None)
     with Store(Path(inputs.store)) as store:
         samples = store.samples
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=cohort.parent) as folder:
-        regenie = Regenie(Path(folder), load_cohort(cohort), samples, threads)
+    with scratch_for(cohort.with_name(name)) as folder:
+        regenie = Regenie(folder, load_cohort(cohort), samples, job.threads)
         regenie.link({"loco": Path(loco[0])} if loco else {})
         yield regenie
 
