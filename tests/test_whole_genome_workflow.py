@@ -124,7 +124,9 @@ def test_check_names_what_is_wrong(study):
 def test_regenies_two_steps_agree_with_ours(study):
     methods = ["regenie_deeprvat", "regenie_burden_skat", "deeprvat"]
     model = {"plink": "common.bed", "program": "regenie"}
-    tests = with_set(study, "real", "real/report.html", methods=methods, whole_genome=model)
+    # The trait is skewed, and REGENIE corrects no quantitative trait's tails.
+    own = {"methods": methods, "whole_genome": model, "correct_tails": False}
+    tests = with_set(study, "real", "real/report.html", **own)
     theirs, ours = (tests.loc["trait1"].xs(name, level="method") for name in methods[::2])
     assert np.allclose(
         theirs[["neg_log10_p", "beta"]], ours[["neg_log10_p", "beta"]], atol=0.01, rtol=2e-3

@@ -242,7 +242,8 @@ def _fit(
         )
     if null.skewed_residuals is not None:
         notes.append(
-            f"Trait '{name}' has skewed or heavy-tailed residuals. Its p-values need `correct_tails`."
+            f"Trait '{name}' has skewed or heavy-tailed residuals. rvflow's own methods allow for "
+            "that, unless `correct_tails` is off."
         )
     if null.n_cases is not None and null.n_cases < FEW_CASES:
         notes.append(
