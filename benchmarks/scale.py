@@ -19,12 +19,9 @@ from typing import NamedTuple
 import pandas as pd
 import yaml
 
+from interfaces import jobs_of, simulate
 from measure import RVFLOW, run_program
 
-USAGE = re.compile(
-    r"(?P<rule>\w+) used (?P<seconds>[\d.]+) CPU seconds and (?P<peak_mb>\d+) MB\. "
-    r"It asked for (?P<asked_minutes>\d+) minutes and (?P<asked_mb>\d+) MB"
-)
 PVCF_BLOCK_BYTES = 20 * 10**9
 
 
@@ -50,13 +47,6 @@ TENFOLD = {
 }
 
 
-def jobs_of(results: Path) -> pd.DataFrame:
-    """What each job of a run used and asked for, from the last line of its log."""
-    lines = (USAGE.search(path.read_text()) for path in results.glob("logs/**/*.log"))
-    jobs = pd.DataFrame(line.groupdict() for line in lines if line)
-    return jobs.set_index("rule").astype(float)
-
-
 def by_rule(jobs: pd.DataFrame) -> pd.DataFrame:
     asked = jobs.where(jobs > 0)  # local rules ask for nothing
     shares = {
@@ -75,15 +65,10 @@ def by_rule(jobs: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def simulate(folder: Path, size: Size) -> Path:
+def of_size(folder: Path, size: Size) -> Path:
     """The benchmark cohort at another size."""
-    options = [
-        *("--samples", size.samples, "--genes", size.genes),
-        *("--quantitative-traits", size.quantitative, "--case-shares", *size.case_shares),
-    ]
-    command = [*RVFLOW, "simulate", folder, "--preset", "benchmark", *options]
-    run_program(command, folder.with_suffix(".log"))
-    return folder / "config.yaml"
+    traits = {"quantitative_traits": size.quantitative, "case_shares": size.case_shares}
+    return simulate(folder, samples=size.samples, genes=size.genes, **traits)
 
 
 def run_workflow(config: Path) -> pd.DataFrame:
@@ -97,14 +82,14 @@ def run_workflow(config: Path) -> pd.DataFrame:
 
 
 def biobank(work: Path) -> None:
-    print(BIOBANK, run_workflow(simulate(work / "cohort", BIOBANK)).round(2).to_string(), sep="\n")
+    print(BIOBANK, run_workflow(of_size(work / "cohort", BIOBANK)).round(2).to_string(), sep="\n")
 
 
 def growth(work: Path) -> None:
     """The planted genes are the seeds, so that training does not follow what each size can find."""
 
     def prepared(name: str, size: Size) -> Path:
-        path = simulate(work / name, size)
+        path = of_size(work / name, size)
         config = yaml.safe_load(path.read_text())
         own = config["phenotype_sets"]["simulated"]
         own["seed_genes"] = "truth.tsv"

@@ -1,0 +1,1 @@
+"""What `features.py` times, by part of the product."""
