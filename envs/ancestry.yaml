@@ -7,3 +7,6 @@ dependencies:
   - pyarrow=25
   - h5py=3.16
   - scikit-learn=1.9
+  - pip
+  - pip:
+      - isal==1.9.1

@@ -9,3 +9,4 @@ dependencies:
   - pip
   - pip:
       - bgen==1.10.3
+      - isal==1.9.1

@@ -15,3 +15,4 @@ dependencies:
       - pgenlib==0.95.1
       - bed-reader==1.3.0
       - pysnptools==1.0.0
+      - isal==1.9.1

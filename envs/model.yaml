@@ -10,3 +10,6 @@ dependencies:
   - pyyaml=6.0
   - pytorch=2.14
   - pytorch-lightning=2.6
+  - pip
+  - pip:
+      - isal==1.9.1

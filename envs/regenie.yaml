@@ -15,3 +15,4 @@ dependencies:
       - bgen==1.10.3
       - pgenlib==0.95.1
       - pysnptools==1.0.0
+      - isal==1.9.1

@@ -9,3 +9,6 @@ dependencies:
   - numba=0.68
   - matplotlib-base=3.11
   - jinja2=3.1
+  - pip
+  - pip:
+      - isal==1.9.1

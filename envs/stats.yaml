@@ -7,3 +7,6 @@ dependencies:
   - pyarrow=25
   - h5py=3.16
   - numba=0.68
+  - pip
+  - pip:
+      - isal==1.9.1

@@ -114,9 +114,10 @@ else:
             "logs/join_blocks.log",
         conda:
             "../envs/genome.yaml"
+        threads: workers(lambda mb: min(mb.blocks / 30, 120))  # one thread writes
         resources:
-            mem_mb=memory(lambda mb: 500 + 230 * variants_in(mb.blocks)),
-            runtime=minutes(lambda mb: 10 + mb.blocks / 10),
+            mem_mb=memory(lambda mb: 700 + 200 * variants_in(mb.largest("blocks"))),
+            runtime=minutes(lambda mb: 10 + mb.blocks / 20),
         params:
             sources=[str(block.files[0]) for block in plan.blocks.values()],
             max_sample_missing=settings.qc.max_sample_missing,

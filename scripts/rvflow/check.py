@@ -44,7 +44,7 @@ from rvflow.plan import Plan
 from rvflow.predict.people import listed_scores
 from rvflow.prediction_plan import PredictionPlan
 from rvflow.qc.filters import filter_record
-from rvflow.qc.join import check_same_samples
+from rvflow.qc.merge import check_same_samples
 from rvflow.qc.withdrawal import remaining_samples
 from rvflow.regenie.program import find_program
 from rvflow.settings import MODEL_FILE

@@ -1,7 +1,8 @@
 """Work shared among the cores of one job, with the results that one core gives."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from typing import Any, TypeVar
 
@@ -19,6 +20,23 @@ def in_parallel(
         return
     with ProcessPoolExecutor(n_workers, get_context("fork"), _inherit, (work,)) as pool:
         yield from pool.map(_work_on, items)
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], n_workers: int
+) -> Iterator[Result]:
+    """Like `map`, for work that releases the GIL and has large results: few are held at a time."""
+    if n_workers == 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(n_workers) as pool:
+        started: deque[Future[Result]] = deque()
+        for item in items:
+            started.append(pool.submit(work, item))
+            if len(started) > n_workers:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
 
 
 def _inherit(work: Callable[[Any], Any]) -> None:

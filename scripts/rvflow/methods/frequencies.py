@@ -15,7 +15,7 @@ from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.settings import PruningSettings
 from rvflow.stats.exact_tests import fisher_below
-from rvflow.store.frames import load_frame, save_frame
+from rvflow.store.frames import load_frame, saving_frames
 from rvflow.store.genotypes import MISSING, Store
 
 log = logging.getLogger(__name__)
@@ -50,34 +50,31 @@ def write_frequencies(
         else probabilities.to_numpy() > settings.min_probability
     )
     groups = np.column_stack([likely, ~likely.any(axis=1)]) & included[:, None]
-    membership, sizes = sparse.csr_array(groups.astype(np.int64)), groups.sum(axis=0)
+    membership, sizes = groups.astype(np.int32), groups.sum(axis=0)
     against = _reference_group(names, sizes, settings.against) if names else None
 
-    def by_group(calls: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-        own = sparse.csr_array((values, calls.indices, calls.indptr), calls.shape)
-        return (own @ membership).toarray()
+    def by_group(calls: sparse.csr_array) -> np.ndarray:
+        return (calls @ membership).astype(np.int64)
 
     with Store(store_path) as store:
         blocks = store.block_rows()
         if against is not None:
-            numbers, contigs = pd.factorize(store.variants()["chrom"])
+            numbers, contigs = pd.factorize(store.variants(["chrom"])["chrom"])
             is_haploid = contigs.map(contig_key).isin(["X", "Y", "MT"])[numbers]
 
     def of_block(rows: slice) -> pd.DataFrame:
         variants = np.arange(rows.start, rows.stop)
         with Store(store_path) as store:
-            calls = store.read(variants)
-        alt, missing = (
-            by_group(calls, calls.data % MISSING),
-            by_group(calls, calls.data == MISSING),
-        )
+            calls = store.read_layers(variants)
+        alt, missing = by_group(calls.alt), by_group(calls.missing) // MISSING
         called = 2 * (sizes - missing)
         n_alt, n_called = alt.sum(axis=1), called.sum(axis=1)
         maf = np.minimum(n_alt, n_called - n_alt) / np.maximum(n_called, 1)
         pruned = np.full(len(maf), KEPT, object)
         if against is not None:
             # A man's one allele is stored as two, so on X, Y and MT people are counted instead.
-            homozygous, by_people = by_group(calls, calls.data == 2), is_haploid[rows, None]
+            by_people = is_haploid[rows, None]
+            homozygous = by_group(calls.alt == 2) if by_people.any() else alt
             carriers = np.where((2 * n_alt > n_called)[:, None], homozygous, alt - homozygous)
             alt, called = (
                 np.where(by_people, carriers, alt),
@@ -95,10 +92,11 @@ def write_frequencies(
         return pd.DataFrame({STORE_ROW: variants, **columns})
 
     tables = in_parallel(of_block, blocks, n_workers)
-    table = pd.concat(progress(tables, "blocks of variants", len(blocks)), ignore_index=True)
-    save_frame(output, KIND, table)
+    with saving_frames(output, KIND) as save:
+        for table in progress(tables, "blocks of variants", len(blocks)):
+            save(table)
     if against is not None:
-        counted = table["pruned"].value_counts()
+        counted = count_pruned(output)
         log.info(
             f"Against {names[against]}, pruned {counted.get(BY_FREQUENCY, 0):,} variants for their "
             f"frequency and {counted.get(BY_MISSINGNESS, 0):,} for missing calls"
@@ -145,9 +143,8 @@ def _prune(
         gappy = missing[:, group] / size > np.maximum(
             settings.max_missing, elsewhere[0] / np.maximum(elsewhere[1], 1)
         )
-        reasons[gappy & fisher_below(settings.p, missing[:, group], size * ones, *elsewhere)] = (
-            BY_MISSINGNESS
-        )
+        gaps = (own[gappy] for own in (missing[:, group], size * ones, *elsewhere))
+        reasons[np.flatnonzero(gappy)[fisher_below(settings.p, *gaps)]] = BY_MISSINGNESS
     for group in set(np.flatnonzero(sizes[:-1])) - {against}:
         table = alt[:, group], called[:, group], alt[:, against], called[:, against]
         reasons[fisher_below(settings.p, *table)] = BY_FREQUENCY

@@ -1,5 +1,7 @@
 """Tables that pass between stages, kept as Parquet."""
 
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +17,31 @@ ROWS_PER_GROUP = 50_000
 
 
 def save_frame(path: Path, kind: str, frame: pd.DataFrame) -> None:
-    table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata(stamp(kind))
-    with atomic(path) as draft:
-        pq.write_table(table, draft, row_group_size=ROWS_PER_GROUP, write_page_checksum=True)
+    with saving_frames(path, kind) as save:
+        save(frame)
+
+
+@contextmanager
+def saving_frames(path: Path, kind: str) -> Iterator[Callable[[pd.DataFrame], None]]:
+    """Takes a table in one or more pieces. Their sizes leave no mark on its row groups."""
+    with atomic(path) as draft, ExitStack() as closing:
+        writer: Any = None
+        waiting: Any = None
+
+        def save(frame: pd.DataFrame) -> None:
+            nonlocal writer, waiting
+            table = pa.Table.from_pandas(frame, preserve_index=False)
+            table = table.replace_schema_metadata(stamp(kind))
+            writer = writer or closing.enter_context(
+                pq.ParquetWriter(draft, table.schema, write_page_checksum=True)
+            )
+            waiting = pa.concat_tables([waiting, table]) if waiting else table
+            while len(waiting) > ROWS_PER_GROUP:
+                writer.write_table(waiting[:ROWS_PER_GROUP])
+                waiting = waiting[ROWS_PER_GROUP:]
+
+        yield save
+        writer.write_table(waiting)
 
 
 def frame_columns(path: Path, kind: str) -> list[str]:

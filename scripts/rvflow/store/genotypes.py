@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import h5py
 import numpy as np
@@ -20,29 +20,55 @@ from scipy import sparse
 
 from rvflow.errors import InputError
 from rvflow.files import reading
+from rvflow.store.chunks import Vector, VectorWriter
 from rvflow.store.versions import create_hdf5, open_hdf5
 
 KIND = "genotype store"
 MISSING = 3
 MAX_SAMPLES = 10_000_000
 CALLS_PER_BLOCK = 4_000_000
-CHUNK = 32_768
 CODE_BITS = 2
-COMPRESSED: dict[str, Any] = {
-    "chunks": (CHUNK,),
-    "maxshape": (None,),
-    "shuffle": True,
-    "compression": "gzip",
-    "compression_opts": 1,
-}
+LAYERS = "alt", "missing"
+COUNTS = "alt_count", "n_missing"
+TEXT_ROWS = 100_000
+
+
+class Layers(NamedTuple):
+    """Calls as they are stored: the ALT counts apart from the missing calls."""
+
+    alt: sparse.csr_array
+    missing: sparse.csr_array
+
+    @classmethod
+    def of(cls, calls: sparse.csr_array) -> Self:
+        is_missing = calls.data == MISSING
+        n_missing, sizes = _row_sums(is_missing, calls.indptr), np.diff(calls.indptr)
+        return cls(
+            *(
+                _as_calls(calls.data[chosen], calls.indices[chosen], own, calls.shape[1])
+                for chosen, own in ((~is_missing, sizes - n_missing), (is_missing, n_missing))
+            )
+        )
+
+    def carried(self) -> tuple[np.ndarray, "Layers"]:
+        """Which variants someone carries, and their calls."""
+        carried = np.diff(self.alt.indptr) > 0
+        return carried, self if carried.all() else Layers(*(own[carried] for own in self))
+
+
+def _as_calls(
+    codes: np.ndarray, samples: np.ndarray, sizes: Any, n_samples: int
+) -> sparse.csr_array:
+    offsets = np.zeros(len(sizes) + 1, sparse.get_index_dtype(maxval=len(samples)))
+    np.cumsum(sizes, out=offsets[1:])
+    return sparse.csr_array((codes, samples, offsets), shape=(len(sizes), n_samples))
 
 
 def stack_calls(rows: Sequence[tuple[np.ndarray, np.ndarray]], n_samples: int) -> sparse.csr_array:
     """Calls from each variant's (samples, codes)."""
-    offsets = np.cumsum([0, *(len(samples) for samples, _ in rows)])
-    samples = np.concatenate([np.empty(0, np.int32), *(row[0] for row in rows)])
+    samples = np.concatenate([np.empty(0, np.int32), *(row[0] for row in rows)], dtype=np.int32)
     codes = np.concatenate([np.empty(0, np.int8), *(row[1] for row in rows)], dtype=np.int8)
-    return sparse.csr_array((codes, samples, offsets), shape=(len(rows), n_samples))
+    return _as_calls(codes, samples, np.array([len(row[0]) for row in rows], int), n_samples)
 
 
 def split_by_size(sizes: np.ndarray, limit: int = CALLS_PER_BLOCK) -> list[slice]:
@@ -53,24 +79,36 @@ def split_by_size(sizes: np.ndarray, limit: int = CALLS_PER_BLOCK) -> list[slice
 
 
 def _row_sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    return np.diff(np.concatenate([[0], np.cumsum(values, dtype=np.int64)])[offsets])
+    sums, filled = np.zeros(len(offsets) - 1, np.int32), np.diff(offsets) > 0
+    sums[filled] = np.add.reduceat(values, offsets[:-1][filled], dtype=np.int32)
+    return sums
 
 
-def _extend(dataset: h5py.Dataset, values: np.ndarray) -> None:
-    start = len(dataset)
-    dataset.resize((start + len(values),))
-    dataset[start:] = values
+def _to_words(calls: sparse.csr_array) -> np.ndarray:
+    words, sizes = calls.indices.astype(np.int32), np.diff(calls.indptr)
+    words <<= CODE_BITS
+    words |= calls.data
+    if not calls.has_sorted_indices:  # NumPy sorts several times faster than SciPy
+        keys = np.repeat(np.arange(len(sizes)) << 32, sizes)
+        keys |= words
+        keys.sort()
+        words = keys.astype(np.int32)
+    firsts = calls.indptr[:-1][sizes > 0]
+    first_words = words[firsts]
+    words[1:] -= words[:-1] & -(2**CODE_BITS)
+    words[firsts] = first_words
+    return words
 
 
-def _write_column(group: h5py.Group, name: str, values: pd.Series) -> None:
-    if pd.api.types.is_numeric_dtype(values):
-        group.create_dataset(name, data=values.to_numpy(), **COMPRESSED)
-    else:
-        # HDF5 does not compress variable-length strings, which would outweigh the calls.
-        runs = (values.iloc[start : start + CHUNK] for start in range(0, len(values), CHUNK))
-        text = "".join("\n".join([*run.tolist(), ""]) for run in runs).encode()
-        group.create_dataset(name, data=np.frombuffer(text, np.uint8), **COMPRESSED)
-        group[name].attrs["text"] = True
+def _from_words(words: np.ndarray, sizes: np.ndarray, n_samples: int) -> sparse.csr_array:
+    """It overwrites `words`."""
+    codes, gaps = words.astype(np.int8), words.view(np.int32)
+    codes &= 2**CODE_BITS - 1
+    gaps >>= CODE_BITS
+    # A variant's first gap steps back from the last sample of the one before.
+    firsts = (np.cumsum(sizes) - sizes)[sizes > 0]
+    gaps[firsts[1:]] -= np.add.reduceat(gaps, firsts, dtype=np.int32)[:-1]
+    return _as_calls(codes, np.cumsum(gaps, dtype=np.int32, out=gaps), sizes, n_samples)
 
 
 def _read_column(dataset: h5py.Dataset) -> Any:
@@ -85,41 +123,57 @@ class StoreWriter:
 
     def __init__(self, file: h5py.File, samples: Sequence[str]) -> None:
         self._file = file
+        self._vectors: dict[str, VectorWriter] = {}
+        self._n_described = 0
         file.attrs["n_samples"] = len(samples)
-        _write_column(file, "samples", pd.Series(samples, dtype="str"))
-        for layer in ("alt", "missing"):
-            file.create_dataset(f"{layer}/calls", (0,), np.uint32, **COMPRESSED)
-            file.create_dataset(f"{layer}/offsets", data=np.zeros(1, np.int64), **COMPRESSED)
-        for count in ("alt_count", "n_missing"):
-            file.create_dataset(f"variants/{count}", (0,), np.int32, **COMPRESSED)
+        self._extend_column("samples", pd.Series(samples, dtype="str"))
+        for layer, count in zip(LAYERS, COUNTS, strict=True):
+            self._extend(f"{layer}/calls", np.empty(0, np.uint32))
+            self._extend(f"{layer}/offsets", np.zeros(1, np.int64))
+            self._extend(f"variants/{count}", np.empty(0, np.int32))
 
-    def append(self, calls: sparse.csr_array) -> None:
-        calls.sort_indices()
-        missing = calls.data == MISSING
-        for layer, chosen in (("alt", ~missing), ("missing", missing)):
-            sizes = _row_sums(chosen, calls.indptr)
-            samples = calls.indices[chosen].astype(np.int64)
-            gaps = np.diff(samples, prepend=0)
-            firsts = (np.cumsum(sizes) - sizes)[sizes > 0]
-            gaps[firsts] = samples[firsts]
-            stored = self._file[f"{layer}/calls"]
-            _extend(self._file[f"{layer}/offsets"], len(stored) + np.cumsum(sizes))
-            _extend(stored, (gaps << CODE_BITS | calls.data[chosen]).astype(np.uint32))
-        _extend(self._file["variants/alt_count"], _row_sums(calls.data * ~missing, calls.indptr))
-        _extend(self._file["variants/n_missing"], _row_sums(missing, calls.indptr))
+    def append(self, calls: sparse.csr_array | Layers) -> None:
+        layers = calls if isinstance(calls, Layers) else Layers.of(calls)
+        for layer, own in zip(LAYERS, layers, strict=True):
+            n_before = self._vectors[f"{layer}/calls"].size
+            self._extend(f"{layer}/offsets", own.indptr[1:] + np.int64(n_before))
+            self._extend(f"{layer}/calls", _to_words(own))
+        self._extend("variants/alt_count", _row_sums(layers.alt.data, layers.alt.indptr))
+        self._extend("variants/n_missing", np.diff(layers.missing.indptr))
 
     def append_carried(self, calls: sparse.csr_array) -> np.ndarray:
         """Append only the variants that someone carries, and say which those are."""
-        carried = _row_sums(calls.data != MISSING, calls.indptr) > 0
-        self.append(calls if carried.all() else calls[carried])
+        carried, layers = Layers.of(calls).carried()
+        self.append(layers)
         return carried
 
     def describe(self, variants: pd.DataFrame, **counts: int) -> None:
+        """The variants appended since it was last called."""
         self._file.attrs.update(counts)
-        if len(variants) != len(self._file["variants/alt_count"]):
+        self._n_described += len(variants)
+        if self._n_described != self._vectors["variants/alt_count"].size:
             raise ValueError("The variant table needs one row per appended variant")
         for name, values in variants.items():
-            _write_column(self._file["variants"], name, values)
+            self._extend_column(f"variants/{name}", values)
+
+    def finish(self) -> None:
+        for vector in self._vectors.values():
+            vector.finish()
+
+    def _extend(self, name: str, values: np.ndarray) -> None:
+        if name not in self._vectors:
+            self._vectors[name] = VectorWriter(self._file, name, values.dtype)
+        self._vectors[name].extend(values)
+
+    def _extend_column(self, name: str, values: pd.Series) -> None:
+        if pd.api.types.is_numeric_dtype(values):
+            self._extend(name, values.to_numpy())
+            return
+        # HDF5 does not compress variable-length strings, which would outweigh the calls.
+        for start in range(0, len(values) + 1, TEXT_ROWS):
+            text = "\n".join([*values.iloc[start : start + TEXT_ROWS].tolist(), ""])
+            self._extend(name, np.frombuffer(text.encode(), np.uint8))
+        self._file[name].attrs["text"] = True
 
 
 @contextmanager
@@ -130,7 +184,9 @@ def create_store(path: Path, samples: Sequence[str]) -> Iterator[StoreWriter]:
             "Split the cohort."
         )
     with create_hdf5(path, KIND) as file:
-        yield StoreWriter(file, samples)
+        writer = StoreWriter(file, samples)
+        yield writer
+        writer.finish()
 
 
 class Store:
@@ -139,13 +195,11 @@ class Store:
         self._file = open_hdf5(path, KIND)
         self.attributes = dict(self._file.attrs)
         self.n_samples = int(self.attributes["n_samples"])
-        # A dataset keeps its chunk cache only while it stays open.
-        self._datasets = {
-            f"{group}/{name}": dataset
-            for group in ("alt", "missing", "variants")
-            for name, dataset in self._file[group].items()
+        self._vectors = {
+            layer: [Vector(self._file[f"{layer}/{name}"]) for name in ("offsets", "calls")]
+            for layer in LAYERS
         }
-        self.n_variants = len(self._datasets["variants/alt_count"])
+        self.n_variants = len(self._file["variants/alt_count"])
 
     def __enter__(self) -> Self:
         return self
@@ -158,28 +212,43 @@ class Store:
         with reading(self.path):
             return pd.Index(_read_column(self._file["samples"]))
 
-    def variants(self) -> pd.DataFrame:
+    def variants(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         with reading(self.path):
             group = self._file["variants"]
-            return pd.DataFrame({name: _read_column(group[name]) for name in group})
+            return pd.DataFrame({name: _read_column(group[name]) for name in columns or group})
 
     def read(self, variants: np.ndarray, with_missing: bool = True) -> sparse.csr_array:
         """Calls of the given rows, which must ascend."""
-        calls = self._read_layer("alt", variants)
-        return calls + self._read_layer("missing", variants) if with_missing else calls
+        calls = self.read_layer("alt", variants)
+        missing = self.read_layer("missing", variants) if with_missing else None
+        return calls + missing if missing is not None and missing.nnz else calls
+
+    def read_layers(self, variants: np.ndarray) -> Layers:
+        return Layers(*(self.read_layer(layer, variants) for layer in LAYERS))
+
+    def read_layer(self, layer: str, variants: np.ndarray) -> sparse.csr_array:
+        offsets, calls = self._vectors[layer]
+        if (np.diff(variants) < 0).any():
+            raise ValueError("The variants' rows must ascend")
+        span = variants[:1], variants[-1:] + 2
+        with reading(self.path):
+            edges, rows = offsets.stretches(*span), variants - variants[:1]
+            starts, stops = edges[rows], edges[rows + 1]
+            return _from_words(calls.stretches(starts, stops), stops - starts, self.n_samples)
 
     def read_minor(
         self, variants: np.ndarray, ref_is_minor: np.ndarray, with_missing: bool = True
     ) -> sparse.csr_array:
         """Like `read`, but counting REF alleles where those are the minor ones."""
-        calls = self.read(variants, with_missing)
+        calls = self.read(variants[~ref_is_minor], with_missing)
         if not ref_is_minor.any():
             return calls
         rows = [(calls.indices[a:b], calls.data[a:b]) for a, b in pairwise(calls.indptr)]
         flipped = np.array([2, 1, 0, MISSING if with_missing else 0], np.int8)
         for row in np.flatnonzero(ref_is_minor):
-            codes = flipped[self.read(variants[row : row + 1]).toarray()[0]]
-            rows[row] = np.flatnonzero(codes), codes[codes > 0]
+            codes = flipped.take(self.read(variants[row : row + 1]).toarray()[0])
+            people = np.flatnonzero(codes > 0)
+            rows.insert(row, (people, codes[people]))
         return stack_calls(rows, self.n_samples)
 
     def blocks(self, with_missing: bool = True) -> Iterator[tuple[slice, sparse.csr_array]]:
@@ -189,26 +258,5 @@ class Store:
 
     def block_rows(self) -> list[slice]:
         with reading(self.path):
-            counts = [self._datasets[f"variants/{name}"][:] for name in ("alt_count", "n_missing")]
+            counts = [self._file[f"variants/{name}"][:] for name in COUNTS]
         return split_by_size(np.add(*counts), CALLS_PER_BLOCK)
-
-    def _take(self, name: str, rows: np.ndarray) -> np.ndarray:
-        if rows.size == 0:
-            return np.zeros(rows.shape, np.int64)
-        first = rows.min()
-        with reading(self.path):
-            return self._datasets[name][first : rows.max() + 1][rows - first]
-
-    def _read_layer(self, layer: str, variants: np.ndarray) -> sparse.csr_array:
-        starts, stops = self._take(f"{layer}/offsets", np.stack([variants, variants + 1]))
-        sizes = stops - starts
-        offsets = np.concatenate([[0], np.cumsum(sizes)])
-        places = np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
-        # Reading stops short of long stretches of unwanted calls, such as a common variant's.
-        leaps = offsets[1:-1][starts[1:] - stops[:-1] > CHUNK]
-        runs = [self._take(f"{layer}/calls", run) for run in np.split(places, leaps)]
-        words = np.concatenate(runs, dtype=np.int64)
-        running = np.concatenate([[0], np.cumsum(words >> CODE_BITS)])
-        samples = running[1:] - np.repeat(running[offsets[:-1]], sizes)
-        codes = (words & (2**CODE_BITS - 1)).astype(np.int8)
-        return sparse.csr_array((codes, samples, offsets), shape=(len(variants), self.n_samples))
