@@ -66,7 +66,24 @@ def test_replication_by_rank_in_a_genebass_export(tmp_path, name):
     ranks = found["replication_by_rank"].query("method == 'deeprvat'")
     assert ranks["n_replicated"].tolist() == [1, 1, 2, 2, 2, 2, 2] + [3] * 21
     assert found["replication"].iloc[0].tolist() == ["Genebass", "deeprvat", 1, 3, 5, 2]
-    assert "lacks hdl" in found["warnings"][0]
+    assert "lacks hdl" in found["warnings"][-1]
+
+
+@pytest.mark.parametrize(
+    ("row", "traits", "message"),
+    [
+        ("lld,G2", {}, "1 of its discoveries: 'lld' (line 4, perhaps 'ldl')"),
+        ("".join(f"t{n},G2\n" for n in range(9)) + "hdl.,G2", {}, "discoveries: 'hdl.' (line 13"),
+        ("ldl,G22x", {}, "the gene model lacks 1: G22x"),
+        ("ldl,G2", {"ldl": ["ldl", "LDL drect"]}, "no row for LDL drect"),
+    ],
+)
+def test_no_row_of_a_study_is_lost_without_a_word(tmp_path, row, traits, message):
+    rest = "".join(f"\nhdl,G{n}" for n in range(10))
+    files = {"s.csv": f"trait,gene\nldl,G0\nldl,G1\n{row}{rest}\n"}
+    study = {"table": "s.csv", "traits": traits}
+    [warning] = context(tmp_path, files, studies={"s": study})["warnings"]
+    assert message in warning
 
 
 def test_studies_count_apart_and_together_and_mark_the_hits(tmp_path):
@@ -94,6 +111,7 @@ def test_studies_count_apart_and_together_and_mark_the_hits(tmp_path):
         ("trait,gene\nldl,G0\n", {"max_p": 1e-6}, "Set `p_column`"),
         ("trait,gene\n30780,G0\n", {}, "none of the traits ldl, hdl, but 30780"),
         ("trait,gene\nldl,3949\n", {}, "names no gene of the gene model. It has 3949"),
+        ("trait,gene\nldl,G0\n,G1\n", {}, "line 3.*names no trait"),
         ("gene,p\nG0,1e-9\n", {}, "Set `trait_column`"),
         ("trait,gene,Pvalue_Burden\nldl,G0,0.7\n", {}, "p-values in Pvalue_Burden"),
         ("phenocode,coding,gene\n7,1,G0\n7,2,G1\n", {"traits": {"ldl": "7"}}, "codings 1, 2"),

@@ -13,7 +13,6 @@ from rvflow.settings import ANY_STUDY
 
 PAIR = ["trait", "gene_id"]
 FEWEST_RANKS = 100
-LEAST_KNOWN = 0.8  # of a source's genes; fewer hint at another kind of ID
 
 
 class Study(NamedTuple):
@@ -47,7 +46,7 @@ def read_study(
     for table, names in open_study(traits, **settings):
         by_trait |= {
             trait: own.set_axis(range(own.shape[1]), axis=1)
-            for trait, own in table.hits(names).items()
+            for trait, own in table.hits(names, notes).items()
         }
     given = pd.concat(by_trait, names=["trait", "line"]).astype("str").droplevel("line")
     trait_of_row, given = given.index, given.reset_index(drop=True)
@@ -62,20 +61,20 @@ def read_study(
 def known_genes(
     source: str, given: pd.DataFrame, genes: pd.DataFrame, notes: list[str]
 ) -> pd.Series:
-    """As `find_genes`, but many unknown genes give a note, and nothing but those an error."""
+    """As `find_genes`, but unknown genes give a note, and nothing but those an error."""
     found = find_genes(given, genes)
     unknown = given[~given.index.isin(found.index)].drop_duplicates()
     n_given = len(given.drop_duplicates())
-    examples = listing((next(filter(None, row), "") for row in unknown.fillna("").to_numpy()), 3)
+    examples = listing((next(filter(None, row), "") for row in unknown.fillna("").to_numpy()))
     if n_given and found.empty:
         raise InputError(
             f"{source} names no gene of the gene model. It has {examples}, and the model has "
             f"{listing(genes[['gene_id', 'gene_name']].iloc[0])}. Use such IDs or symbols."
         )
-    if len(unknown) > (1 - LEAST_KNOWN) * n_given:
+    if len(unknown):
         notes.append(
             f"{source} names {n_given:,} genes, of which the gene model lacks {len(unknown):,}: "
-            f"{examples}."
+            f"{examples}. Correct any that are misspelt."
         )
     return found
 

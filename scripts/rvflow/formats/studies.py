@@ -1,5 +1,6 @@
 """Another study's gene-level results, such as Genebass's."""
 
+import difflib
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -52,8 +53,11 @@ class StudyTable:
             )
         return found
 
-    def hits(self, names: Mapping[str, Sequence[str]]) -> dict[str, pd.DataFrame]:
-        """For each trait that the table has under one of its `names`, the columns of its genes."""
+    def hits(self, names: Mapping[str, Sequence[str]], notes: list[str]) -> dict[str, pd.DataFrame]:
+        """For each trait that the table has under one of its `names`, the columns of its genes.
+
+        `notes` are told of each discovery and name that finds no partner, since it may be misspelt.
+        """
         table, mask = self._table, self._table.find("annotation")
         coding = table.find("phenocode") and table.find("coding")
         raw = table.read([*self._genes, *self._traits, *self._p, *filter(None, [mask, coding])])
@@ -66,13 +70,14 @@ class StudyTable:
                 table.reject(raw[column], log_p > np.log(LARGEST_P_OF_A_HIT), why)
             else:
                 is_hit &= log_p <= np.log(self._max_p)
-        labels = [words(raw[column]) for column in self._traits]
-        found = {}
+        labels = [as_text(raw[column]).fillna("").str.lower() for column in self._traits]
+        found, is_left = {}, is_hit
         for trait, own in names.items():
             wanted = [name.strip().lower() for name in own]
             rows = np.any([label.isin(wanted) for label in labels], axis=0) if labels else np.True_
             if not rows.any():
                 continue
+            is_left = is_left & ~rows
             # Genebass has all self-reported illnesses, for one, under a single phenocode.
             if coding and labels and raw.loc[rows, coding].nunique() > len(wanted):
                 raise InputError(
@@ -92,4 +97,35 @@ class StudyTable:
                 f"{table.path} has none of the traits {listing(names)}, but {examples}. Give their "
                 "names or codes in the study under `traits`."
             )
+        if labels:
+            used = set().union(*(label.unique() for label in labels))
+            lacking = [n for trait in found for n in names[trait] if n.strip().lower() not in used]
+            if lacking:
+                notes.append(
+                    f"{table.path.name} has no row for {listing(lacking)}. Check `traits`."
+                )
+            if is_left.any():
+                notes.append(self._describe_others(raw.loc[is_left, self._traits], names))
         return found
+
+    def _describe_others(self, rows: pd.DataFrame, names: Mapping[str, Sequence[str]]) -> str:
+        """A study may have thousands of other traits, so those that resemble ours come first."""
+        rows = rows.apply(as_text).fillna("")
+        why = "names no trait. Give one in every row, without merged cells."
+        self._table.reject(rows.iloc[:, 0], (rows == "").all(axis=1), why)
+        ours = {name.strip().lower(): name for own in names.values() for name in own}
+        unit, others = "row" if self._table.is_parquet else "line", []
+        for line, *labels in rows.drop_duplicates().itertuples():
+            guesses = [
+                (difflib.SequenceMatcher(None, label.lower(), near).ratio(), label, ours[near])
+                for label in labels
+                for near in difflib.get_close_matches(label.lower(), ours, n=1)
+            ]
+            likeness, label, name = max(guesses, default=(0, next(filter(None, labels)), ""))
+            guess = f", perhaps '{name}'" * bool(name)
+            others.append((-likeness, line, f"'{label}' ({unit} {line}{guess})"))
+        return (
+            f"{self._table.path.name} has traits that this set lacks, which leaves out {len(rows):,} of "
+            f"its discoveries: {listing(text for *_, text in sorted(others))}. If one is misspelt, "
+            "correct it, or list it under `traits`."
+        )
