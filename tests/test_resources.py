@@ -1,7 +1,11 @@
 import re
 from types import SimpleNamespace
 
+import pytest
+
 from helpers import run, write_config
+from rvflow.config.schema import Config
+from rvflow.plan import Plan
 from rvflow.resources import MOST_THREADS, Sizes, memory, minutes, workers
 
 
@@ -33,6 +37,26 @@ def test_requests_cover_the_need_and_double_on_each_retry(tmp_path):
 def test_threads_follow_the_work():
     counts = [workers(lambda _, own=seconds: own)(None, None) for seconds in (0, 200, 1e6)]
     assert counts == [1, 3, MOST_THREADS]
+
+
+@pytest.mark.parametrize(
+    ("key", "megabytes", "n_traits", "expected"),
+    [
+        ("vcf", 300, 5, [1, 1, 1]),
+        ("store", 600, 35, [3, 3, 24]),
+        ("store", 600, 1, [3, 1, 4]),
+        ("store", 100, 500, [1, 7, 51]),
+    ],
+)
+def test_blocks_of_genes_follow_the_work(tmp_path, key, megabytes, n_traits, expected):
+    config = Config(
+        genotypes={key: sized_file(tmp_path / "calls", megabytes)},
+        reference={"fasta": "genome.fa", "genes": "genes.gtf"},
+        phenotypes={"tables": "traits.tsv"},
+        phenotype_sets={"a": {"traits": [f"t{n}" for n in range(n_traits)]}},
+    )
+    methods = ["deeprvat", "burden_skat", "staar"]
+    assert [len(Plan(config).block_outcomes("a", method)) for method in methods] == expected
 
 
 def test_the_workflow_sizes_what_it_submits(tmp_path):

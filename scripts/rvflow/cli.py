@@ -1,7 +1,9 @@
 """The `rvflow` command. Each subcommand imports what it needs, so that help is instant."""
 
 import argparse
+import atexit
 import dataclasses
+import gc
 import json
 import logging
 import os
@@ -86,15 +88,24 @@ def check(arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    import rvflow.job  # noqa: F401  (first, since it speeds up the other imports)
     from rvflow.config.load import load_config
 
-    load_config(arguments.config)
+    config = load_config(arguments.config)
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--profile", default=os.environ.get("SNAKEMAKE_PROFILE", "local"))
     own, options = parser.parse_known_args(arguments.options)
     options += ["--profile", _find_profile(own.profile, arguments.config)]
-    snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
-    os.execv(sys.executable, [*snakemake, *options, "--configfile", str(arguments.config)])
+    options += ["--configfile", str(arguments.config)]
+    # Snakemake opens its log before the Snakefile moves it to `output`, which --config may change.
+    overrides = any(word.startswith(("--config=", "-C")) or word == "--config" for word in options)
+    folder = [] if overrides else ["--directory", str(config.output)]
+
+    import snakemake.cli
+
+    logging.getLogger().handlers.clear()  # or each of its messages would show twice
+    atexit.register(gc.freeze)
+    snakemake.cli.main(["--snakefile", str(WORKFLOW / "Snakefile"), *folder, *options])
 
 
 def export(arguments: argparse.Namespace) -> None:

@@ -1,6 +1,7 @@
 """What every workflow step shares: its log, checks of its files, and errors that say what to do."""
 
 import errno
+import gc
 import logging
 import os
 import resource
@@ -23,6 +24,11 @@ KILLED = (
     "limits on memory and time, the disk, and Slurm's log if one is named above. Then run again."
 )
 
+# Imports and Snakemake's graph of jobs make millions of objects and no garbage. Searching them at
+# Python's usual rate takes a fifth of a short job's time, and of a dry run's.
+USUAL_COLLECTION = gc.get_threshold()
+gc.set_threshold(200_000)
+
 
 def optional_path(given: Any) -> Path | None:
     """A rule gives nothing, or an empty list, for an input that the config does not call for."""
@@ -33,6 +39,8 @@ def optional_path(given: Any) -> Path | None:
 def running(script_globals: dict[str, Any]) -> Iterator[Any]:
     """Yield the `snakemake` object that Snakemake put among a script's globals."""
     job = script_globals["snakemake"]
+    gc.freeze()
+    gc.set_threshold(*USUAL_COLLECTION)
     _start_log(job)
     outputs = [Path(path) for path in job.output]
 
@@ -62,6 +70,7 @@ def running(script_globals: dict[str, Any]) -> Iterator[Any]:
         fail(error)
     log.info(USAGE, job.rule, *_usage(), *(job.resources.get(key, 0) for key in REQUESTS))
     log.info(FINISHED)
+    gc.freeze()  # or Python searches everything again as it exits
 
 
 def _usage() -> tuple[float, float]:

@@ -24,7 +24,9 @@ DEEPRVAT_FILES = [
 ]
 BYTES_PER_GENE_BLOCK = 200_000_000
 MOST_DEFAULT_BLOCKS = 64
-STAAR_BLOCKS_PER_BLOCK = 8  # it costs dozens of times what the other methods do
+TRAITS_PER_GENE_BLOCK = 40
+READING_IN_TRAITS = 5  # reading a gene costs as much as testing it for so many traits
+METHOD_COSTS = {"burden_skat": 1, "staar": 8}  # the others' blocks are the same in every set
 SMALL_FILE_BYTES = 1_000_000
 
 
@@ -176,8 +178,17 @@ class Plan:
 
     @cached_property
     def gene_blocks(self) -> list[str]:
-        by_size = math.ceil(self.genotype_mb * 1e6 / BYTES_PER_GENE_BLOCK)
-        n_blocks = self.config.gene_blocks or min(max(by_size, 1), MOST_DEFAULT_BLOCKS)
+        return self._blocks_for(1)
+
+    def _blocks_for(self, cost: float) -> list[str]:
+        call_format = self.config.genotypes.call_format
+        store_bytes = (
+            self.genotype_mb * 1e6 / (CALL_FORMATS[call_format].bulk if call_format else 1)
+        )
+        by_size = min(store_bytes / BYTES_PER_GENE_BLOCK, MOST_DEFAULT_BLOCKS)
+        n_blocks = self.config.gene_blocks or min(
+            math.ceil(cost * by_size) or 1, MOST_DEFAULT_BLOCKS
+        )
         return [f"{number}-of-{n_blocks}" for number in range(1, n_blocks + 1)]
 
     def trainer(self, name: str) -> str | None:
@@ -201,10 +212,11 @@ class Plan:
         return {"quantiles": f"{name}/work/quantiles.parquet"} if uses_ranks else {}
 
     def block_outcomes(self, name: str, method: str) -> list[str]:
-        n = len(self.gene_blocks)
-        if method == "staar" and n > 1 and not self.config.gene_blocks:
-            n = min(STAAR_BLOCKS_PER_BLOCK * n, MOST_DEFAULT_BLOCKS)
-        return [f"{name}/work/{method}/{number}-of-{n}.parquet" for number in range(1, n + 1)]
+        blocks = self.gene_blocks
+        if method in METHOD_COSTS:
+            traits = (len(self.sets[name].traits) + READING_IN_TRAITS) / TRAITS_PER_GENE_BLOCK
+            blocks = self._blocks_for(traits * METHOD_COSTS[method])
+        return [f"{name}/work/{method}/{block}.parquet" for block in blocks]
 
     def outcomes(self, name: str) -> list[str]:
         folders = [POOLED if method == "monti" else method for method in self.sets[name].methods]

@@ -280,7 +280,7 @@ class Config(Section):
         None,
         ge=1,
         le=10_000,
-        description="Jobs per stage and set; by default from the input's size",
+        description="Jobs per stage and set; by default from the input's size and the traits",
     )
 
     @model_validator(mode="after")
