@@ -15,6 +15,7 @@ from rvflow.methods.train import CheckpointFile, train
 from rvflow.model.ensemble import Ensemble, orient
 from rvflow.model.inputs import InputScaling
 from rvflow.model.objective import Objective
+from rvflow.model.pooling import pool, scattered_maximum
 from rvflow.model.problem import RECIPES, Models, SeedGenes, Targets
 from rvflow.model.sets import variant_sets
 from rvflow.phenotypes.cohort import fit_cohort
@@ -104,8 +105,9 @@ def test_sparse_batches_predict_as_the_papers_formula(seed):
     targets = Targets(toy.traits[None], 0 * toy.traits[None], np.zeros(2, bool), covariates)
     model = Objective(toy.seeds, targets, RECIPES["paper"], 2, generator, CPU)
     pairs = model.pairs
-    chosen = torch.randperm(len(pairs), generator=generator)[:70]
-    predicted = model.predict(pairs.batch(chosen)).detach().numpy()
+    chosen = np.sort(np.random.default_rng(seed).permutation(pairs.cells)[:70])
+    batch = pairs.batch(chosen)
+    predicted = model.predict(batch)[:, batch.is_pair].detach().numpy()
     for restart, parameters in enumerate(model.network.flat.detach().numpy()):
         weights = np.zeros((2, 3))
         weights[toy.seeds.trait_of_weight, toy.seeds.gene_of_weight] = model.gene_weights[
@@ -113,9 +115,45 @@ def test_sparse_batches_predict_as_the_papers_formula(seed):
         ].tolist()
         expected = weights @ toy.dense_scores(parameters)
         expected += model.covariate_weights[restart].detach().numpy() @ covariates.T
-        assert np.allclose(
-            predicted[restart], expected[pairs.traits[chosen], pairs.people[chosen]], atol=1e-5
-        )
+        assert np.allclose(predicted[restart], expected.ravel()[chosen], atol=1e-5)
+
+
+@given(st.integers(0, 2**31), st.lists(st.integers(2, 5), max_size=6))
+def test_both_ways_of_pooling_give_the_plain_maximum_and_its_gradient(seed, sizes):
+    rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
+    sets = [rng.permutation(np.arange(1, 40))[:size].tolist() for size in sizes]
+    members = torch.tensor([member for own in sets for member in own], dtype=torch.int64)
+    hidden = torch.randn(2, 3, 40, generator=generator, requires_grad=True)
+    every = [[column] for column in range(40)] + sets
+    plain = torch.stack([hidden[:, :, [0, *own]].amax(2) for own in every], 2)
+    slopes = torch.randn(plain.shape, generator=generator)
+    [expected] = torch.autograd.grad(plain, hidden, slopes)
+    for way in pool, scattered_maximum:
+        maxima = way(hidden, members, torch.tensor(sizes, dtype=torch.int64))
+        assert torch.equal(maxima, plain)
+        assert torch.allclose(torch.autograd.grad(maxima, hidden, slopes)[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_the_loss_is_the_mean_over_traits_of_unlike_sizes(recipe):
+    toy = Toy(n=301, standardize=False)
+    toy.traits[1, 30:] = np.nan
+    targets = Targets(toy.traits[None], toy.traits[None], np.zeros(2, bool), np.ones((301, 1)))
+    model = Objective(toy.seeds, targets, RECIPES[recipe], 1, torch.Generator(), CPU)
+    weights, present = np.zeros((2, 3)), ~np.isnan(toy.traits)
+    weights[toy.seeds.trait_of_weight, toy.seeds.gene_of_weight] = model.gene_weights[0].tolist()
+    predicted = weights @ toy.dense_scores(model.network.flat.detach().numpy()[0])
+    if RECIPES[recipe].prepared:
+        predicted -= predicted.mean(axis=1, where=present, keepdims=True)
+    else:
+        predicted += model.covariate_weights[0].detach().numpy()
+    errors, shares = (predicted - toy.traits) ** 2, present / present.sum(axis=1, keepdims=True)
+    trained_on = model.in_training.numpy().reshape(2, -1)
+    for found, own in (
+        (model.training_loss(model.pairs.batch(model.pairs.cells)).item(), trained_on),
+        (model.validation_loss(model.predict)[0], present & ~trained_on),
+    ):
+        assert found == pytest.approx(np.average(errors[own], weights=shares[own]), rel=1e-5)
 
 
 def test_a_binary_trait_has_the_deviance_of_its_logistic_model():
@@ -125,7 +163,9 @@ def test_a_binary_trait_has_the_deviance_of_its_logistic_model():
     targets = Targets(cases, offsets, np.array([False, True]), np.ones((4000, 1)))
     model = Objective(toy.seeds, targets, RECIPES["default"], 1, torch.Generator(), CPU)
     effects = np.concatenate(0.5 * (toy.worst[:2] - toy.worst[:2].mean()))
-    losses = model.losses(torch.tensor(effects[None]).float(), torch.arange(8000))[0].numpy()
+    batch = model.pairs.batch(model.pairs.cells)
+    predicted = torch.tensor(effects).float()[batch.cells]
+    losses = model.losses(predicted[None], batch)[0, batch.is_pair].numpy()
     assert np.allclose(losses[:4000], (effects[:4000] - cases[0, 0]) ** 2, atol=1e-5)
     log_odds, expected = offsets[0, 1] + effects[4000:], special.expit(offsets[0, 1]).sum()
     shift = optimize.brentq(lambda s: special.expit(log_odds + s).sum() - expected, -1, 1)

@@ -1,5 +1,10 @@
-"""Batches of sample-trait pairs, each holding its distinct variants once."""
+"""Batches of sample-trait pairs, each holding its distinct variants once.
 
+A pair is known by its cell in the table of traits x samples. A batch lays its pairs out in rows of
+one width and one trait each, so that what belongs to a trait is found once for a row.
+"""
+
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,95 +12,190 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rvflow.compiled import compiled
 from rvflow.model.problem import SeedGenes
+
+ROWS_PER_TRAIT = 4  # on average; a trait's last row is filled up with padding
+BATCHES_PER_RUN = 32
 
 
 class Batch(NamedTuple):
-    pairs: Tensor
-    columns: Tensor  # the one-variant sets that `inputs` holds
-    inputs: Tensor
+    traits: Tensor  # by row
+    people: Tensor  # rows x width, as are the next two
+    cells: Tensor
+    is_pair: Tensor  # and not padding
+    columns: Tensor  # the one-variant sets that the network is to score
     members: Tensor
     sizes: Tensor
     # An entry is one pair's variant set in one seed gene.
-    pair_of_entry: Tensor
+    place_of_entry: Tensor  # in the rows, laid end to end
     set_of_entry: Tensor
     weight_of_entry: Tensor
-
-
-def _spans(offsets: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The places that `rows` cover in a ragged array, the row of each, and the rows' sizes."""
-    starts = offsets[rows]
-    sizes = offsets[rows + 1] - starts
-    owners = torch.repeat_interleave(sizes)
-    shifts = starts - sizes.cumsum(0) + sizes
-    return shifts[owners] + torch.arange(len(owners), device=rows.device), owners, sizes
 
 
 class Pairs:
     """Every pair of a training person and a trait that they have, ordered by trait."""
 
     def __init__(self, seeds: SeedGenes, present: np.ndarray, device: torch.device) -> None:
-        traits, people = np.nonzero(present)
-        number = np.where(present, np.cumsum(present).reshape(present.shape) - 1, -1)
-        pieces = []
-        for weight, trait in enumerate(seeds.trait_of_weight):
-            gene = seeds.gene_of_weight[weight]
-            span = slice(seeds.gene_offsets[gene], seeds.gene_offsets[gene + 1])
-            pair = number[trait, seeds.carriers[span]]
-            entries = [pair, seeds.sets.of_carrier[span], np.full(len(pair), weight)]
-            pieces.append(np.array(entries, np.int32)[:, pair >= 0])
-        pair, sets, weights = np.concatenate(pieces, axis=1)
-        order = np.argsort(pair, kind="stable")
-
-        def tensor(values: np.ndarray, dtype: torch.dtype = torch.int64) -> Tensor:
-            return torch.tensor(values, dtype=dtype, device=device)
-
         self.device = device
-        self.n_traits = len(present)
-        self.traits, self.people = tensor(traits), tensor(people)
-        self._offsets = tensor(np.searchsorted(pair[order], np.arange(len(traits) + 1)))
-        self._sets, self._weights = tensor(sets[order]), tensor(weights[order])
-        self._inputs = tensor(seeds.inputs.T, torch.float32).contiguous()
-        self._member_offsets = tensor(seeds.sets.member_offsets)
-        self._members = tensor(seeds.sets.members)
+        self.n_traits, self.n_samples = present.shape
+        self.cells = np.flatnonzero(present).astype(_index_type(present.size))
+        n_entries = np.diff(seeds.gene_offsets)[seeds.gene_of_weight].sum()
+        self._offsets = np.zeros(present.size + 1, _index_type(n_entries))
+        self._entries = np.empty((n_entries, 2), np.int32)  # the set, and the gene weight
+        filled = 0
+        for trait in range(self.n_traits):
+            weights = np.flatnonzero(seeds.trait_of_weight == trait)
+            genes = seeds.gene_of_weight[weights]
+            own = _sort_by_person(
+                weights,
+                seeds.gene_offsets[genes],
+                seeds.gene_offsets[genes + 1],
+                seeds.carriers,
+                seeds.sets.of_carrier,
+                self.n_samples,
+                self._entries[filled:],
+            )
+            self._offsets[trait * self.n_samples :][: len(own)] = filled + own
+            filled += own[-1]
+        self._sets = seeds.sets
+        self._column_of_set = np.zeros(seeds.inputs.shape[1], np.int32)
 
     def __len__(self) -> int:
-        return len(self.traits)
+        return len(self.cells)
 
-    def batch(self, pairs: Tensor) -> Batch:
-        entries, pair_of_entry, _ = _spans(self._offsets, pairs)
-        sets = self._sets[entries]
-        n_single = len(self._inputs)
-        is_pooled = sets >= n_single
-        member_places, _, sizes = _spans(self._member_offsets, sets[is_pooled] - n_single)
-        members = self._members[member_places]
-        wanted = torch.cat([sets.new_zeros(1), sets.masked_fill(is_pooled, 0), members])
-        columns, renumbered = torch.unique(wanted.int(), return_inverse=True)
-        pooled_number = len(columns) - 1 + is_pooled.cumsum(0)
-        return Batch(
-            pairs=pairs,
-            columns=columns,
-            inputs=self._inputs.index_select(0, columns).T,
-            members=renumbered[1 + len(sets) :],
-            sizes=sizes,
-            pair_of_entry=pair_of_entry,
-            set_of_entry=torch.where(is_pooled, pooled_number, renumbered[1 : 1 + len(sets)]),
-            weight_of_entry=self._weights[entries],
+    def batch(self, cells: np.ndarray) -> Batch:
+        """The cells ascend."""
+        cells = cells.astype(np.int64)
+        counts = np.diff(np.searchsorted(cells, self.n_samples * np.arange(self.n_traits + 1)))
+        width = math.ceil(len(cells) / np.count_nonzero(counts) / ROWS_PER_TRAIT)
+        *rows, places = _lay_out(cells, counts, self.n_samples, width)
+        entries = _gather_entries(self._offsets[cells], self._offsets[cells + 1], places)
+        sets, weights = self._entries.take(entries[0], axis=0).T.astype(np.int64, order="C")
+        variants = _renumber(
+            sets, self._sets.member_offsets, self._sets.members, self._column_of_set
         )
+        parts = *rows, *variants, entries[1], sets, weights
+        return Batch(*(torch.from_numpy(part).to(self.device, non_blocking=True) for part in parts))
+
+
+def _index_type(size: int) -> type[np.integer]:
+    return np.int32 if size < 2**31 else np.int64
+
+
+@compiled()
+def _sort_by_person(
+    weights: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    carriers: np.ndarray,
+    sets: np.ndarray,
+    n_samples: int,
+    entries: np.ndarray,
+) -> np.ndarray:
+    """Fills in one trait's entries, and gives each person's offset into them."""
+    offsets = np.zeros(n_samples + 2, np.int64)
+    for gene in range(len(weights)):
+        for carrier in range(starts[gene], ends[gene]):
+            offsets[carriers[carrier] + 2] += 1
+    for person in range(n_samples):
+        offsets[person + 2] += offsets[person + 1]
+    for gene in range(len(weights)):
+        for carrier in range(starts[gene], ends[gene]):
+            place = offsets[carriers[carrier] + 1]
+            entries[place, 0], entries[place, 1] = sets[carrier], weights[gene]
+            offsets[carriers[carrier] + 1] += 1
+    return offsets[:-1]
+
+
+@compiled()
+def _lay_out(
+    cells: np.ndarray, counts: np.ndarray, n_samples: int, width: int
+) -> tuple[np.ndarray, ...]:
+    """The first four fields of a batch, and each pair's place."""
+    n_rows = 0
+    for count in counts:
+        n_rows += -(-count // width)
+    traits, places = np.empty(n_rows, np.int64), np.empty(len(cells), np.int64)
+    people, laid = np.zeros((n_rows, width), np.int64), np.zeros((n_rows, width), np.int64)
+    is_pair = np.zeros((n_rows, width), np.bool_)
+    row = pair = 0
+    for trait, count in enumerate(counts):
+        for done in range(0, count, width):
+            traits[row] = trait
+            for column in range(min(width, count - done)):
+                laid[row, column], is_pair[row, column] = cells[pair], True
+                people[row, column] = cells[pair] - trait * n_samples
+                places[pair] = row * width + column
+                pair += 1
+            row += 1
+    return traits, people, laid, is_pair, places
+
+
+@compiled()
+def _gather_entries(starts: np.ndarray, ends: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The pairs' entries, and below each its pair's place."""
+    found, filled = np.empty((2, ends.sum() - starts.sum()), np.int64), 0
+    for pair in range(len(places)):
+        for entry in range(starts[pair], ends[pair]):
+            found[0, filled], found[1, filled] = entry, places[pair]
+            filled += 1
+    return found
+
+
+@compiled()
+def _renumber(
+    sets: np.ndarray, member_offsets: np.ndarray, all_members: np.ndarray, column_of_set: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Numbers `sets` in place as the network will, and gives its columns, members and sizes.
+
+    `column_of_set` is room to work in, and is all 0 before and after.
+    """
+    n_single, n_pooled, n_members = len(column_of_set), 0, 0
+    for own in sets:
+        if own >= n_single:
+            n_pooled += 1
+            n_members += member_offsets[own - n_single + 1] - member_offsets[own - n_single]
+    wanted, sizes = np.empty(n_members + len(sets), np.int64), np.empty(n_pooled, np.int64)
+    n_pooled = filled = 0
+    for entry, own in enumerate(sets):
+        wanted[n_members + entry] = own if own < n_single else 0
+        if own >= n_single:
+            start, end = member_offsets[own - n_single], member_offsets[own - n_single + 1]
+            for member in range(start, end):
+                wanted[filled] = all_members[member]
+                filled += 1
+            sizes[n_pooled] = end - start
+            n_pooled += 1
+    columns, n_columns = np.zeros(len(wanted) + 1, np.int64), 1
+    for place, own in enumerate(wanted):
+        if own and not column_of_set[own]:
+            columns[n_columns], column_of_set[own] = own, n_columns
+            n_columns += 1
+        wanted[place] = column_of_set[own]
+    for own in columns[:n_columns]:
+        column_of_set[own] = 0
+    n_pooled = 0
+    for entry in range(len(sets)):
+        is_pooled = sets[entry] >= n_single
+        sets[entry] = n_columns + n_pooled if is_pooled else wanted[n_members + entry]
+        n_pooled += is_pooled
+    return columns[:n_columns], wanted[:n_members], sizes
 
 
 class Epochs:
-    """The pairs dealt at random into batches, anew in each pass."""
+    """The pairs' cells dealt at random into batches, anew in each pass, a run of batches at a time."""
 
     def __init__(self, pairs: Pairs, n_batches: int, generator: torch.Generator) -> None:
-        self._pairs, self._generator = pairs, generator
+        self._cells, self._generator = pairs.cells, generator
         self._n_batches = min(n_batches, len(pairs))
 
     def __len__(self) -> int:
-        return self._n_batches
+        return math.ceil(self._n_batches / BATCHES_PER_RUN)
 
-    def __iter__(self) -> Iterator[Batch]:
-        order = torch.randperm(len(self._pairs), generator=self._generator).numpy()
-        for pairs in np.array_split(order, self._n_batches):
-            # Ascending pairs read memory in order.
-            yield self._pairs.batch(torch.from_numpy(np.sort(pairs)).to(self._pairs.device))
+    def __iter__(self) -> Iterator[list[np.ndarray]]:
+        index_type = torch.from_numpy(self._cells).dtype
+        order = torch.randperm(len(self._cells), generator=self._generator, dtype=index_type)
+        batches = np.array_split(order.numpy(), self._n_batches)
+        for start in range(0, self._n_batches, BATCHES_PER_RUN):
+            yield [self._cells[np.sort(own)] for own in batches[start : start + BATCHES_PER_RUN]]

@@ -12,6 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
+from rvflow.model.pooling import pool
+
+NO_SETS = torch.empty(0, dtype=torch.int64)
 PHI_WIDTHS = (20, 20)
 RHO_WIDTHS = (10, 10, 1)
 NEGATIVE_SLOPE = 0.01
@@ -66,9 +69,7 @@ class DeepSets(nn.Module):
             for index, (out, inp) in enumerate(self._shapes)
         ]
 
-    def forward(
-        self, inputs: Tensor, members: Tensor | None = None, sizes: Tensor | None = None
-    ) -> Tensor:
+    def forward(self, inputs: Tensor, members: Tensor = NO_SETS, sizes: Tensor = NO_SETS) -> Tensor:
         """Scores of each column of `inputs` alone, and then of the sets of several columns.
 
         Column 0 is the all-zero annotation row. The sets take `sizes` of the `members` in turn.
@@ -77,19 +78,9 @@ class DeepSets(nn.Module):
         # All models read the same inputs, so their first layers are one matrix product.
         weight, bias = layers[0]
         hidden = torch.addmm(bias.flatten(0, 1), weight.flatten(0, 1), inputs)
-        hidden = leaky_relu(hidden, NEGATIVE_SLOPE).unflatten(0, (n_models, -1))
-        hidden = leaky_relu(torch.baddbmm(layers[1][1], layers[1][0], hidden), NEGATIVE_SLOPE)
-        # The maximum with the zero row, kept as the excess over that row.
-        floor = hidden[:, :, :1]
-        excess = (hidden - floor).relu_()
-        if members is not None and sizes is not None and len(sizes):
-            owners = torch.repeat_interleave(sizes, output_size=len(members))
-            pooled = excess.new_zeros(*excess.shape[:2], len(sizes)).scatter_reduce(
-                2, owners.expand(*excess.shape[:2], -1), take(excess, members), "amax"
-            )
-            excess = torch.cat([excess, pooled], dim=2)
-        weight, bias = layers[2]
-        hidden = torch.baddbmm(torch.baddbmm(bias, weight, floor), weight, excess)
-        for weight, bias in layers[3:]:
-            hidden = torch.baddbmm(bias, weight, leaky_relu(hidden, NEGATIVE_SLOPE))
+        hidden = leaky_relu(hidden, NEGATIVE_SLOPE, inplace=True).unflatten(0, (n_models, -1))
+        # The activation never falls, so it can follow the maximum.
+        hidden = pool(torch.baddbmm(layers[1][1], layers[1][0], hidden), members, sizes)
+        for weight, bias in layers[2:]:
+            hidden = torch.baddbmm(bias, weight, leaky_relu(hidden, NEGATIVE_SLOPE, inplace=True))
         return hidden.squeeze(1).sigmoid()

@@ -6,15 +6,16 @@ The models share batches, but each has its own start, and its own pairs to train
 A pair that a model's fold leaves out has weight 0 in both.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import embedding, softplus
 
 from rvflow.model.batches import Batch, Pairs
 from rvflow.model.network import DeepSets, take, uniform_like_linear
+from rvflow.model.pooling import pool
 from rvflow.model.problem import Recipe, SeedGenes, Targets
 
 PAIRS_PER_VALIDATION_BATCH = 100_000
@@ -25,7 +26,11 @@ NO_RISK = -30.0  # the log odds that stand in for a pair that is left out
 
 def _sum_by(groups: Tensor, values: Tensor, n_groups: int) -> Tensor:
     totals = values.new_zeros(len(values), n_groups)
-    return totals.scatter_add(1, groups.expand(len(values), -1), values)
+    return totals.scatter_add_(1, groups.expand(len(values), -1), values)
+
+
+def _at(by_cell: Tensor, batch: Batch) -> Tensor:
+    return take(by_cell, batch.cells.flatten()).unflatten(1, batch.cells.shape)
 
 
 class Objective(nn.Module):
@@ -45,26 +50,24 @@ class Objective(nn.Module):
         n_models = len(targets.values) * n_restarts
 
         def tensor(values: np.ndarray) -> Tensor:
-            return torch.tensor(values, dtype=torch.float32, device=device)
+            return torch.as_tensor(values, dtype=torch.float32, device=device).contiguous()
 
         self.network = DeepSets.random(n_models, seeds.scaling.n_inputs, generator)
+        self.inputs = tensor(seeds.inputs.T)
         self.is_logistic = torch.tensor(targets.logistic, device=device)
         self.has_logistic = bool(targets.logistic.any())
-        self.values = tensor(np.nan_to_num(targets.values[:, present]))
-        self.fitted = tensor(np.nan_to_num(targets.fitted[:, present], nan=NO_RISK))
-        seen = torch.from_numpy(~np.isnan(targets.values[:, present]))
-        self.in_training = self._split(seen, generator).to(device)
-        self.in_validation = seen.to(device).repeat_interleave(n_restarts, 0) & ~self.in_training
-        self.n_trained_on = int(self.in_training[0].sum())
+        self.trait_of_weight = torch.tensor(seeds.trait_of_weight, device=device)
+        self.values = tensor(targets.values).flatten(1)
+        self.fitted = tensor(targets.fitted).flatten(1)
+        in_training = self._split(targets.values, generator)
+        self.in_training = torch.from_numpy(in_training).to(device)
+        self.n_trained_on = np.count_nonzero(in_training[0])
         # The loss is the mean over traits of each one's mean.
-        self.pair_weights = 1 / (pairs.n_traits * torch.bincount(pairs.traits))[pairs.traits]
-        in_order = torch.arange(len(pairs), device=device).split(PAIRS_PER_VALIDATION_BATCH)
-        self.validation_batches = [pairs.batch(some) for some in in_order]
+        self.trait_weights = tensor(1 / (pairs.n_traits * present.sum(axis=1)))
         if recipe.prepared:
             self.gene_weights = nn.Parameter(self._burden_estimates(seeds))
         else:
             self.covariates = tensor(targets.covariates)
-            self.trait_of_weight = torch.tensor(seeds.trait_of_weight, device=device)
             n_covariates = targets.covariates.shape[1]
             fan_in = n_covariates + len(seeds.trait_of_weight) // pairs.n_traits
             self.gene_weights, self.covariate_weights = (
@@ -73,94 +76,110 @@ class Objective(nn.Module):
             )
 
     def predict(self, batch: Batch) -> Tensor:
-        """Models x pairs. For a logistic trait, the log odds beyond those of the covariates."""
-        scores = self.network(batch.inputs, batch.members, batch.sizes)
-        baseline, traits, n_traits = (
-            scores[:, :1],
-            self.pairs.traits[batch.pairs],
-            self.pairs.n_traits,
-        )
+        """Models x rows x width. For a logistic trait, the log odds beyond those of the covariates."""
+        inputs = self.inputs.index_select(0, batch.columns).T
+        scores = self.network(inputs, batch.members, batch.sizes)
+        baseline = scores[:, :1]
         effects = take(scores - baseline, batch.set_of_entry)
         effects = effects * take(self.gene_weights, batch.weight_of_entry)
-        prediction = _sum_by(batch.pair_of_entry, effects, len(batch.pairs))
+        prediction = _sum_by(batch.place_of_entry, effects, batch.cells.numel())
+        prediction = prediction.unflatten(1, batch.cells.shape)
         if self.recipe.prepared:
             # The targets have mean 0, so each trait's burden is centred in the same way.
-            sizes = _sum_by(traits, torch.ones_like(prediction[:1]), n_traits).clamp(min=1)
-            return prediction - take(_sum_by(traits, prediction, n_traits) / sizes, traits)
-        by_trait = self.covariate_weights @ self.covariates[self.pairs.people[batch.pairs]].T
-        everyone = baseline * _sum_by(self.trait_of_weight, self.gene_weights, n_traits)
-        own_trait = traits.expand(len(scores), 1, -1)
-        return prediction + (by_trait + everyone.unsqueeze(2)).gather(1, own_trait).squeeze(1)
+            sizes = self._trait_totals(batch.is_pair[None], batch.traits)
+            return prediction - self._trait_totals(prediction, batch.traits) / sizes
+        everyone = baseline * _sum_by(self.trait_of_weight, self.gene_weights, self.pairs.n_traits)
+        by_covariates = torch.baddbmm(
+            take(everyone, batch.traits).T.unsqueeze(2),
+            self.covariate_weights.index_select(1, batch.traits).transpose(0, 1),
+            embedding(batch.people, self.covariates).mT,
+        )
+        return prediction + by_covariates.transpose(0, 1)
 
-    def losses(self, prediction: Tensor, pairs: Tensor) -> Tensor:
+    def losses(self, prediction: Tensor, batch: Batch) -> Tensor:
         """Squared errors, and for logistic traits deviances: both count in units of chi-square."""
-        values = self._by_model(self.values, pairs)
+        values = self._by_model(_at(self.values, batch).nan_to_num_())
         losses = (prediction - values).square()
         if not self.has_logistic:
             return losses
-        [own] = self.is_logistic[self.pairs.traits[pairs]].nonzero(as_tuple=True)
-        traits, fitted = self.pairs.traits[pairs[own]], self._by_model(self.fitted, pairs[own])
-        log_odds, risks = fitted + take(prediction, own), fitted.sigmoid()
+        [own] = self.is_logistic[batch.traits].nonzero(as_tuple=True)
+        traits, fitted = batch.traits[own], self._by_model(self._fitted(batch)[:, own])
+        log_odds, risks = fitted + prediction.index_select(1, own), fitted.sigmoid()
         # A Newton step for the intercept keeps the expected number of cases as it is.
         excess, slopes = (
-            _sum_by(traits, part, self.pairs.n_traits)
+            self._trait_totals(part, traits)
             for part in (log_odds.sigmoid() - risks, risks * (1 - risks))
         )
-        log_odds = log_odds - take(excess / (slopes + 1), traits)
-        return losses.index_copy(1, own, 2 * (softplus(log_odds) - take(values, own) * log_odds))
+        log_odds = log_odds - excess / (slopes + 1)
+        return losses.index_copy(1, own, 2 * (softplus(log_odds) - values[:, own] * log_odds))
 
     def training_loss(self, batch: Batch) -> Tensor:
-        weights = self.pair_weights[batch.pairs] * take(self.in_training, batch.pairs)
-        weights /= weights.sum(1, keepdim=True).clamp(min=1e-30)
-        return (self.losses(self.predict(batch), batch.pairs) * weights).sum()
+        weights = self._weights(batch, _at(self.in_training, batch))
+        weights /= weights.sum((1, 2), keepdim=True).clamp(min=1e-30)
+        return (self.losses(self.predict(batch), batch) * weights).sum()
 
     def without_genes(self, batch: Batch) -> Tensor:
-        return self._by_model(self.fitted, batch.pairs) * (not self.recipe.prepared)
+        return self._by_model(self._fitted(batch)) * (not self.recipe.prepared)
 
     @torch.no_grad()
     def validation_loss(self, predict: Callable[[Batch], Tensor]) -> np.ndarray:
         totals = []
-        for batch in self.validation_batches:
-            weights = self.pair_weights[batch.pairs] * take(self.in_validation, batch.pairs)
-            losses = self.losses(predict(batch), batch.pairs)
-            totals.append(torch.stack([(losses * weights).sum(1), weights.sum(1)]))
+        for batch in self._in_order():
+            is_seen = self._by_model(~_at(self.values, batch).isnan())
+            weights = self._weights(batch, is_seen & ~_at(self.in_training, batch))
+            losses = self.losses(predict(batch), batch)
+            totals.append(torch.stack([(losses * weights).sum((1, 2)), weights.sum((1, 2))]))
         losses, weights = torch.stack(totals).double().sum(0)
         return (losses / weights).cpu().numpy()
 
-    def _by_model(self, by_fold: Tensor, pairs: Tensor) -> Tensor:
-        own = take(by_fold, pairs)
-        return own.unsqueeze(1).expand(-1, self.n_restarts, -1).flatten(0, 1)
+    def _in_order(self) -> Iterator[Batch]:
+        for start in range(0, len(self.pairs), PAIRS_PER_VALIDATION_BATCH):
+            yield self.pairs.batch(self.pairs.cells[start : start + PAIRS_PER_VALIDATION_BATCH])
 
-    def _split(self, seen: Tensor, generator: torch.Generator) -> Tensor:
-        traits = self.pairs.traits.cpu()
+    def _weights(self, batch: Batch, counts: Tensor) -> Tensor:
+        by_pair = self.trait_weights.index_select(0, batch.traits).unsqueeze(1) * batch.is_pair
+        # PyTorch converts bytes several times faster than booleans.
+        return counts.view(torch.uint8) * by_pair
 
-        def of_model(own: Tensor) -> Tensor:
-            sizes, share = torch.bincount(traits[own]).tolist(), self.recipe.validation_share
-            chosen = [torch.randperm(n, generator=generator) >= share * n for n in sizes]
-            return own.masked_scatter(own, torch.cat(chosen))
+    def _fitted(self, batch: Batch) -> Tensor:
+        return _at(self.fitted, batch).nan_to_num_(NO_RISK).where(batch.is_pair, NO_RISK)
 
-        return torch.stack([of_model(own) for own in seen for _ in range(self.n_restarts)])
+    def _trait_totals(self, values: Tensor, traits: Tensor) -> Tensor:
+        """For each row, the sum over all the rows of its trait."""
+        return take(_sum_by(traits, values.sum(2), self.pairs.n_traits), traits).unsqueeze(2)
+
+    def _by_model(self, by_fold: Tensor) -> Tensor:
+        return by_fold.unsqueeze(1).expand(-1, self.n_restarts, -1, -1).flatten(0, 1)
+
+    def _split(self, values: np.ndarray, generator: torch.Generator) -> np.ndarray:
+        """Models x cells: whether the model trains on the pair."""
+        chosen = np.zeros((len(values), self.n_restarts, *values.shape[1:]), bool)
+        for fold, restart, trait in np.ndindex(chosen.shape[:3]):
+            seen = np.flatnonzero(~np.isnan(values[fold, trait]))
+            ranks = torch.randperm(len(seen), generator=generator)
+            is_trained_on = ranks >= self.recipe.validation_share * len(seen)
+            chosen[fold, restart, trait, seen] = is_trained_on.numpy()
+        return chosen.reshape(len(values) * self.n_restarts, -1)
 
     def _burden_estimates(self, seeds: SeedGenes) -> Tensor:
         """Each gene weight's slope on the prior impairment, in each model's training pairs."""
         prior = np.where(seeds.is_plof, PRIOR_PLOF, PRIOR_MISSENSE * seeds.is_missense)
-        by_set = torch.tensor([0.0, *prior], dtype=torch.float32, device=self.pairs.device)
+        by_set = torch.tensor(np.append(0, prior), dtype=torch.float32, device=self.pairs.device)
         products = squares = self.values.new_zeros(1)
-        for batch in self.validation_batches:
-            single = by_set[batch.columns]
-            owners = torch.repeat_interleave(batch.sizes)
-            pooled = single.new_zeros(len(batch.sizes))
-            pooled = pooled.scatter_reduce(0, owners, single[batch.members], "amax")
-            pair = batch.pairs[batch.pair_of_entry]
-            burden = torch.cat([single, pooled])[batch.set_of_entry] * take(self.in_training, pair)
-            is_logistic = self.is_logistic[self.pairs.traits[pair]]
-            risks = self._by_model(self.fitted, pair).sigmoid() * is_logistic
-            residuals = self._by_model(self.values, pair) - risks
+        for batch in self._in_order():
+            worst = pool(by_set[batch.columns].view(1, 1, -1), batch.members, batch.sizes)
+            cells, groups = batch.cells.take(batch.place_of_entry), batch.weight_of_entry
+            burden = worst.take(batch.set_of_entry) * take(self.in_training, cells)
+            is_logistic = self.is_logistic[self.trait_of_weight[groups]]
+            risks = take(self.fitted, cells).nan_to_num_(NO_RISK).sigmoid() * is_logistic
+            residuals = take(self.values, cells).nan_to_num_() - risks
             variances = risks * (1 - risks) + ~is_logistic
-            groups, n_weights = batch.weight_of_entry, len(seeds.trait_of_weight)
+            residuals, variances = (
+                by_fold.repeat_interleave(self.n_restarts, 0) for by_fold in (residuals, variances)
+            )
+            n_weights = len(self.trait_of_weight)
             products = products + _sum_by(groups, burden * residuals, n_weights)
             squares = squares + _sum_by(groups, burden.square() * variances, n_weights)
         slopes = products / (squares + 1)
         # For a rare disease, one such step estimates the odds ratio less one, and not its logarithm.
-        is_logistic = self.is_logistic[torch.tensor(seeds.trait_of_weight, device=slopes.device)]
-        return torch.where(is_logistic, slopes.asinh(), slopes)
+        return torch.where(self.is_logistic[self.trait_of_weight], slopes.asinh(), slopes)

@@ -13,7 +13,7 @@ import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from torch import Tensor
 
-from rvflow.model.batches import Batch, Epochs
+from rvflow.model.batches import Epochs
 from rvflow.model.ensemble import orient
 from rvflow.model.objective import Objective
 from rvflow.model.problem import Models, Recipe, SeedGenes, Targets
@@ -37,6 +37,7 @@ class Training(pl.LightningModule):
         self, objective: Objective, generator: torch.Generator, checkpoints: Checkpoints | None
     ) -> None:
         super().__init__()
+        self.automatic_optimization = False
         self.objective, self.recipe = objective, objective.recipe
         self.generator, self.checkpoints = generator, checkpoints
         self.register_buffer("best_parameters", objective.network.flat.detach().clone())
@@ -51,8 +52,13 @@ class Training(pl.LightningModule):
 
     best_parameters: Tensor
 
-    def training_step(self, batch: Batch, _: int) -> Tensor:
-        return self.objective.training_loss(batch)
+    def training_step(self, run: list[np.ndarray], _: int) -> None:
+        """Several batches at a call, since Lightning's own work on one rivals a small batch's."""
+        [optimizer] = self.trainer.optimizers
+        for cells in run:
+            self.objective.training_loss(self.objective.pairs.batch(cells)).backward()
+            optimizer.step()
+            optimizer.zero_grad()
 
     def on_train_epoch_end(self) -> None:
         loss = self.objective.validation_loss(self.objective.predict)
@@ -98,7 +104,7 @@ class Training(pl.LightningModule):
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
     ) -> Any:
-        return batch  # batches are made on the device
+        return batch  # the cells stay on the host
 
 
 def train_folds(
