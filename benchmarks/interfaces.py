@@ -1,5 +1,6 @@
 """One feature's cost through each interface, and its gain from a second core."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -85,15 +86,26 @@ def timed(
     return Timing(feature, given, python, jobs["seconds"].sum(), whole.seconds, peak_gb)
 
 
-def with_second_core(step: str, given: str, config: Path, rules: Sequence[str]) -> SecondCore:
-    """It needs an idle machine. What Snakemake takes to plan is measured and taken off."""
+def with_second_core(
+    step: str, given: str, config: Path, rules: Sequence[str], threads: bool = False
+) -> SecondCore:
+    """It needs an idle machine. What Snakemake takes to plan is measured and taken off.
 
-    def wall(*options: Any) -> float:
+    `threads` gives the rules the threads that they would ask for on a larger input.
+    """
+    available = os.sched_getaffinity(0)
+
+    def wall(n_cores: int, *options: Any) -> float:
+        shares = [f"{rule}={n_cores}" for rule in rules if threads]
+        os.sched_setaffinity(0, sorted(available)[:n_cores])  # or a job's pipe takes another core
         started = time.perf_counter()
-        run_until(config, rules, *options)
+        run_until(
+            config, rules, "--cores", n_cores, *options, *["--set-threads"] * threads, *shares
+        )
+        os.sched_setaffinity(0, available)
         return time.perf_counter() - started
 
-    wall("--cores", 2)
-    planning = wall("--dry-run", "--forcerun", *rules)
-    one, two = (wall("--cores", n, "--forcerun", *rules) - planning for n in (1, 2))
+    wall(2)
+    planning = wall(1, "--dry-run", "--forcerun", *rules)
+    one, two = (wall(n, "--forcerun", *rules) - planning for n in (1, 2))
     return SecondCore(step, given, one, two)

@@ -85,13 +85,15 @@ else:
             calls=lambda wildcards: plan.blocks[wildcards.block].files,
             reference="reference" if settings.reference else [],
         output:
-            block="per_person/blocks/{block}.h5",
+            block=directory("per_person/blocks/{block}"),
         log:
             "logs/filter_block/{block}.log",
         conda:
             "../envs/genome.yaml"
+        # Many blocks keep the cores busy without threads.
+        threads: workers(lambda mb: qc_seconds(mb) / len(plan.blocks))
         resources:
-            mem_mb=memory(lambda mb: min(600 + 5 * mb.calls, 2000)),
+            mem_mb=memory(lambda mb: mb.threads * min(600 + 5 * mb.calls, 2000)),
             runtime=minutes(qc_seconds),
         params:
             files=lambda wildcards: fingerprint(*plan.blocks[wildcards.block].files),
@@ -103,7 +105,7 @@ else:
 
     rule join_blocks:
         input:
-            blocks=expand("per_person/blocks/{block}.h5", block=plan.blocks),
+            blocks=expand("per_person/blocks/{block}", block=plan.blocks),
         output:
             store=STORE,
             variants="qc/variants.parquet",

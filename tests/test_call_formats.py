@@ -3,10 +3,12 @@
 import io
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pysam
 import pytest
 from cyvcf2 import VCF
 from hypothesis import given, settings
@@ -14,9 +16,10 @@ from hypothesis import strategies as st
 
 from helpers import exported_calls, run, rvflow, write_config
 from rvflow.errors import InputError
+from rvflow.formats import vcf_parts
 from rvflow.formats.calls import open_calls
 from rvflow.formats.fasta import Reference, index_fasta
-from rvflow.qc.block import filter_block
+from rvflow.qc.block import filter_block, filter_in_parts
 from rvflow.qc.export import export_vcf
 from rvflow.qc.join import join_blocks
 from rvflow.settings import QC_PRESETS, QcSettings
@@ -433,3 +436,43 @@ def test_a_pvar_keeps_its_filter_values(tmp_path, genome):
 def test_two_spellings_of_a_contig_meet_without_a_reference(tmp_path):
     files = [[write_vcf(tmp_path / f"{c}.vcf", [f"{c} 1 G A . GT 0/1"])] for c in ("1", "chr1")]
     assert genotypes_of(ingest(tmp_path, None, files, **GT_ONLY)) == {"chr1:1 G>A": "1"}
+
+
+def _bgzipped(path, n_bytes):
+    """In blocks of that size, so that headers and lines straddle them."""
+    text, packed = path.read_bytes(), path.with_suffix(".vcf.gz")
+    with pysam.BGZFile(str(packed), "wb") as file:
+        for start in range(0, len(text), n_bytes):
+            file.write(text[start : start + n_bytes])
+            file.flush()
+    return packed
+
+
+@given(st.integers(1, 700), st.integers(1, 12))
+def test_the_parts_of_a_vcf_hold_each_record_once(tmp_path_factory, n_bytes, n_parts):
+    records = [f"1 {pos} G A . GT 0/1 ./." for pos in range(1, 300, 10)]
+    plain = write_vcf(tmp_path_factory.mktemp("parts") / "a.vcf", records)
+    with _bgzipped(plain, n_bytes).open("rb") as file:
+        parts = (vcf_parts._text_of_part(file, (n + 1, n_parts)) for n in range(n_parts))
+        text = b"".join(piece for part in parts for piece in vcf_parts._from_first_record(part))
+    assert text.splitlines() == plain.read_bytes().splitlines()[-len(records) :]
+
+
+def test_workers_share_one_vcf_and_notice_damage_in_any_part(tmp_path, genome):
+    # The second half has a contig that the header lacks, which only the slower parser takes.
+    records = [
+        f"{c} {pos} G A . GT 0/1 ./. 1/1" for c in ("1", "chrX") for pos in range(1, 300, 10)
+    ]
+    vcf, qc = _bgzipped(write_vcf(tmp_path / "a.vcf", records), 100), QcSettings(**GT_ONLY)
+    share = partial(filter_in_parts, "vcf", [vcf], genome.path.parent, settings=qc, n_workers=2)
+    share(tmp_path / "parts")
+    blocks = dict.fromkeys(sorted((tmp_path / "parts").iterdir()), vcf)
+    assert [Store(block).n_variants > 10 for block in blocks] == [True, True]
+    join_blocks(blocks, tmp_path / "store.h5", tmp_path / "samples.tsv", tmp_path, 1)
+    assert list(genotypes_of(tmp_path / "store.h5").values()) == ["1.2"] * 60
+    packed = bytearray(vcf.read_bytes())
+    packed[packed.rindex(packed[:16], 0, -28) - 8] ^= 1  # a late block's checksum
+    vcf.write_bytes(packed)
+    with pytest.raises(InputError, match=r"a\.vcf\.gz is damaged"):
+        share(tmp_path / "damaged")
+    assert not (tmp_path / "damaged").exists()

@@ -2,14 +2,20 @@
 
 import numpy as np
 import pandas as pd
+import pytest
+from scipy import sparse
 
 from cohorts import cohort, nulls_of
-from helpers import genes_on_disk, write_store
+from helpers import genes_on_disk, read_tsv, write_store
 from rvflow.methods.engine import load_method, run_method
 from rvflow.methods.frequencies import write_frequencies
 from rvflow.methods.outcomes import as_table, load_outcomes, save_outcomes
 from rvflow.methods.slrt import finish_blocks
+from rvflow.qc import merge
+from rvflow.qc.filters import Site
+from rvflow.qc.join import join_blocks
 from rvflow.store import genotypes as store_module
+from rvflow.store.genotypes import MISSING, Store, create_store
 
 
 def test_alleles_counted_in_blocks_on_several_cores(tmp_path, monkeypatch):
@@ -37,3 +43,39 @@ def test_nulls_are_pooled_across_blocks(tmp_path):
     )
     assert whole.query("dof > 0 and log_p < 0")["gene_id"].nunique() == 3
     pd.testing.assert_frame_equal(split, whole)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_blocks_joined_in_regions_and_threads(tmp_path, monkeypatch, seed):
+    for name, size in {"RECORDS_PER_REGION": 40, "WINDOW": 4, "CALLS_PER_BATCH": 100}.items():
+        monkeypatch.setattr(merge, name, size)
+    rng, samples = np.random.default_rng(seed), list("abcdefgh")
+    sites = pd.DataFrame(
+        {"chrom": rng.choice(["2", "10", "X"], 150), "pos": rng.integers(1, 40, 150)}
+    )
+    sites = sites.assign(ref="A", alt="C", filter=rng.choice(["PASS", "PASS", "hwe"], 150))
+    sites = sites.reindex(columns=Site._fields, fill_value=0)
+    codes = rng.choice(np.int8([0, 1, 2, MISSING]), (150, 8), p=[0.7, 0.05, 0.05, 0.2])
+    blocks = {tmp_path / f"{n}.h5": tmp_path for n in range(3)}
+    for path, rows in zip(blocks, np.split(np.arange(150), 3), strict=True):
+        with create_store(path, samples) as store:
+            store.append(sparse.csr_array(codes[rows]))
+            store.describe(sites.iloc[rows], n_withdrawn=0, n_symbolic=0)
+    passing = sites[sites["filter"] == "PASS"]
+    keys = [passing["chrom"].replace("X", "23").astype(int), passing["pos"]]
+    ranks = pd.DataFrame(np.array([0, 2, 3, 1])[codes[passing.index]], passing.index)
+    best = ranks.groupby(keys).max()
+    merged = np.array([0, MISSING, 1, 2])[best]
+    shares = (merged == MISSING).mean(axis=0)
+    limit = np.median(shares)
+    kept = merged[:, shares <= limit]
+    carried = (kept % MISSING > 0).any(axis=1)
+
+    join_blocks(blocks, tmp_path / "store.h5", tmp_path / "samples.tsv", tmp_path, limit, 2)
+    with Store(tmp_path / "store.h5") as store:
+        assert np.array_equal(store.read(np.arange(store.n_variants)).toarray(), kept[carried])
+        assert store.variants()["pos"].tolist() == best.index[carried].get_level_values(1).tolist()
+    verdicts = pd.read_parquet(tmp_path / "variants.parquet")["filter"].value_counts()
+    removed = read_tsv(tmp_path / "summary.tsv", index_col=0)["removed"]
+    assert verdicts["no_carrier"] == removed["no_carrier"] == (~carried).sum()
+    assert verdicts["hwe"] == removed["hwe"] == len(sites.groupby(["chrom", "pos"])) - len(best)

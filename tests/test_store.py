@@ -9,6 +9,7 @@ from scipy import sparse
 from helpers import write_store
 from rvflow.errors import InputError
 from rvflow.store import genotypes as store_module
+from rvflow.store.chunks import CHUNK, COMPRESSED, Vector, VectorWriter
 from rvflow.store.frames import load_frame, save_frame
 from rvflow.store.genotypes import MISSING, Store, create_store
 
@@ -83,3 +84,29 @@ def test_too_many_samples_are_refused(tmp_path):
         create_store(tmp_path / "s", too_many),
     ):
         pass
+
+
+def test_chunks_are_those_of_hdf5s_own_filters(tmp_path):
+    values = np.random.default_rng(0).integers(0, 2**40, 2 * CHUNK + 5)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        writer = VectorWriter(file, "ours", np.int64)
+        for piece in np.split(values, [0, 7, CHUNK, CHUNK + 1]):
+            writer.extend(piece)
+        writer.finish()
+        file.create_dataset("theirs", data=values, **COMPRESSED)
+    starts, stops = np.array([[3, 9, 9, CHUNK - 2], [9, 9, 11, 2 * CHUNK + 5]])
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert np.array_equal(file["ours"], values)
+        found = Vector(file["theirs"]).stretches(starts, stops)
+    assert np.array_equal(found, values[np.r_[3:11, CHUNK - 2 : len(values)]])
+
+
+def test_a_damaged_chunk_is_refused(tmp_path):
+    path = write_store(tmp_path / "store.h5", np.ones((3, 2)))
+    with h5py.File(path) as file:
+        chunk = file["alt/calls"].id.get_chunk_info(0)
+    content = bytearray(path.read_bytes())
+    content[chunk.byte_offset + chunk.size - 1] ^= 1
+    path.write_bytes(content)
+    with Store(path) as store, pytest.raises(InputError, match=r"store\.h5 cannot be read"):
+        store.read(np.arange(2))

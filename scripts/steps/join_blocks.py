@@ -4,8 +4,13 @@ from rvflow.job import running
 from rvflow.qc.join import join_blocks
 
 with running(globals()) as job:
+    given = zip(job.input.blocks, job.params.sources, strict=True)
     join_blocks(
-        dict(zip(map(Path, job.input.blocks), map(Path, job.params.sources), strict=True)),
+        {
+            part: Path(source)
+            for block, source in given
+            for part in sorted(Path(block).glob("*.h5"))
+        },
         Path(job.output.store),
         Path(job.output.samples),
         Path(job.output.summary).parent,

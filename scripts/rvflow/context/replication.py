@@ -65,7 +65,7 @@ def known_genes(
     found = find_genes(given, genes)
     unknown = given[~given.index.isin(found.index)].drop_duplicates()
     n_given = len(given.drop_duplicates())
-    examples = listing((next(filter(None, row), "") for row in unknown.fillna("").to_numpy()))
+    examples = listing(next(filter(None, row), "") for row in unknown.fillna("").to_numpy())
     if n_given and found.empty:
         raise InputError(
             f"{source} names no gene of the gene model. It has {examples}, and the model has "

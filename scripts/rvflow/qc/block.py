@@ -2,22 +2,53 @@
 
 import logging
 import typing
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from rvflow.columns import VARIANT_KEY
+from rvflow.files import atomic
 from rvflow.formats.bcftools import normalize
+from rvflow.formats.calls import is_divisible, open_calls
 from rvflow.formats.calls.base import CallReader
 from rvflow.formats.fasta import Reference
+from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.qc.filters import BEFORE_SAMPLE_FILTER, PASS, Site, filter_record
+from rvflow.qc.merge import ROW_COST
 from rvflow.qc.withdrawal import remaining_samples
 from rvflow.settings import QcSettings
-from rvflow.store.genotypes import CALLS_PER_BLOCK, create_store, stack_calls
+from rvflow.store.genotypes import create_store, stack_calls
 
 log = logging.getLogger(__name__)
+CALLS_PER_WRITE = 500_000
+
+
+def filter_in_parts(
+    call_format: str,
+    files: Sequence[Path],
+    reference: Path | None,
+    folder: Path,
+    settings: QcSettings,
+    withdrawn: Path | None = None,
+    part: tuple[int, int] = (1, 1),
+    n_workers: int = 1,
+) -> None:
+    """Each worker writes a block into `folder`. The store does not depend on their number."""
+    n = n_workers if is_divisible(call_format, files) else 1
+    with atomic(folder) as draft:
+
+        def filter_part(number: int) -> None:
+            reader, genome = (
+                open_calls(call_format, files),
+                Reference(reference) if reference else None,
+            )
+            own = (part[0] - 1) * n + number, part[1] * n
+            filter_block(reader, genome, draft / f"{number:04}.h5", settings, withdrawn, own)
+
+        list(in_parallel(filter_part, range(1, n + 1), n))
 
 
 def filter_block(
@@ -40,9 +71,9 @@ def filter_block(
             for site, people, codes in filter_record(record, analysed, len(samples), settings):
                 kept = slice(0) if site.filter in BEFORE_SAMPLE_FILTER else slice(None)
                 sites.append(site)
-                pending.append((place[people[kept]], codes[kept].copy()))
-                n_pending += len(pending[-1][0])
-            if n_pending >= CALLS_PER_BLOCK:
+                pending.append((place.take(people[kept]), codes[kept].copy()))
+                n_pending += len(pending[-1][0]) + ROW_COST
+            if n_pending >= CALLS_PER_WRITE:
                 store.append(stack_calls(pending, len(samples)))
                 pending, n_pending = [], 0
         store.append(stack_calls(pending, len(samples)))

@@ -6,6 +6,8 @@ from typing import TextIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from rvflow.columns import VARIANT_KEY
@@ -16,7 +18,8 @@ from rvflow.store.annotations import annotation_files
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
 
-VCF_CALLS = np.array([b"\t0/0", b"\t0/1", b"\t1/1", b"\t./."])
+VCF_CALLS = np.array([b"\t0/0", b"\t0/1", b"\t1/1", b"\t./."]).view(np.uint32)
+LINES_PER_WRITE = 50_000
 
 
 def _calls(store: Store) -> Iterator[np.ndarray]:
@@ -25,15 +28,27 @@ def _calls(store: Store) -> Iterator[np.ndarray]:
         yield pack_calls(rows.start + calls.row, calls.col, calls.data)
 
 
+def _lines(table: pd.DataFrame) -> pa.Array:
+    text = table.to_csv(sep="\t", header=False, index=False, lineterminator="\n")
+    return pa.array(text.split("\n")[:-1], pa.large_string())
+
+
 def export_calls(store_path: Path, output: TextIO) -> None:
     """A line for each non-reference call."""
     with Store(store_path) as store:
-        variants = store.variants()[VARIANT_KEY]
+        variants, samples = store.variants(VARIANT_KEY), _lines(store.samples.to_frame())
+        tab, *endings = pa.array(["\t", "1\n", "2\n"], pa.large_string())
         output.write("\t".join([*VARIANT_KEY, "sample", "alt_count"]) + "\n")
-        for calls in _calls(store):
-            lines = variants.iloc[calls["variant"]]
-            lines = lines.assign(sample=store.samples[calls["sample"]], alt_count=calls["count"])
-            lines.to_csv(output, sep="\t", header=False, index=False)
+        for rows, block in store.blocks(with_missing=False):
+            sites, calls = _lines(variants.iloc[rows]), block.tocoo()
+            for start in range(0, calls.nnz, LINES_PER_WRITE):
+                own = slice(start, start + LINES_PER_WRITE)
+                counts = pc.if_else(calls.data[own] == 1, *endings)
+                cells = sites.take(calls.row[own]), samples.take(calls.col[own]), counts
+                lines = pa.LargeListArray.from_arrays(
+                    [0, len(counts)], pc.binary_join_element_wise(*cells, tab)
+                )
+                output.write(pc.binary_join(lines, pa.scalar("", pa.large_string()))[0].as_py())
 
 
 def export_vcf(store_path: Path, output: TextIO) -> None:
@@ -46,8 +61,11 @@ def export_vcf(store_path: Path, output: TextIO) -> None:
         output.write("\t".join([*fixed, *store.samples]) + "\n")
         for rows, block in store.blocks():
             for row, (chrom, pos, ref, alt) in enumerate(variants.iloc[rows].to_numpy()):
-                calls = VCF_CALLS[block[row].toarray()].tobytes().decode()
-                output.write(f"{chrom}\t{pos}\t.\t{ref}\t{alt}\t.\tPASS\t.\tGT{calls}\n")
+                own = slice(block.indptr[row], block.indptr[row + 1])
+                calls = np.full(store.n_samples, VCF_CALLS[0])
+                calls[block.indices[own]] = VCF_CALLS.take(block.data[own])
+                fields = f"{chrom}\t{pos}\t.\t{ref}\t{alt}\t.\tPASS\t.\tGT"
+                output.writelines([fields, str(calls.data, "ascii"), "\n"])
 
 
 def export_deeprvat(store_path: Path, annotations: Path, gene_table: Path, folder: Path) -> None:

@@ -1,6 +1,7 @@
 """The filters that one record decides, from its FILTER value to its coverage."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,28 @@ class Site(NamedTuple):
     n_low_depth: int
 
 
+# A call's kind for one ALT allele. A haploid call counts as a homozygote.
+OTHER, HET, HOM, HAPLOID_OTHER, HAPLOID_ALT, UNCALLED, HALF_CALL, N_KINDS = range(8)
+CODE_OF_KIND = np.array([0, 1, 2, 0, 2, MISSING, MISSING], np.int8)
+# By its first and its second allele: another, the ALT, none or unknown.
+KIND_OF_PAIR = np.array(
+    [
+        [OTHER, HET, HAPLOID_OTHER, HALF_CALL],
+        [HET, HOM, HAPLOID_ALT, HALF_CALL],
+        [UNCALLED] * 4,
+        [HALF_CALL, HALF_CALL, UNCALLED, UNCALLED],
+    ]
+).ravel()
+
+
+@lru_cache(maxsize=64)
+def _roles(n_alleles: int, alt: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each allele number, its row's start in KIND_OF_PAIR, and its column."""
+    roles = np.zeros(n_alleles + 2, np.intp)
+    roles[[alt, NO_ALLELE, NO_CALL]] = 1, 2, 3
+    return 4 * roles, roles
+
+
 def filter_record(
     record: Record, analysed: np.ndarray, n_samples: int, settings: QcSettings
 ) -> Iterator[tuple[Site, np.ndarray, np.ndarray]]:
@@ -45,13 +68,8 @@ def filter_record(
 
     Only the `n_samples` people who are `analysed` count.
     """
-    own = analysed[record.calls.samples]
+    own = slice(None) if n_samples == len(analysed) else analysed[record.calls.samples]
     samples, first, second = (values[own] for values in record.calls)
-    allele_depths = None if record.allele_depths is None else record.allele_depths[own]
-    haploid = second == NO_ALLELE
-    second = np.where(haploid, first, second)  # a haploid call counts as a homozygote
-    uncalled = (first == NO_CALL) | (second == NO_CALL)
-    n_half_calls = np.count_nonzero((first == NO_CALL) != (second == NO_CALL))
     depth = record.depth
     n_covered = (
         n_samples
@@ -59,39 +77,43 @@ def filter_record(
         else np.count_nonzero((depth >= settings.coverage_depth) & analysed)
     )
     is_autosome = contig_key(record.chrom) not in HEMIZYGOUS
-    # Males written as homozygotes look like a lack of heterozygotes, so only an excess can count.
-    excess_only = not is_autosome and not (haploid & ~uncalled).any()
     for number, alt in enumerate(record.alts, start=1):
         if not BASES.fullmatch(alt) or alt == record.ref:
             continue
         is_indel = len(alt) != len(record.ref)
-        missing, called = samples[uncalled], ~uncalled
+        rows, columns = _roles(len(record.alts) + 1, number)
+        people, kinds = samples, KIND_OF_PAIR.take(rows.take(first) + columns.take(second))
+        n = given = np.bincount(kinds, minlength=N_KINDS).tolist()
         if depth is not None:
             min_depth = settings.min_depth_indel if is_indel else settings.min_depth_snp
             masked = (depth < min_depth) & (depth >= 0) & analysed
-            masked[missing] = True
-            missing, called = np.flatnonzero(masked), ~masked[samples]
-        counts = ((first == number).astype(np.int8) + (second == number)) * called
-        n_het, n_hom = np.count_nonzero(counts == 1), np.count_nonzero(counts[~haploid] == 2)
-        n_diploid = n_samples - len(missing) - np.count_nonzero(haploid & called)
-        p = hwe_p(n_diploid - n_het - n_hom, n_het, n_hom, excess_only)
-        is_balanced = allele_depths is None or (counts == 2).any()
-        if allele_depths is not None and not is_balanced:
-            reads = allele_depths[counts == 1]
+            kinds[masked[samples]] = UNCALLED
+            masked[samples] = False
+            people = np.concatenate([samples, np.flatnonzero(masked)])
+            kinds = np.concatenate([kinds, np.full(len(people) - len(samples), UNCALLED)])
+            n = np.bincount(kinds, minlength=N_KINDS).tolist()
+        n_missing = n[UNCALLED] + n[HALF_CALL]
+        n_diploid = n_samples - n_missing - n[HAPLOID_OTHER] - n[HAPLOID_ALT]
+        # Males written as homozygotes look like a lack of heterozygotes, so only an excess can count.
+        excess_only = not (is_autosome or given[HAPLOID_OTHER] or given[HAPLOID_ALT])
+        p = hwe_p(n_diploid - n[HET] - n[HOM], n[HET], n[HOM], excess_only)
+        is_balanced = record.allele_depths is None or n[HOM] or n[HAPLOID_ALT]
+        if record.allele_depths is not None and not is_balanced:
+            reads = record.allele_depths[own][kinds[: len(samples)] == HET]
             min_balance = settings.min_balance_indel if is_indel else settings.min_balance_snp
             is_balanced = (reads[:, number] / np.maximum(reads.sum(axis=1), 1) > min_balance).any()
         passes = {
             "not_autosome": is_autosome or not settings.autosomes_only,
             "caller_filter": set(record.filters) <= set(settings.keep_filters),
             "allele_balance": is_balanced,
-            "variant_missingness": len(missing) / n_samples < settings.max_variant_missing,
+            "variant_missingness": n_missing / n_samples < settings.max_variant_missing,
             "hwe": p > settings.min_hwe_p or settings.min_hwe_p == 0,
             "coverage": n_covered / n_samples >= settings.min_coverage,
         }
         verdict = next((name for name, passed in passes.items() if not passed), PASS)
-        counted = [len(missing), n_covered, n_half_calls, len(missing) - np.count_nonzero(uncalled)]
-        yield (
-            Site(record.chrom, record.pos, record.ref, alt, verdict, p, *map(int, counted)),
-            np.concatenate([samples[counts > 0], missing]),
-            np.concatenate([counts[counts > 0], np.full(len(missing), MISSING, np.int8)]),
-        )
+        n_low_depth = n_missing - given[UNCALLED] - given[HALF_CALL]
+        counted = n_missing, int(n_covered), given[HALF_CALL], n_low_depth
+        codes = CODE_OF_KIND.take(kinds)
+        stored = codes > 0 if n[OTHER] or n[HAPLOID_OTHER] else slice(None)
+        site = Site(record.chrom, record.pos, record.ref, alt, verdict, p, *counted)
+        yield site, people[stored], codes[stored]

@@ -1,6 +1,7 @@
 """Exact tests of counts: Hardy-Weinberg equilibrium, and Fisher's."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
@@ -12,18 +13,26 @@ def _tail(log_weights: np.ndarray, observed: int, upper_only: bool = False) -> f
     return float(weights[slice(observed, None) if upper_only else as_extreme].sum() / weights.sum())
 
 
-def _log_factorials(*counts: np.ndarray) -> np.ndarray:
-    return sum((gammaln(count + 1) for count in counts), np.zeros(1))
+@cache
+def _table_of_log_factorials(bits: int) -> np.ndarray:
+    return gammaln(np.arange(2**bits) + 1)
 
 
-@lru_cache(maxsize=4096)
+def _log_factorials(most: Any, *counts: np.ndarray) -> np.ndarray:
+    """Their sum. No count is above the largest of `most`."""
+    largest = most if isinstance(most, int) else int(np.max(most, initial=0))
+    table = _table_of_log_factorials(largest.bit_length())
+    return sum((table.take(count) for count in counts[1:]), table.take(counts[0]))
+
+
+@lru_cache(maxsize=65_536)
 def hwe_p(n_hom_ref: int, n_het: int, n_hom_alt: int, excess_only: bool = False) -> float:
     """Two-sided, or for an excess of heterozygotes, without the mid-p adjustment."""
     n = n_hom_ref + n_het + n_hom_alt
     minor = 2 * min(n_hom_ref, n_hom_alt) + n_het
     hets = np.arange(minor % 2, minor + 1, 2)
     hom_minor = (minor - hets) // 2
-    log_weights = hets * np.log(2) - _log_factorials(hets, hom_minor, n - hets - hom_minor)
+    log_weights = hets * np.log(2) - _log_factorials(n, hets, hom_minor, n - hets - hom_minor)
     return _tail(log_weights, n_het // 2, excess_only)
 
 
@@ -32,8 +41,8 @@ def hwe_below(
 ) -> np.ndarray:
     """Which of many variants have a two-sided p-value below the threshold."""
     n, n_alt = n_hom_ref + n_het + n_hom_alt, 2 * n_hom_alt + n_het
-    log_counts = _log_factorials(n, n_alt, 2 * n - n_alt) + n_het * np.log(2)
-    log_counts -= _log_factorials(2 * n, n_hom_ref, n_het, n_hom_alt)
+    log_counts = _log_factorials(2 * n, n, n_alt, 2 * n - n_alt) + n_het * np.log(2)
+    log_counts -= _log_factorials(2 * n, 2 * n, n_hom_ref, n_het, n_hom_alt)
     # A p-value is at least the probability of its own counts, which settles most of them.
     below = np.exp(log_counts) < threshold
     doubtful = np.column_stack([n_hom_ref, n_het, n_hom_alt])[below].tolist()
@@ -45,7 +54,9 @@ def fisher_p(hits: int, total: int, other_hits: int, other_total: int) -> float:
     """Two-sided, for hits out of a total in each of two groups."""
     both = hits + other_hits
     own = np.arange(max(0, both - other_total), min(both, total) + 1)
-    log_weights = -_log_factorials(own, total - own, both - own, other_total - both + own)
+    log_weights = -_log_factorials(
+        total + other_total, own, total - own, both - own, other_total - both + own
+    )
     return _tail(log_weights, hits - own[0])
 
 
@@ -58,11 +69,16 @@ def fisher_below(
 ) -> np.ndarray:
     """Which of many tables have a p-value below the threshold."""
     misses, other_misses = total - hits, other_total - other_hits
-    log_table = _log_factorials(total, other_total, hits + other_hits, misses + other_misses)
-    log_table -= _log_factorials(hits, misses, other_hits, other_misses, total + other_total)
-    # A p-value is at least the probability of its own table, which settles most of them.
+    both, everyone = hits + other_hits, total + other_total
+    log_table = _log_factorials(everyone, total, other_total, both, everyone - both)
+    log_table -= _log_factorials(everyone, hits, misses, other_hits, other_misses, everyone)
+    # A p-value lies between its own table's probability and that times the number of tables.
     below = log_table < np.log(threshold)
-    tables = np.column_stack([hits, total, other_hits, other_total])[below]
+    doubtful = below & (
+        log_table + np.log(np.minimum(both, everyone - both) + 2) > np.log(threshold)
+    )
+    tables = np.column_stack([own[doubtful] for own in (hits, total, other_hits, other_total)])
     distinct, which = np.unique(tables, axis=0, return_inverse=True)
-    below[below] = np.array([fisher_p(*table) < threshold for table in distinct], bool)[which]
+    exact = [fisher_p(*table) < threshold for table in distinct.tolist()]
+    below[doubtful] = np.array(exact, bool)[which]
     return below

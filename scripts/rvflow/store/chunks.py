@@ -9,7 +9,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 CHUNK = 32_768
 CHUNKS_KEPT = 8
@@ -35,7 +35,7 @@ def _unpack(dataset: h5py.Dataset, number: int) -> np.ndarray:
     try:
         _, packed = dataset.id.read_direct_chunk((number * CHUNK,))
         planes = np.frombuffer(isal_zlib.decompress(packed, bufsize=values.nbytes), np.uint8)
-    except (igzip_lib.IsalError, RuntimeError) as error:
+    except (isal_zlib.error, RuntimeError) as error:  # type: ignore[misc]
         raise OSError(error) from None
     for place, plane in enumerate(planes.reshape(-1, CHUNK)):
         values.view(np.uint8)[place :: values.itemsize] = plane

@@ -43,8 +43,19 @@ class Calls(NamedTuple):
     def from_counts(cls, allele: int, counts: np.ndarray) -> "Calls":
         """From each person's copies of allele 1, negative where missing."""
         samples = np.flatnonzero(counts != 2 * allele)
-        own = counts[samples]
-        return cls(samples, np.where(own < 0, NO_CALL, own // 2), np.clip(own, NO_CALL, 1))
+        return cls.of_some(samples, counts[samples])
+
+    @classmethod
+    def of_some(cls, samples: np.ndarray, counts: np.ndarray) -> "Calls":
+        counts = np.maximum(counts, NO_CALL)
+        return cls(samples, counts // 2, np.minimum(counts, 1))
+
+    def with_ref(self, ref: int) -> "Calls":
+        """Renumbered so that allele `ref` comes first."""
+        if ref == 0:
+            return self
+        moved = (np.where(own == ref, 0, own + ((own >= 0) & (own < ref))) for own in self[1:])
+        return Calls(self.samples, *moved)
 
 
 class Record(NamedTuple):
@@ -71,6 +82,11 @@ class CallReader(ABC):
     def check_whole(cls, *files: Any) -> None:
         """Refuse a truncated file, as opening it does, but faster where the format allows."""
         cls(*files)
+
+    @classmethod
+    def is_divisible(cls, path: Path) -> bool:
+        """Whether `records` takes a part other than the whole."""
+        return True
 
     @abstractmethod
     def records(
@@ -125,14 +141,9 @@ class HardCallReader(CallReader):
             n_guessed += len(matching) > 1 and len(places_of_ref) != 1
             matching = [place for place in matching if place in usual] or matching
             options = [(allele, self.calls(row, allele)) for allele in matching]
-            ref, (samples, *alleles) = min(options, key=lambda option: len(option[1].samples))
-            first, second = (
-                np.where(own == ref, 0, own + ((own >= 0) & (own < ref))) for own in alleles
-            )
+            ref, calls = min(options, key=lambda option: len(option[1].samples))
             alts = [allele.upper() for allele in site.alleles]
-            yield Record(
-                contig, site.pos, alts.pop(ref), alts, Calls(samples, first, second), site.filters
-            )
+            yield Record(contig, site.pos, alts.pop(ref), alts, calls.with_ref(ref), site.filters)
         if n_guessed:
             log.warning(
                 f"{self.path} does not keep REF in one place, and {n_guessed:,} indels match the FASTA "

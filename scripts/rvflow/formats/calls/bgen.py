@@ -80,6 +80,15 @@ class Reader(HardCallReader):
         place = f"{self.path}, at {variant.chrom}:{variant.pos}"
         if ploidy.max() > 2:
             raise InputError(f"{place}: a call has more than two alleles. Give diploid calls.")
+        # Nearly everyone is plainly a homozygote, and needs no further look.
+        is_other = ploidy != 2
+        homozygote = (
+            [allele, allele + n_alleles] if variant.is_phased else [allele * (allele + 3) // 2]
+        )
+        for column in homozygote if ploidy.max() == 2 else []:
+            is_other |= probabilities[:, column] != 1
+        samples = np.flatnonzero(is_other)
+        probabilities, ploidy = probabilities[samples], ploidy[samples]
         if ((probabilities > 1 - CERTAIN) & (probabilities < CERTAIN)).any():
             raise InputError(
                 f"{place}: the genotypes are probabilities, and rvflow needs hard calls. Make "
@@ -98,4 +107,5 @@ class Reader(HardCallReader):
             second, first = (alleles[genotype] for alleles in np.tril_indices(n_alleles))
             first = np.where(ploidy == 1, genotype, first)
         first, second = np.where(called, first, NO_CALL), np.where(called, second, NO_CALL)
-        return Calls.apart_from(allele, first, np.where(ploidy == 2, second, NO_ALLELE))
+        calls = Calls.apart_from(allele, first, np.where(ploidy == 2, second, NO_ALLELE))
+        return calls._replace(samples=samples[calls.samples])

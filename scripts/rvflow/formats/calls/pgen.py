@@ -61,6 +61,9 @@ class Reader(HardCallReader):
     def calls(self, row: int, allele: int) -> Calls:
         try:
             if self._pvar.get_allele_ct(row) == 2:
+                if allele == 0 and self._pgen.has_sparse(row):
+                    samples, counts = self._pgen.read_sparse8(row)
+                    return Calls.of_some(samples.astype(np.intp), counts)
                 counts = np.empty(len(self.samples), np.int8)
                 self._pgen.read(row, counts)
                 return Calls.from_counts(allele, counts)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pgenlib import PgenReader
 from pysnptools.snpreader import Bed
 
 from rvflow.errors import InputError
@@ -14,7 +15,6 @@ from rvflow.formats.calls.base import Calls, HardCallReader, Site
 from rvflow.formats.tables import read_headerless
 
 VARIANT_MAJOR = b"\x6c\x1b\x01"
-CELLS_PER_READ = 32_000_000
 
 
 class Reader(HardCallReader):
@@ -36,7 +36,11 @@ class Reader(HardCallReader):
                 f"{bed} is truncated or belongs to other files: it has {bed.stat().st_size:,} bytes, "
                 f"but {bim.name} and {fam.name} call for {expected:,}. Copy all three again."
             )
-        self._rows, self._counts = range(0), np.empty(0)
+
+    @cached_property
+    def _pgen(self) -> PgenReader:
+        """It unpacks whole counts ten times as fast."""
+        return PgenReader(bytes(self.path), len(self.samples), self.n_sites)
 
     @cached_property
     def _bed(self) -> Bed:
@@ -55,8 +59,6 @@ class Reader(HardCallReader):
         return self._bed[:, rows].read(order="F", dtype=np.float32).val.T
 
     def calls(self, row: int, allele: int) -> Calls:
-        if row not in self._rows:
-            self._rows = range(row, min(row + CELLS_PER_READ // len(self.samples), self.n_sites))
-            block = self._bed[:, row : self._rows.stop]
-            self._counts = block.read(order="F", dtype=np.int8, _require_float32_64=False).val
-        return Calls.from_counts(allele, self._counts[:, row - self._rows.start])
+        counts = np.empty(len(self.samples), np.int8)
+        self._pgen.read(row, counts)
+        return Calls.from_counts(allele, counts)

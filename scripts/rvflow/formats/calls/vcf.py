@@ -1,8 +1,8 @@
 """VCF and BCF, parsed by htslib."""
 
 import subprocess
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from rvflow.files import reading
 from rvflow.formats.bcftools import bcftools_command
 from rvflow.formats.calls.base import NO_ALLELE, NO_CALL, CallReader, Calls, Record
 from rvflow.formats.fasta import Reference
+from rvflow.formats.vcf_parts import bgzipped_start, piped_part
 
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 HOMOZYGOUS_REF = 3 << 32 | 3
@@ -28,22 +29,27 @@ class Reader(CallReader):
     def __init__(self, path: Path) -> None:
         _check_whole(path)
         try:
-            self._vcf = VCF(str(path))
+            vcf = VCF(str(path))
         except Exception:  # cyvcf2 raises no narrower type
             raise InputError(
                 f"{path} has no valid VCF or BCF header. Check that it is such a file, and that no "
                 "sample ID occurs twice."
             ) from None
-        super().__init__(path, self._vcf.samples)
+        super().__init__(path, vcf.samples)
 
     @classmethod
     def check_whole(cls, *files: Any) -> None:
         _check_whole(*files)
 
+    @classmethod
+    def is_divisible(cls, path: Path) -> bool:
+        with reading(path):
+            return bgzipped_start(path) == b"##"
+
     def records(
         self, reference: Reference | None, with_depths: bool, part: tuple[int, int] = (1, 1)
     ) -> Iterator[Record]:
-        for variant in self._variants():
+        for variant in self._variants(part):
             place = f"{variant.CHROM}:{variant.POS}"
             if not variant.ALT:
                 continue
@@ -61,31 +67,50 @@ class Reader(CallReader):
             failed = [name for name in variant.FILTERS if name != "PASS"]
             yield Record(contig, variant.POS, ref, alts, calls, failed, *depths)
 
-    def _variants(self) -> Iterator[Any]:
-        """bcftools parses the text, at twice the speed of the htslib in cyvcf2's wheel."""
-        n_read, place = 0, "the header"
-        command = bcftools_command("view", "--no-version", "--output-type", "u", self.path)
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parser:
-            assert parser.stdout is not None
-            try:
-                with suppress(Exception), closing(VCF(f"/dev/fd/{parser.stdout.fileno()}")) as bcf:
-                    for variant in bcf:
+    def _variants(self, part: tuple[int, int]) -> Iterator[Any]:
+        n_read, place = 0, "the header" if part[0] == 1 else f"{(part[0] - 1) / part[1]:.0%} of it"
+        # bcftools parses text at twice the speed of the htslib in cyvcf2's wheel. But it stops at a
+        # contig or field that the header lacks, which VCF itself allows.
+        is_bcf = bgzipped_start(self.path) == b"BC"
+        for parse in [_parsed] if is_bcf else [_parsed_by_bcftools, _parsed]:
+            with suppress(Exception):
+                with self._source(part) as source, closing(parse(source)) as variants:
+                    for variant in islice(variants, n_read, None):
                         n_read, place = n_read + 1, f"{variant.CHROM}:{variant.POS}"
                         yield variant
-                    if parser.wait() == 0:
-                        return
-            finally:
-                parser.kill()  # the caller may stop early, with the pipe full
-        # bcftools stops at a contig or field that the header lacks, which VCF itself allows.
+                return
+        raise InputError(
+            f"{self.path} is damaged or truncated: the record after {place} cannot be read. "
+            "Copy or make the file again."
+        )
+
+    @contextmanager
+    def _source(self, part: tuple[int, int]) -> Iterator[int]:
+        if part[1] > 1:
+            with piped_part(self.path, part) as pipe:
+                yield pipe
+        else:
+            with self.path.open("rb") as file:
+                yield file.fileno()
+
+
+def _parsed(source: int) -> Generator[Any, None, None]:
+    with closing(VCF(f"/dev/fd/{source}")) as variants:
+        yield from variants
+
+
+def _parsed_by_bcftools(source: int) -> Generator[Any, None, None]:
+    command = bcftools_command("view", "--no-version", "--output-type", "u", "-")
+    with subprocess.Popen(
+        command, stdin=source, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as parser:
+        assert parser.stdout is not None
         try:
-            for variant in islice(self._vcf, n_read, None):
-                place = f"{variant.CHROM}:{variant.POS}"
-                yield variant
-        except Exception:
-            raise InputError(
-                f"{self.path} is damaged or truncated: the record after {place} cannot be read. "
-                "Copy or make the file again."
-            ) from None
+            yield from _parsed(parser.stdout.fileno())
+            if parser.wait():
+                raise subprocess.CalledProcessError(parser.returncode, command)
+        finally:
+            parser.kill()  # the caller may stop early, with the pipe full
 
 
 def _calls(variant: Any) -> Calls:
