@@ -6,6 +6,16 @@ try:
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
+# For each megabyte of pairs, which is about 60,000 of them.
+SOURCE_SECONDS = {"spliceai_network": 4000, "deepsea": 500, "deepripe": 100, "vep": 600}
+
+
+def source_seconds(mb):
+    is_lookup = annotation.sources[mb.wildcards.source].entry.rule == "look_up_scores"
+    per_mb = 5 if is_lookup else SOURCE_SECONDS.get(mb.wildcards.source, 4000)
+    return per_mb * mb.pairs * mb.share
+
+
 if plan.annotates:
 
     rule assign_genes:
@@ -21,8 +31,13 @@ if plan.annotates:
             "logs/assign_genes.log",
         conda:
             "../envs/genome.yaml"
+        threads: workers(lambda mb: 6 * variants_in(mb.store))
         resources:
-            mem_mb=memory(lambda mb: 600 + 100 * variants_in(mb.store) + min(mb.upstream, 4000)),
+            mem_mb=memory(
+                lambda mb: 600
+                + (50 + 50 * mb.threads) * variants_in(mb.store)
+                + min(mb.upstream, 4000)
+            ),
             runtime=minutes(lambda mb: 60 + 6 * variants_in(mb.store)),
         params:
             files=fingerprint(*(plan.deeprvat_files or [settings.reference.genes])),
@@ -46,9 +61,15 @@ if plan.annotates:
             source=annotation.names_for("look_up_scores"),
         conda:
             "../envs/genome.yaml"
+        threads: workers(source_seconds)
         resources:
-            mem_mb=memory(lambda mb: 1200 + 15 * mb.largest("pairs") + 30 * mb.pairs * mb.share),
-            runtime=minutes(lambda mb: 120 + 5 * mb.pairs * mb.share),
+            mem_mb=memory(
+                lambda mb: 700
+                + 500 * mb.threads
+                + 15 * mb.largest("pairs")
+                + 30 * mb.pairs * mb.share
+            ),
+            runtime=minutes(lambda mb: 120 + source_seconds(mb)),
         params:
             module=lambda wildcards: annotation.sources[wildcards.source].module,
             arguments=lambda wildcards: annotation.sources[wildcards.source].as_json,
@@ -61,9 +82,10 @@ if plan.annotates:
             source=annotation.names_for("run_vep"),
         conda:
             "../envs/vep.yaml"
+        threads: 1
         resources:
             mem_mb=memory(lambda mb: 4000 + 15 * mb.largest("pairs")),
-            runtime=minutes(lambda mb: 300 + 600 * mb.pairs * mb.share),
+            runtime=minutes(lambda mb: 300 + source_seconds(mb)),
 
     use rule look_up_scores as run_network with:
         wildcard_constraints:
@@ -71,8 +93,8 @@ if plan.annotates:
         conda:
             "../envs/networks.yaml"
         resources:
-            mem_mb=memory(lambda mb: 2000 + 15 * mb.largest("pairs")),
-            runtime=minutes(lambda mb: 60 + 4000 * mb.pairs * mb.share),
+            mem_mb=memory(lambda mb: 1400 + 600 * mb.threads + 15 * mb.largest("pairs")),
+            runtime=minutes(lambda mb: 60 + source_seconds(mb)),
 
     if annotation.components():
 

@@ -12,11 +12,15 @@ import yaml
 import genome
 import networks
 from helpers import run, rvflow, write_config
+from rvflow.annotate.blocks import annotate_block, load_blocks
 from rvflow.annotate.components import load_components
-from rvflow.annotation_plan import AnnotationPlan
+from rvflow.annotate.pairs import load_pairs
+from rvflow.annotate.source import Source
+from rvflow.annotation_plan import PAIRS, AnnotationPlan
 from rvflow.columns import DEEPRIPE_PLUS, DEEPSEA, MODEL_TERMS, consequence
 from rvflow.config.load import load_config
 from rvflow.errors import InputError
+from rvflow.formats.fasta import Reference
 from rvflow.plan import Plan
 from test_networks import DEEPRIPE_FILES
 
@@ -255,3 +259,34 @@ def test_check_lists_every_bad_source(project):
 def test_configs_that_cannot_work(tmp_path, sources, message):
     with pytest.raises(InputError, match=message):
         load_config(genome.annotation_config(tmp_path, **sources))
+
+
+class Flanks(Source):
+    """Reads the FASTA, as the networks do."""
+
+    columns, rows_per_chunk, rows_per_piece = ("gc",), 10, 4
+
+    def __init__(self, reference):
+        self.reference = reference
+
+    def annotate(self, rows):
+        flanks = map(self.reference.padded, rows["chrom"], rows["pos"], [50] * len(rows))
+        return pd.DataFrame({"gc": [own.count("G") for own in flanks]}, rows.index)
+
+
+@pytest.mark.parametrize("n_workers", [1, 3])
+def test_workers_share_a_block_and_cache_all_of_it(complete, tmp_path, n_workers, caplog):
+    pairs = complete[0] / "results" / PAIRS
+    source, rows = (
+        Flanks(Reference(complete[0] / "results/reference")),
+        pd.concat(load_pairs(pairs)),
+    )
+    with caplog.at_level("INFO", "rvflow"):
+        for name in ("first", "cached"):
+            annotate_block(
+                source, pairs, (1, 1), tmp_path / "cache", [], tmp_path / name, n_workers
+            )
+            found = load_blocks([tmp_path / name], rows.index)["gc"]
+            assert found.tolist() == source.annotate(rows)["gc"].tolist()
+    assert len(rows) > 2 * source.rows_per_chunk
+    assert caplog.messages[-1].startswith("0 rows to compute")

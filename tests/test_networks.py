@@ -28,6 +28,7 @@ from rvflow.annotate.networks.deepripe_tracks import (
     input_length,
 )
 from rvflow.annotate.networks.deepsea import DeepSea
+from rvflow.annotate.networks.patches import Activations
 from rvflow.annotate.source import Genome
 from rvflow.annotate.sources.deepripe import DeepRipeScores
 from rvflow.annotate.sources.deepsea import deepsea_source
@@ -254,6 +255,21 @@ def test_deepsea_scores_as_plain_pytorch_does(deepsea, small_genome):
         )
         assert np.abs(alt - ref)[tracks].max() > 1e-3
         np.testing.assert_allclose(found, (alt - ref)[tracks], atol=5e-6)
+
+
+@given(st.integers(0, 1000), st.integers(1, 40), st.integers(1, 3), st.integers(1, 3))
+def test_shared_patches_give_what_dense_layers_do(seed, width, stride, dilation):
+    torch.manual_seed(seed)
+    bases = "".join(np.random.default_rng(seed).choice(list("AAACGTN"), 300))
+    # Windows that differ in one base, which a key that overflowed would lose.
+    sequences = [bases[n // 3 :][:n] + "C" + bases[n // 3 :][n + 1 : 250] for n in range(0, 60, 2)]
+    kernel, bias = torch.randn(3, 4, 1, width), torch.randn(3)
+    found = Activations.of_bases(sequences, torch.device("cpu"))
+    found = found.convolve(kernel, bias, stride, dilation).pool(20, 2)
+    dense = torch.from_numpy(np.stack([networks.encoded(own).T for own in sequences]))
+    dense = torch.conv1d(dense, kernel[:, :, 0], bias, stride, dilation=dilation)
+    expected = torch.max_pool1d(dense, 20, 2).mT
+    np.testing.assert_allclose(found.values[found.ids], expected, atol=1e-5)
 
 
 def test_deepsea_runs_no_pickle(tmp_path):

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 from rvflow.annotate.blocks import annotate_block
@@ -6,6 +7,8 @@ from rvflow.annotate.source import open_source, read_arguments
 from rvflow.job import running
 
 with running(globals()) as job:
+    # PyTorch is yet to load. With threads of its own it would hang in a forked worker.
+    os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     pairs = Path(job.input.pairs)
     fitted = {"components": Path(job.input.components[0])} if job.input.components else {}
     genome = load_genome(Path(job.input.reference), pairs)
@@ -17,4 +20,5 @@ with running(globals()) as job:
         Path(job.params.cache),
         [Path(path) for path in job.input.earlier],
         Path(job.output.block),
+        job.threads,
     )

@@ -10,5 +10,10 @@ with running(globals()) as job:
     else:
         sources = Path(job.input.reference), Path(job.input.gene_model)
         pairs_from_gene_model(
-            store, *sources, job.params.exon_distance, *outputs, job.params.exon_sources
+            store,
+            *sources,
+            job.params.exon_distance,
+            *outputs,
+            job.params.exon_sources,
+            job.threads,
         )

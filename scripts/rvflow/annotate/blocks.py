@@ -4,7 +4,7 @@ import logging
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -13,6 +13,7 @@ import pandas as pd
 
 from rvflow.annotate.pairs import load_pairs
 from rvflow.annotate.source import APPLIES, Source
+from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.store.frames import frame_columns, load_frame, save_frame
 
@@ -30,6 +31,7 @@ def annotate_block(
     cache: Path,
     earlier: Sequence[Path],
     output: Path,
+    n_workers: int = 1,
 ) -> None:
     """`cache` is named by all that decides the values. Rows with a value in `earlier` are left to it."""
     columns, contigs = list(source.columns), list(load_pairs(pairs, part))
@@ -39,7 +41,7 @@ def annotate_block(
         applies = source.applies_to(rows)
         if earlier and set(columns) <= set(frame_columns(earlier[0], KIND)):
             applies &= load_blocks(earlier, rows.index)[columns].isna().any(axis=1)
-        values = _cached_or_computed(source, rows[applies], cache).reindex(rows.index)
+        values = _cached_or_computed(source, rows[applies], cache, n_workers).reindex(rows.index)
     save_frame(
         output, KIND, values.assign(**{APPLIES: applies, ROW: values.index.astype(np.int64)})
     )
@@ -51,19 +53,39 @@ def load_blocks(paths: Sequence[Path], rows: pd.Index) -> pd.DataFrame:
     return pd.concat(load_frame(path, KIND, None, span) for path in paths).set_index(ROW).loc[rows]
 
 
-def _cached_or_computed(source: Source, rows: pd.DataFrame, cache: Path) -> pd.DataFrame:
+def _cached_or_computed(
+    source: Source, rows: pd.DataFrame, cache: Path, n_workers: int
+) -> pd.DataFrame:
     columns = list(source.columns)
     found = [pd.DataFrame(columns=columns, dtype=np.float32)]
     for contig, own in rows.groupby("chrom", sort=False):
         found += _from_cache(cache / quote(contig, safe=""), own, columns)
     new = rows.drop(pd.concat(found).index)
     log.info(f"{len(new):,} rows to compute, and {len(rows) - len(new):,} known from earlier runs")
-    for start in progress(range(0, len(new), source.rows_per_chunk), "chunks"):
-        chunk = new.iloc[start : start + source.rows_per_chunk]
-        found.append(source.annotate(chunk).reindex(chunk.index)[columns].astype(np.float32))
-        for contig, own in chunk.groupby("chrom", sort=False):
-            _save_shard(cache / quote(contig, safe=""), own[KEY].join(found[-1]))
+    edges = _edges_of_pieces(new["gene_id"], source.rows_per_piece)
+
+    def values_of(span: tuple[int, int]) -> pd.DataFrame:
+        piece = new.iloc[slice(*span)]
+        return source.annotate(piece).reindex(piece.index)[columns].astype(np.float32)
+
+    spans, unsaved = list(pairwise(edges)), []
+    pieces = in_parallel(values_of, spans, n_workers if source.can_fork and len(spans) > 1 else 1)
+    for values, (_, end) in zip(progress(pieces, "pieces", len(spans)), spans, strict=True):
+        unsaved.append(values)
+        if sum(map(len, unsaved)) >= source.rows_per_chunk or end == len(new):
+            found.append(pd.concat(unsaved))
+            for contig, own in new.loc[found[-1].index].groupby("chrom", sort=False):
+                _save_shard(cache / quote(contig, safe=""), own[KEY].join(found[-1]))
+            unsaved = []
     return pd.concat(found)
+
+
+def _edges_of_pieces(genes: pd.Series, size: int) -> list[int]:
+    """Even, and the same for any number of workers. A gene's rows share work, so most stay together."""
+    even = np.linspace(0, len(genes), -(-len(genes) // size) + 1).astype(int)
+    starts = np.append(np.flatnonzero(genes != genes.shift()), len(genes))
+    following = starts[np.searchsorted(starts, even)]
+    return np.where(following - even <= size // 4, following, even).tolist()
 
 
 def _save_shard(folder: Path, rows: pd.DataFrame) -> None:

@@ -1,6 +1,7 @@
 """Sources that look variants up in files of precomputed scores."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ N_ALTS, INFO_VALUE = "__n_alts", "__info_value"
 OURS = "our_"  # the prefix of a row's gene_id and GENE_CONTEXT, once beside a file's columns
 # In another build three quarters of the bases differ, and a file of all SNVs still matches the rest.
 MOST_WRONG_BASES, FEWEST_TO_JUDGE = 0.2, 5
+ROWS_PER_PIECE = 25_000
 
 
 class Lookup(Source):
@@ -27,6 +29,18 @@ class Lookup(Source):
 
     def open(self, path: Path) -> ScoreFile:
         return open_variant_file(path)
+
+    @cached_property
+    def files(self) -> list[ScoreFile]:
+        return list(map(self.open, self.paths))
+
+    @property
+    def rows_per_piece(self) -> int:
+        return self.rows_per_chunk if self.reads_everything() else ROWS_PER_PIECE
+
+    def reads_everything(self) -> bool:
+        """Whether a few rows cost a pass through a whole file."""
+        return any(file.contigs is None for file in self.files)
 
     def fields(self, file: ScoreFile) -> list[str]:
         """The file's columns that `values` needs."""
@@ -57,7 +71,7 @@ class Lookup(Source):
         return self.combine(pd.concat(values)) if values else pd.DataFrame(columns=self.columns)
 
     def all_values(self, wanted: pd.DataFrame) -> Iterator[pd.DataFrame]:
-        for file in map(self.open, self.paths):
+        for file in self.files:
             for found in self.matches(file, wanted):
                 yield self.values(file, found)
 

@@ -23,6 +23,7 @@ from rvflow.files import atomic
 from rvflow.formats import deeprvat
 from rvflow.formats.fasta import Reference
 from rvflow.formats.gene_model import read_gene_model
+from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.stats.frequency import maf_transform
 from rvflow.store.annotations import contig_file
@@ -42,6 +43,7 @@ def pairs_from_gene_model(
     folder: Path,
     gene_table: Path,
     exon_sources: Sequence[str] = (),
+    n_workers: int = 1,
 ) -> None:
     reference = Reference(reference_folder)
     model = read_gene_model(gene_model, reference, exon_sources=exon_sources)
@@ -59,7 +61,7 @@ def pairs_from_gene_model(
         return rows.join(context, on="gene_id")
 
     with atomic(folder) as draft:
-        found = _write_pairs(store, rows_of, draft, gene_model)
+        found = _write_pairs(store, rows_of, draft, gene_model, n_workers)
         save_frame(draft / TRANSCRIPTS, "transcript table", model.chosen)
     genes = model.genes.merge(found, how="left", on="gene_id", suffixes=("", "_in_store"))
     genes["chrom"] = genes["chrom_in_store"].fillna(genes["chrom"])
@@ -112,22 +114,28 @@ def _write_pairs(
     rows_of: Callable[[pd.DataFrame], pd.DataFrame],
     folder: Path,
     gene_source: Path,
+    n_workers: int = 1,
 ) -> pd.DataFrame:
     """Returns the place and size of each gene that has variants."""
     with Store(store_path) as store:
         variants = store.variants()
         n_called = store.n_samples - variants.pop("n_missing")
         variants["frequency"] = variants.pop("alt_count") / (2 * n_called.clip(lower=1))
-    found = []
-    for contig, own in progress(variants.groupby("chrom", sort=False), "contigs"):
+    of_contig = variants.groupby("chrom", sort=False).indices
+
+    def write(contig: str) -> pd.DataFrame | None:
+        own = variants.iloc[of_contig[contig]]
         rows = rows_of(own).join(own, on=STORE_ROW)
         if rows.empty:
-            continue
+            return None
         rows["gene_start"] = rows.groupby("gene_id")["pos"].transform("min")
         rows = rows.sort_values(["gene_start", "gene_id", STORE_ROW]).drop(columns="gene_start")
         save_frame(contig_file(folder, contig), KIND, _with_derived_columns(rows))
         places = rows.groupby(["gene_id", "chrom"], as_index=False, sort=False)["pos"]
-        found.append(places.agg(pos="min", end="max", n_variants="size"))
+        return places.agg(pos="min", end="max", n_variants="size")
+
+    written = in_parallel(write, variants["chrom"].unique(), n_workers)
+    found = [own for own in progress(written, "contigs", len(of_contig)) if own is not None]
     if not found:
         raise InputError(
             f"No variant lies in a gene of {gene_source}. The variants are on contig "

@@ -32,6 +32,12 @@ class Source:
 
     columns: Sequence[str]
     rows_per_chunk = 1_000_000  # each chunk is saved when done, and survives a failed job
+    can_fork = True
+
+    @property
+    def rows_per_piece(self) -> int:
+        """About the most that `annotate` gets at once. A job's workers share the pieces."""
+        return self.rows_per_chunk
 
     def applies_to(self, rows: pd.DataFrame) -> pd.Series:
         """The rows that could have a value. Coverage is counted among them."""

@@ -246,6 +246,10 @@ class Transcript:
         n_residues = self._n_coding // 3 - self._ends_in_stop(self._rna)
         if codon >= n_residues and new.startswith(STOP):
             return True
+        # Outside a repeat the next few codons settle it, and a protein may have 35,000.
+        near = self._translate(self._reading[3 * codon : 3 * min(codon + len(old) + 5, n_residues)])
+        if not (new + near[len(old) :]).startswith(near[:5]):
+            return False
         rest = self._translate(self._reading[3 * codon : 3 * n_residues])
         changed = new + rest[len(old) :]
         return changed.startswith(rest) and 0 < len(changed) - len(rest) < 3

@@ -28,7 +28,7 @@ def windows_of(
 def differences(
     predict: Callable[[Sequence[str]], np.ndarray], refs: list[str], alts: list[str]
 ) -> np.ndarray:
-    """ALT's predictions minus REF's, with each distinct window predicted once."""
-    numbers, distinct = pd.factorize(np.array([*refs, *alts], object))
+    """ALT's predictions minus REF's, with each distinct window predicted once, beside its like."""
+    numbers, distinct = pd.factorize(np.array([refs, alts], object).T.ravel())
     predictions = predict(distinct.tolist())
-    return predictions[numbers[len(refs) :]] - predictions[numbers[: len(refs)]]
+    return predictions[numbers[1::2]] - predictions[numbers[::2]]

@@ -1,5 +1,6 @@
 """The reference genome. Its spelling of contig names is the one that all outputs use."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -39,9 +40,16 @@ class Reference:
     def __init__(self, folder: Path) -> None:
         self.path = folder / LINK
         self.name = self.path.resolve()
-        self._fasta = pysam.FastaFile(str(self.path))
+        self._handles: dict[int, pysam.FastaFile] = {}
         self.contigs = list(self._fasta.references)
         self._by_key = {contig_key(contig): contig for contig in self.contigs}
+
+    @property
+    def _fasta(self) -> pysam.FastaFile:
+        """Forked workers would move each other's place in one open file."""
+        if (process := os.getpid()) not in self._handles:
+            self._handles[process] = pysam.FastaFile(str(self.path))
+        return self._handles[process]
 
     def find_contig(self, name: str) -> str | None:
         return name if name in self._fasta else self._by_key.get(contig_key(name))

@@ -9,12 +9,13 @@ import torch
 from rvflow.annotate.networks.common import best_device, full_precision, one_hot
 from rvflow.annotate.networks.deepripe_tracks import PROTEINS, file_name, input_length
 from rvflow.annotate.networks.keras_chain import KerasChain
+from rvflow.annotate.networks.patches import Activations
 
 WINDOW = 204
 VARIANT_AT = 101
 LONGEST_ALT = 101
 N_SHIFTS = 4
-WINDOWS_PER_BATCH = {"cpu": 16, "cuda": 2048}
+WINDOWS_PER_BATCH = {"cpu": 256, "cuda": 2048}
 GRADIENT_STEPS = 128
 
 
@@ -42,7 +43,7 @@ class DeepRipe:
         """Probabilities, as windows x tracks."""
         size, results = WINDOWS_PER_BATCH[self.device.type], [torch.empty(0, len(self.tracks))]
         for start in range(0, len(windows), size):
-            bases = one_hot(windows[start : start + size], self.device)
+            bases = Activations.of_bases(windows[start : start + size], self.device)
             outputs = {model: self._over_shifts(model, bases) for model in self._models}
             columns = [
                 outputs[model][:, PROTEINS[model].index(protein)] for model, protein in self.tracks
@@ -56,12 +57,17 @@ class DeepRipe:
         (model, protein), bases = track, one_hot([window], self.device)
         steps = (torch.arange(GRADIENT_STEPS, device=self.device) + 0.5) / GRADIENT_STEPS
         path = (steps[:, None, None] * bases).requires_grad_()
-        binding = self._over_shifts(model, path)[:, PROTEINS[model].index(protein)]
+        ids = torch.arange(GRADIENT_STEPS * WINDOW, device=self.device).view(-1, WINDOW)
+        binding = self._over_shifts(model, Activations(ids, path.flatten(0, 1)))[
+            :, PROTEINS[model].index(protein)
+        ]
         [gradients] = torch.autograd.grad(binding.sum(), path)
         return (gradients.mean(dim=0) * bases[0]).sum(dim=1).cpu().numpy()
 
-    def _over_shifts(self, model: str, bases: torch.Tensor) -> torch.Tensor:
+    def _over_shifts(self, model: str, bases: Activations) -> torch.Tensor:
         length = input_length(model)
         first = (WINDOW - N_SHIFTS - length) // 2
-        crops = torch.cat([bases.narrow(1, first + shift, length) for shift in range(N_SHIFTS)])
-        return self._models[model](crops).unflatten(0, (N_SHIFTS, -1)).mean(dim=0)
+        crops = torch.cat([bases.ids.narrow(1, first + shift, length) for shift in range(N_SHIFTS)])
+        return (
+            self._models[model](bases._replace(ids=crops)).unflatten(0, (N_SHIFTS, -1)).mean(dim=0)
+        )

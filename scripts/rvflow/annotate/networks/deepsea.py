@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from rvflow.annotate.networks.common import as_image, best_device, full_precision, one_hot
+from rvflow.annotate.networks.common import best_device, full_precision
+from rvflow.annotate.networks.patches import Activations
 from rvflow.errors import InputError
 from rvflow.files import reading
 
@@ -18,7 +19,7 @@ N_TRACKS = 919
 SHAPES = [(320, 4, 1, 8), (480, 320, 1, 8), (960, 480, 1, 8), (925, 50_880), (N_TRACKS, 925)]
 TRAINED_ORDER = [0, 2, 1, 3]  # A, G, C, T
 FLOOR = 1e-6
-WINDOWS_PER_BATCH = {"cpu": 16, "cuda": 256}
+WINDOWS_PER_BATCH = 256
 
 
 class DeepSea:
@@ -41,25 +42,26 @@ class DeepSea:
         self._layers = [
             (state[names[shape] + "weight"], state[names[shape] + "bias"]) for shape in SHAPES
         ]
-        self._layers[:3] = [
-            (w.contiguous(memory_format=torch.channels_last), b) for w, b in self._layers[:3]
+        # The first dense layer is a convolution as wide as its input.
+        self._layers[3] = self._layers[3][0].view(925, 960, 1, -1), self._layers[3][1]
+        self._layers[:4] = [
+            (w.contiguous(memory_format=torch.channels_last), b) for w, b in self._layers[:4]
         ]
 
     @torch.inference_mode()
     @full_precision()
     def predict(self, windows: Sequence[str]) -> np.ndarray:
         """Probabilities as windows x tracks, averaged over both strands."""
-        size, results = WINDOWS_PER_BATCH[self.device.type], [torch.empty(0, N_TRACKS)]
+        size, results = WINDOWS_PER_BATCH, [torch.empty(0, N_TRACKS)]
         for start in range(0, len(windows), size):
-            bases = one_hot(windows[start : start + size], self.device, 0.25)[..., TRAINED_ORDER]
-            values = as_image(torch.cat([bases, bases.flip(1, 2)]).contiguous())
+            ids, bases = Activations.of_bases(windows[start : start + size], self.device, 0.25)
+            ids = torch.cat([ids, torch.where(ids < 4, 3 - ids, ids).flip(1)])
+            found = Activations(ids, bases[:, TRAINED_ORDER])
             for layer in self._layers[:2]:
-                values = functional.max_pool2d(
-                    _activated(functional.conv2d(values, *layer)), (1, 4)
-                )
-            values = _activated(functional.conv2d(values, *self._layers[2])).flatten(1)
-            values = _activated(functional.linear(values, *self._layers[3]))
-            both = functional.linear(values, *self._layers[4]).sigmoid()
+                found = found.convolve(*layer).map(_activated).pool(4, 4)
+            for layer in self._layers[2:4]:
+                found = found.convolve(*layer).map(_activated)
+            both = functional.linear(found.flatten().values, *self._layers[4]).sigmoid()
             results.append(both.unflatten(0, (2, -1)).mean(dim=0).cpu())
         return torch.cat(results).numpy()
 

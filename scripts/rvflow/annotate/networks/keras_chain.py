@@ -7,28 +7,22 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.nn import functional
 
-from rvflow.annotate.networks.common import (
-    as_image,
-    as_rows,
-    image_kernel,
-    keras_file,
-    keras_weights,
-)
+from rvflow.annotate.networks.common import image_kernel, keras_file, keras_weights
+from rvflow.annotate.networks.patches import Activations
 
-Layer = Callable[[torch.Tensor], torch.Tensor]
+Layer = Callable[[Activations], Activations]
 ACTIVATIONS: dict[str, list[Layer]] = {
     "linear": [],
-    "relu": [torch.relu],
-    "sigmoid": [torch.sigmoid],
+    "relu": [partial(Activations.map, function=torch.relu)],
+    "sigmoid": [partial(Activations.map, function=torch.sigmoid)],
 }
 IDLE = ("InputLayer", "Dropout")
 SUPPORTED = {"padding": "valid", "data_format": "channels_last", "use_bias": True, "groups": 1}
 
 
 class KerasChain:
-    """Takes sequences x `length` x 4, and gives sequences x `n_outputs`."""
+    """Takes sequences of `length` bases, and gives sequences x `n_outputs`."""
 
     def __init__(
         self, path: Path, what: str, length: int, n_outputs: int, device: torch.device
@@ -42,15 +36,14 @@ class KerasChain:
                         array.float().to(device) for array in keras_weights(file, config["name"])
                     ]
                     self._layers += [_layer(kind, config, weights), *_activation(config)]
-            shape = tuple(self(torch.zeros(1, length, 4, device=device)).shape[1:])
+            shape = tuple(self(Activations.of_bases(["N" * length], device)).shape[1:])
             if shape != (n_outputs,):
                 raise ValueError(f"its output has shape {shape}, where {n_outputs} values belong")
 
-    def __call__(self, bases: torch.Tensor) -> torch.Tensor:
-        values = as_image(bases)
+    def __call__(self, found: Activations) -> torch.Tensor:
         for layer in self._layers:
-            values = layer(values)
-        return values
+            found = layer(found)
+        return found.values[found.ids].squeeze(1)
 
 
 def _activation(config: dict[str, Any]) -> list[Layer]:
@@ -64,16 +57,12 @@ def _layer(kind: str, config: dict[str, Any], weights: list[torch.Tensor]) -> La
         if config.get(key, value) != value:
             raise ValueError(f"layer {config['name']} has {key} {config[key]}")
     if kind == "Conv1D":
-        steps = {"stride": (1, *config["strides"]), "dilation": (1, *config["dilation_rate"])}
-        return partial(functional.conv2d, weight=image_kernel(weights[0]), bias=weights[1], **steps)
+        kernel, steps = image_kernel(weights[0]), (*config["strides"], *config["dilation_rate"])
+        return lambda found: found.convolve(kernel, weights[1], *steps)
     if kind == "MaxPooling1D":
-        return partial(
-            functional.max_pool2d,
-            kernel_size=(1, *config["pool_size"]),
-            stride=(1, *config["strides"]),
-        )
+        return lambda found: found.pool(*config["pool_size"], *config["strides"])
     if kind == "Flatten":
-        return lambda image: as_rows(image).flatten(1)
+        return Activations.flatten
     if kind == "Dense":
-        return partial(functional.linear, weight=weights[0].T, bias=weights[1])
+        return lambda found: found.map(lambda values: values @ weights[0] + weights[1])
     raise ValueError(f"layer {config['name']} is of the unknown kind {kind}")

@@ -16,6 +16,11 @@ SUFFIXES = (".tsv", ".csv", ".gz", ".bgz", ".parquet")
 GENE_IN_NAME = re.compile(r"ENS[A-Z]*G\d+")
 
 
+def _gene_of(path: Path) -> str | None:
+    genes = GENE_IN_NAME.findall(path.name)
+    return genes[0] if len(genes) == 1 else None
+
+
 class AbSplice(Lookup):
     columns = (ABSPLICE,)
 
@@ -47,6 +52,9 @@ class AbSplice(Lookup):
         ]
         return file
 
+    def reads_everything(self) -> bool:
+        return any(self.open(path).contigs is None for path in self.paths if not _gene_of(path))
+
     def allele_fields(self, file: ScoreFile) -> list[str]:
         return super().allele_fields(file) if file.find("ref") else [file.need("variant")]
 
@@ -73,12 +81,8 @@ class AbSplice(Lookup):
         places = wanted[["chrom", "pos"]]
         of_gene = wanted.groupby(unversioned(wanted[OURS + "gene_id"])).indices
         for path in self.paths:
-            genes = GENE_IN_NAME.findall(path.name)
-            if len(genes) != 1 or genes[0] in of_gene:
-                file, own = (
-                    self.open(path),
-                    places.iloc[of_gene[genes[0]]] if len(genes) == 1 else places,
-                )
+            if (gene := _gene_of(path)) is None or gene in of_gene:
+                file, own = self.open(path), places.iloc[of_gene[gene]] if gene else places
                 for lines in file.rows_at(own, [*self.allele_fields(file), *self.fields(file)]):
                     yield self.with_alleles(file, lines)
 

@@ -13,10 +13,11 @@ from rvflow.columns import DEEPRIPE, DEEPRIPE_PLUS
 
 class DeepRipeScores(Source):
     columns = (*DEEPRIPE_PLUS, *DEEPRIPE)
-    rows_per_chunk = 50_000
+    rows_per_chunk, rows_per_piece = 50_000, 1000
 
     def __init__(self, genome: Genome, weights: Path) -> None:
         self._genome, self._network = genome, DeepRipe(weights, PAPERS_TRACKS)
+        self.can_fork = self._network.device.type == "cpu"
 
     def applies_to(self, rows: pd.DataFrame) -> pd.Series:
         return rows["alt"].str.len() <= LONGEST_ALT

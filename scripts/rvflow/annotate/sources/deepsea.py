@@ -39,7 +39,7 @@ class _Reduced(Source):
 
 
 class DeepSeaNetwork(_Reduced):
-    rows_per_chunk = 10_000
+    rows_per_chunk, rows_per_piece = 10_000, 128
 
     def __init__(
         self, genome: Genome, weights: Path, saved: Path | None, fit_variants: int
@@ -48,6 +48,7 @@ class DeepSeaNetwork(_Reduced):
 
         self.saved, self._genome, self._n_fitted = saved, genome, fit_variants
         self._network, self._window = deepsea.DeepSea(weights), (deepsea.VARIANT_AT, deepsea.WINDOW)
+        self.can_fork = self._network.device.type == "cpu"
 
     def check(self) -> None:
         if self.saved:
