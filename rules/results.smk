@@ -114,8 +114,9 @@ rule write_report:
         "logs/{set}/write_report.log",
     conda:
         "../envs/report.yaml"
+    threads: workers(lambda mb: 0.2 * n_traits(mb) * n_methods(mb))
     resources:
-        mem_mb=memory(lambda mb: 900 + 15 * mb.results + 15 * mb.variants),
+        mem_mb=memory(lambda mb: 700 + 200 * mb.threads + 15 * mb.results + 15 * mb.variants),
         runtime=minutes(lambda mb: 30 + 4 * n_traits(mb) + mb.results + mb.variants),
     params:
         code=lambda wildcards: code_version("report", "report/sections"),

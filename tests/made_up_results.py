@@ -29,7 +29,7 @@ TESTS = {
 
 def write_results(folder, n_genes, traits, methods, hits_per_trait, inflation=None, **settings):
     """Returns the named inputs of `write_report`. `inflation` has lambda GC for some traits."""
-    rng, genes = np.random.default_rng(0), _genes(n_genes)
+    rng, genes = np.random.default_rng(0), made_up_genes(n_genes)
     files = {key: folder / f"{key}.parquet" for key in ("results", "hit_scores")}
     files |= {key: folder / f"{key}.tsv" for key in ("variants", "carriers")}
     files |= {"record": folder / "run.json", "outcomes": []}
@@ -74,7 +74,7 @@ def _log_p(z):
     return np.log(2) + stats.norm.logsf(np.abs(z))
 
 
-def _genes(n):
+def made_up_genes(n):
     rng, shares = np.random.default_rng(1), np.linspace(5, 1, 22)
     chrom = np.sort(rng.choice(22, n, p=shares / shares.sum()))
     return pd.DataFrame(
@@ -93,7 +93,7 @@ def _outcomes(rng, genes, signal, spread):
     n_carriers = rng.integers(50, 5000, len(genes))
     se = n_carriers**-0.5
     return genes[["gene_id", "n_variants"]].assign(
-        n_carriers=n_carriers, log_p=_log_p(z), beta=z * se, se=se, note="", role=COUNTS
+        n=N_PEOPLE, n_carriers=n_carriers, log_p=_log_p(z), beta=z * se, se=se, note="", role=COUNTS
     )
 
 

@@ -1,19 +1,23 @@
 """Result tables as tab-separated text."""
 
-import gzip
 import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from isal import igzip
 
 from rvflow.files import atomic
 
 SMALLEST_LOG_OF_A_FLOAT = -700
-ROWS_PER_PIECE = 500_000
+ROWS_PER_PIECE, ROWS_PER_WRITE = 500_000, 50_000
+# Spelt out, since `\s` makes pandas search in Python and not in Arrow.
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 # Apostrophes of the text's own get one more, so that reading it back is exact.
-FORMULA = r"['\s]*[=+\-@]"
+FORMULA = f"['{SPACES}]*[-=+@]"
 NAMES = ["trait", "gene_id", "gene_name", "chrom", "ref", "alt", "method", "mask", "note"]
 
 
@@ -36,11 +40,37 @@ def write_in_pieces(
 ) -> None:
     with atomic(path) as draft:
         is_packed = path.suffix == ".gz"
-        with gzip.GzipFile(draft, "wb", 3, mtime=0) if is_packed else draft.open("wb") as file:
+        with igzip.IGzipFile(draft, "wb", 2, mtime=0) if is_packed else draft.open("wb") as file:
             for number, table in enumerate(pieces):
                 table = table if for_reading_back else _guarded(table)
-                options = {"sep": "\t", "index": False, "na_rep": "NA", "float_format": "%.10g"}
-                file.write(table.to_csv(header=number == 0, **options).encode())
+                if number == 0:
+                    file.write(_lines(pd.DataFrame([table.columns.astype("str")])))
+                for start in range(0, len(table), ROWS_PER_WRITE):
+                    file.write(_lines(table.iloc[start : start + ROWS_PER_WRITE]))
+
+
+def _lines(table: pd.DataFrame) -> bytes:
+    """As pandas' `to_csv` writes them, in a fraction of its time."""
+    columns = [_cells(values).cast(pa.string()).fill_null("NA") for _, values in table.items()]
+    lines = pc.binary_join_element_wise(*columns, "\t") if columns else pa.array([""])
+    if len(columns) == 1:  # an empty line would be no row
+        lines = pc.if_else(pc.equal(lines, ""), '""', lines)
+    return ("\n".join(lines.to_pylist()) + "\n").encode()
+
+
+def _cells(values: pd.Series) -> pa.Array:
+    if pd.api.types.is_integer_dtype(values):
+        return pa.array(values)
+    if pd.api.types.is_float_dtype(values):
+        numbers = values.to_numpy(float, na_value=math.nan).tolist()
+        return pa.array(("%.10g " * len(numbers) % tuple(numbers)).replace("nan", "NA").split())
+    text = pa.array(values.astype("str"))
+    if pc.any(needs_quotes := pc.match_substring_regex(text, '["\t\r\n]')).as_py():
+        quoted = pc.replace_substring_regex(
+            pc.replace_substring(text, '"', '""'), "(?s)^.+", r'"\0"'
+        )
+        return pc.if_else(needs_quotes, quoted, text)
+    return text
 
 
 def _guarded(table: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from scipy.special import betaincinv
 
 from rvflow.formats.contigs import natural_order
+from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.report.blocks import Plot, Run
 from rvflow.report.figures import plot, shortened
@@ -27,14 +28,22 @@ MOST_VECTOR_POINTS = 150
 LETTER_WIDTH, LINE_HEIGHT = 0.0105, 0.052
 
 
-def genome_plots(run: Run, tests: GeneTests) -> dict[str, list[Plot]]:
+def genome_plots(run: Run, tests: GeneTests, n_workers: int = 1) -> dict[str, list[Plot]]:
     """By trait."""
     genes = run.results.drop_duplicates("gene_id").dropna(subset="pos")
     layout, plots = _layout(genes), {trait: list[Plot]() for trait in run.settings["traits"]}
-    families = run.results.dropna(subset="log_p").groupby(["trait", "method"], sort=False)
-    for (trait, method), own in progress(families, "figures"):
-        draw = partial(_draw, trait, method, own, tests.series[trait, method], layout)
-        plots[trait].append(plot(f"{method} {trait}", draw, 3.1))
+    tested = run.results.dropna(subset="log_p")
+    rows_of = tested.groupby(["trait", "method"]).indices
+    families = sorted(rows_of, key=lambda family: rows_of[family][0])
+
+    def drawn(family: tuple[str, str]) -> Plot:
+        own, (trait, method) = tested.iloc[rows_of[family]], family
+        draw = partial(_draw, trait, method, own, tests.series[family], layout)
+        return plot(f"{method} {trait}", draw, 3.1)
+
+    figures = progress(in_parallel(drawn, families, n_workers), "figures", len(families))
+    for figure, (trait, _) in zip(figures, families, strict=True):
+        plots[trait].append(figure)
     return plots
 
 

@@ -23,7 +23,9 @@ SCRIPTS = ["elements.js", "hit_figures.js", "hit_view.js", "page.js"]
 FOLDER = Path(__file__).parent
 
 
-def write_report(name: str, files: Mapping[str, Any], path: Path, figures: Path) -> None:
+def write_report(
+    name: str, files: Mapping[str, Any], path: Path, figures: Path, n_workers: int = 1
+) -> None:
     """`files` are the named inputs of the rule `write_report`."""
     results = load_frame(Path(files["results"]), "gene results")
     run = Run(name, read_json(Path(files["record"])), files, results)
@@ -31,7 +33,7 @@ def write_report(name: str, files: Mapping[str, Any], path: Path, figures: Path)
         list(map(Path, files["outcomes"])), results, run.settings["min_carriers"]
     )
     hits, sections = Hits(run, tests.of_hits), all_sections(run)
-    summary, by_trait = discovery_plot(run), genome_plots(run, tests)
+    summary, by_trait = discovery_plot(run), genome_plots(run, tests, n_workers)
     further = [block for section in sections for block in section.blocks]
     plots = plots_in([*summary, Choice(by_trait), *further])
     script = "\n".join((FOLDER / file).read_text(encoding="utf-8") for file in SCRIPTS)
