@@ -57,7 +57,6 @@ rulegraph: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/annotation.py
 	$(BIN)/python benchmarks/report.py
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/prediction.py
 

@@ -1,5 +1,6 @@
 """An invented exome, and score files for it with the layouts and densities of the real ones."""
 
+import json
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
@@ -16,12 +17,18 @@ from scipy import sparse
 from rvflow.annotate.transcript import STANDARD_CODE
 from rvflow.store.genotypes import create_store
 
-EXONS_PER_GENE, EXON, FLANK = 10, 150, 50
-VARIANTS_PER_GENE = 360  # as in the benchmark cohort
+EXON, FLANK = 150, 50
+VARIANTS_PER_EXON = 36  # ten exons give the benchmark cohort's gene
 INDEL_SHARE = 0.07
-GENES_PER_CONTIG = 1400  # as on the larger chromosomes
+GENES_PER_CONTIG = 280  # as on the smaller chromosomes
 N_PEOPLE, N_TISSUES, REAL_MISSENSE_ROWS = 1000, 49, 71_000_000
 GNOMAD_PER_EXON, GNOMAD_FIELDS = 85, 760  # as in the exomes of 2.1.1, at 22 kB a line
+N_USER_SCORES, N_TRANSCRIPTS = 30, 6
+VEP_FIELDS = (
+    "Allele|Consequence|IMPACT|SYMBOL|Gene|Feature_type|Feature|BIOTYPE|EXON|INTRON|cDNA_position|"
+    "CDS_position|Protein_position|Amino_acids|Codons|DISTANCE|STRAND|FLAGS|CANONICAL|SIFT|PolyPhen|"
+    "gnomADe_AF|CADD_PHRED|CADD_RAW|PrimateAI|am_pathogenicity"
+)
 BASES = np.array(list("ACGT"))
 CODONS = [a + b + c for a in BASES for b in BASES for c in BASES]
 RESIDUES = np.array([STANDARD_CODE[codon] for codon in CODONS])
@@ -31,7 +38,8 @@ VCF_COLUMNS = "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
 
 def lines_of(*columns: object, separator: str = "\t") -> pa.Array:
     text = [c if isinstance(c, str) else pa.array(c).cast(pa.string()) for c in columns]
-    return pc.binary_join_element_wise(*text, separator)
+    lines = pc.binary_join_element_wise(*text, separator)
+    return lines.combine_chunks() if isinstance(lines, pa.ChunkedArray) else lines
 
 
 def text_of(lines: pa.Array) -> bytes:
@@ -59,18 +67,26 @@ def write_bgzf(path: Path, texts: Iterable[bytes], mode: str = "wb") -> None:
 class Exome:
     """Genes on the plus strand. `intron` is the median length of log-normal introns."""
 
-    def __init__(self, folder: Path, n_genes: int, intron: int, spread: float) -> None:
-        self.folder, self.rng, self.bases, self.exons = folder, np.random.default_rng(0), {}, {}
+    def __init__(
+        self,
+        folder: Path,
+        n_genes: int,
+        intron: int,
+        spread: float,
+        n_exons: int = 10,
+        seed: int = 0,
+    ) -> None:
+        self.folder, self.rng, self.bases, self.exons = folder, np.random.default_rng(seed), {}, {}
         folder.mkdir(parents=True)
         for first in range(0, n_genes, GENES_PER_CONTIG):
-            shape = min(GENES_PER_CONTIG, n_genes - first), EXONS_PER_GENE
+            shape = min(GENES_PER_CONTIG, n_genes - first), n_exons
             gaps = (
                 self.rng.lognormal(np.log(intron), spread, shape).astype(int).clip(2 * FLANK + 20)
             )
             starts = 6000 + np.cumsum(gaps + EXON).reshape(shape)  # from 0
             bases = self.rng.integers(0, 4, starts.max() + 12_000)
             codons = self.rng.choice(
-                np.flatnonzero(RESIDUES != "*"), (shape[0], EXONS_PER_GENE * EXON // 3)
+                np.flatnonzero(RESIDUES != "*"), (shape[0], n_exons * EXON // 3)
             )
             codons[:, 0], codons[:, -1] = CODONS.index("ATG"), CODONS.index("TAA")
             bases[(starts[..., None] + np.arange(EXON)).ravel()] = (
@@ -88,6 +104,16 @@ class Exome:
                 )
             )
             store.describe(self.variants)
+
+    def config(self, **annotations: object) -> Path:
+        inputs = {
+            "genotypes": {"store": "store.h5"},
+            "reference": {"fasta": "genome.fa", "genes": "genes.gtf"},
+        }
+        (path := self.folder / "config.yaml").write_text(
+            json.dumps(inputs | {"annotations": annotations})
+        )
+        return path
 
     def genes(self) -> Iterator[tuple[str, str, np.ndarray]]:
         for contig, starts in self.exons.items():
@@ -109,7 +135,7 @@ class Exome:
 
     def _variants(self, contig: str) -> pd.DataFrame:
         starts, bases = self.exons[contig], self.bases[contig]
-        n = round(1.03 * VARIANTS_PER_GENE * len(starts))  # some are drawn twice
+        n = round(1.03 * VARIANTS_PER_EXON * starts.size)  # some are drawn twice
         at = self.rng.choice(starts.ravel(), n) + self.rng.integers(-FLANK, EXON + FLANK, n)
         ref, alt = (
             BASES[own].astype(object)
@@ -161,7 +187,7 @@ class Exome:
             self.folder / name,
             (text for own in ([header.encode()], map(text_of, pieces)) for text in own),
         )
-        pysam.tabix_index(str(self.folder / name), seq_col=0, start_col=1, end_col=1)
+        pysam.tabix_index(str(self.folder / name), True, seq_col=0, start_col=1, end_col=1)
         return name
 
     def cadd(self) -> str:
@@ -205,7 +231,7 @@ class Exome:
         )
         return self._indexed("alphamissense.tsv.gz", header.replace(" ", "\t"), pieces)
 
-    def primateai(self) -> str:
+    def primateai(self, n_rows: int = REAL_MISSENSE_ROWS) -> str:
         """Without an index, as it is published, and so at its full length."""
         header = "chr pos ref alt refAA altAA strand_1pos_0neg trinucleotide_context UCSC_gene ExAC_coverage primateDL_score\n"
         texts = [
@@ -221,8 +247,8 @@ class Exome:
         ]
         path = self.folder / "primateai.tsv.gz"
         write_bgzf(path, [header.replace(" ", "\t").encode(), *texts])
-        for copy in range(1, round(REAL_MISSENSE_ROWS / sum(text.count(b"\n") for text in texts))):
-            write_bgzf(path, (text.replace(b"chr", b"chr%d" % (copy + 2)) for text in texts), "ab")
+        for copy in range(1, round(n_rows / sum(text.count(b"\n") for text in texts))):
+            write_bgzf(path, (text.replace(b"chr", b"chr%d_" % copy) for text in texts), "ab")
         return path.name
 
     def absplice(self) -> str:
@@ -243,7 +269,46 @@ class Exome:
             write_bgzf(folder / f"{gene}.tsv.gz", [header.encode() + text_of(lines)])
         return folder.name
 
-    def gnomad(self) -> str:
+    def tables(self) -> str:
+        scores = {f"score{n}": self._numbers(len(self.variants), 4) for n in range(N_USER_SCORES)}
+        lines = lines_of(*(values for _, values in self.variants.items()), *scores.values())
+        header = "\t".join([*self.variants, *scores]) + "\n"
+        write_bgzf(self.folder / "table.tsv.gz", [header.encode(), text_of(lines)])
+        return "table.tsv.gz"
+
+    def vep_output(self) -> str:
+        """As a VCF with plugins' scores. Its transcripts are not the gene model's own."""
+
+        def pieces() -> Iterator[pa.Array]:
+            for contig, own in self.variants.groupby("chrom", sort=False):
+                number = np.searchsorted(self.exons[contig][:, 0] - FLANK, own["pos"]) - 1
+                gene, n = [f"ENSG{contig}{n:07}" for n in number], len(own)
+                is_snv = own["ref"].str.len() == own["alt"].str.len()
+                allele = own["alt"].where(is_snv, own["alt"].str[1:].replace("", "-"))
+                entries = (
+                    lines_of(
+                        *[
+                            allele,
+                            "missense_variant|MODERATE",
+                            gene,
+                            gene,
+                            f"Transcript|ENST{rank}",
+                        ],
+                        f"protein_coding|3/10||1033|991|331|A/T|Gca/Aca||1||{'YES' * (not rank)}",
+                        lines_of("tolerated(", self._numbers(n, 2), ")", separator=""),
+                        lines_of("benign(", self._numbers(n, 3), ")", separator=""),
+                        *(self._numbers(n, 4) for _ in range(5)),
+                        separator="|",
+                    )
+                    for rank in range(N_TRANSCRIPTS)
+                )
+                info = lines_of("CSQ=", lines_of(*entries, separator=","), separator="")
+                yield lines_of(contig, own["pos"], ".", own["ref"], own["alt"], ".\t.", info)
+
+        header = f'##INFO=<ID=CSQ,Number=.,Description="Format: {VEP_FIELDS}">\n'
+        return self._indexed("vep.vcf.gz", header + VCF_COLUMNS, pieces())
+
+    def gnomad(self, per_exon: int = GNOMAD_PER_EXON) -> str:
         counts = self.rng.integers(0, 9000, (500, GNOMAD_FIELDS)) * (
             self.rng.random((500, GNOMAD_FIELDS)) < 0.3
         )
@@ -259,9 +324,7 @@ class Exome:
                 at, ref, alt = self._snvs(
                     contig, (starts[:, None] + np.arange(-FLANK, EXON + FLANK)).ravel()
                 )
-                own = np.sort(
-                    self.rng.choice(len(at), GNOMAD_PER_EXON * EXONS_PER_GENE, replace=False)
-                )
+                own = np.sort(self.rng.choice(len(at), per_exon * len(starts), replace=False))
                 rest = rests.take(self.rng.integers(0, len(rests), len(own)))
                 info = lines_of(
                     "AC=1;AN=9;AF=", self._numbers(len(own), 6), ";", rest, separator=""

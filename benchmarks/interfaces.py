@@ -87,15 +87,22 @@ def timed(
 
 
 def with_second_core(
-    step: str, given: str, config: Path, rules: Sequence[str], threads: bool = False
+    step: str,
+    given: str,
+    config: Path,
+    rules: Sequence[str],
+    threads: bool = False,
+    reset: Callable[[], Any] = lambda: None,
 ) -> SecondCore:
     """It needs an idle machine. What Snakemake takes to plan is measured and taken off.
 
     `threads` gives the rules the threads that they would ask for on a larger input.
+    `reset` is called before each run.
     """
     available = os.sched_getaffinity(0)
 
     def wall(n_cores: int, *options: Any) -> float:
+        reset()
         shares = [f"{rule}={n_cores}" for rule in rules if threads]
         os.sched_setaffinity(0, sorted(available)[:n_cores])  # or a job's pipe takes another core
         started = time.perf_counter()

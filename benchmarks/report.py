@@ -1,4 +1,4 @@
-"""The report's size and speed at a biobank's scale, from made-up results. It needs chromium."""
+"""The report's size, and its speed in a browser, at a biobank's scale, from made-up results. It needs chromium."""
 
 import argparse
 import sys
@@ -14,7 +14,6 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import browser
 from made_up_results import write_results
-from measure import cpu_seconds
 from rvflow.report.page import write_report
 
 
@@ -31,8 +30,8 @@ def main() -> None:
         traits = [f"trait {number + 1}" for number in range(given.traits)]
         files = write_results(folder, given.genes, traits, given.methods, given.hits_per_trait)
         path = folder / "report.html"
-        seconds, _ = cpu_seconds(lambda: write_report("biobank", files, path, folder / "figures"))
-        print(f"{path.stat().st_size / 1e6:.1f} MB, written in {seconds:.0f} CPU seconds")
+        write_report("biobank", files, path, folder / "figures")
+        print(f"{path.stat().st_size / 1e6:.1f} MB")
         with browser.chromium() as chromium:
             runs = pd.DataFrame(row for _ in range(5) for row in steps(chromium, path))
         print(runs.groupby("step", sort=False).median().round(2))

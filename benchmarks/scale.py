@@ -1,6 +1,5 @@
 """How the workflow's time and memory grow. docs/sizing.md explains each table.
 
-python benchmarks/scale.py dry_run   # seconds
 python benchmarks/scale.py growth    # ten minutes
 python benchmarks/scale.py biobank   # under an hour, and 6 GB of disk
 """
@@ -11,7 +10,6 @@ os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 import argparse
-import re
 import shutil
 from pathlib import Path
 from typing import NamedTuple
@@ -21,8 +19,6 @@ import yaml
 
 from interfaces import jobs_of, simulate
 from measure import RVFLOW, run_program
-
-PVCF_BLOCK_BYTES = 20 * 10**9
 
 
 class Size(NamedTuple):
@@ -110,39 +106,8 @@ def growth(work: Path) -> None:
         print(f"\n{size}", rules.join(ratios).round(2).to_string(), sep="\n", flush=True)
 
 
-def dry_run(work: Path) -> None:
-    """Planning opens no input, so these files are sizes without content."""
-    (work / "calls").mkdir()
-    for number in range(1000):
-        with (work / f"calls/block{number}.vcf.gz").open("wb") as file:
-            file.truncate(PVCF_BLOCK_BYTES)
-    for name in ("genome.fa", "genes.gtf", "traits.tsv", "cadd.tsv.gz", "cadd.tsv.gz.tbi"):
-        (work / name).touch()
-    traits = [f"trait{number}" for number in range(100)]
-    methods = ["deeprvat", "omnibus", "burden_skat", "staar", "monti"]
-    for n_sets in (1, 10):
-        config = {
-            "output": "results",
-            "genotypes": {"vcf": ["calls/*.vcf.gz"]},
-            "reference": {"fasta": "genome.fa", "genes": "genes.gtf"},
-            "annotations": {"cadd": {"files": ["cadd.tsv.gz"]}},
-            "phenotypes": {"tables": ["traits.tsv"]},
-            "phenotype_sets": {
-                f"set{number}": {"traits": traits[number::n_sets], "methods": methods}
-                for number in range(n_sets)
-            },
-        }
-        (work / "config.yaml").write_text(yaml.safe_dump(config))
-        cost = run_program([*RVFLOW, "run", work / "config.yaml", "-n"], work / "dry_run.log")
-        n_jobs = int(re.findall(r"total +(\d+)", (work / "dry_run.log").read_text())[0])
-        print(
-            f"A dry run for 1,000 blocks and 100 traits in {n_sets} sets: {n_jobs:,} jobs, "
-            f"{cost.seconds:.1f} CPU s (limit 15), {cost.peak_gb:.2f} GB"
-        )
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (dry_run, growth, biobank)}
+    parts = {part.__name__: part for part in (growth, biobank)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("--work", type=Path, default=Path(__file__).parent / "work" / "scale")

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import regenie
+from annotation import spliceai_seconds
 from ingest import ingest_seconds, wide_block_gb
 from measure import RVFLOW, cpu_seconds, run_program
 from rvflow.config.load import load_config
@@ -137,6 +138,9 @@ def main() -> None:
     ]:
         report(work, ours, regenie_label, peer or recorded, target)
     report("Store to results through Snakemake", workflow.seconds, upstream, 65_000, 200)
+    ours, peer = spliceai_seconds(WORK / "spliceai")
+    label = f"SpliceAI, {'measured' if peer else 'recorded'}"
+    report("SpliceAI's five models, per variant", ours, label, peer or 1.6, 10)
 
     with Store(store) as opened:
         n_calls = sum(calls.nnz for _, calls in opened.blocks())
