@@ -92,7 +92,10 @@ def _mixture_tail(statistic: float, eigenvalues: np.ndarray, terms: np.ndarray) 
 @compiled()
 def _log_height(s: float, q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float:
     """K(s) - sq, for a real s."""
-    total = -0.5 * np.log1p(-2 * eigenvalues * s).sum() - s * q
+    total = 0.0
+    for eigenvalue in eigenvalues:
+        total -= 0.5 * math.log1p(-2 * eigenvalue * s)
+    total -= s * q
     for scale, dof, mean in terms:
         total += s * mean / (1 - 2 * scale * s) - dof / 2 * math.log1p(-2 * scale * s)
     return total
@@ -101,8 +104,10 @@ def _log_height(s: float, q: float, eigenvalues: np.ndarray, terms: np.ndarray) 
 @compiled()
 def _always_exceeds(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> bool:
     if len(terms) == 0:  # Laurent and Massart's bound
-        spread = 2 * math.sqrt(-LOG_OF_NOTHING * (eigenvalues**2).sum())
-        return q <= 1e-32 or q < eigenvalues.sum() - spread
+        total = squares = 0.0
+        for eigenvalue in eigenvalues:
+            total, squares = total + eigenvalue, squares + eigenvalue**2
+        return q <= 1e-32 or q < total - 2 * math.sqrt(-LOG_OF_NOTHING * squares)
     s, least = -1e-3, 0.0
     for _ in range(200):  # Chernoff's
         bound = _log_height(s, q, eigenvalues, terms)
@@ -136,22 +141,29 @@ def _saddle_point(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float
 def _log_products(rates: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """sum(log(1 - rate x step)) at steps along the ray, each from a single logarithm."""
     n = len(distances)
-    real, imaginary, turns, log_sizes = np.ones(n), np.zeros(n), np.zeros(n), np.zeros(n)
-    across, up = RAY.real * distances, RAY.imag * distances
+    real, imaginary, turns, log_sizes = np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n)
+    real[:] = 1.0
     # A factor's size lies between 0.96 and this, so the product needs rescaling only so often.
-    stride = max(1, int(500 / math.log(8 + rates.max() * distances[-1])))
+    stride = max(1, int(500 / math.log(8 + max(rates) * distances[-1])))
     for index, rate in enumerate(rates):
         for node in range(n):
-            a, b, x, y = real[node], imaginary[node], 1 - rate * across[node], -rate * up[node]
+            a, b, step = real[node], imaginary[node], distances[node]
+            x, y = 1 - rate * (RAY.real * step), -rate * (RAY.imag * step)
             real[node], imaginary[node] = a * x - b * y, a * y + b * x
             # Each factor turns the product clockwise by less than pi, so this counts full turns.
             turns[node] += (b < 0) & (imaginary[node] >= 0)
         if (index + 1) % stride == 0:
-            sizes = np.abs(real) + np.abs(imaginary)
-            real /= sizes
-            imaginary /= sizes
-            log_sizes += np.log(sizes)
-    return np.log(real + 1j * imaginary) + log_sizes - 2j * math.pi * turns
+            for node in range(n):
+                size = abs(real[node]) + abs(imaginary[node])
+                real[node] /= size
+                imaginary[node] /= size
+                log_sizes[node] += math.log(size)
+    logs = np.empty(n, np.complex128)
+    for node in range(n):
+        x, y = real[node], imaginary[node]
+        angle = math.atan2(y, x) - 2 * math.pi * turns[node]
+        logs[node] = complex(math.log(math.hypot(x, y)) + log_sizes[node], angle)
+    return logs
 
 
 @compiled()
