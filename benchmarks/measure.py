@@ -1,6 +1,5 @@
 """CPU time and peak memory, of code in this process and of other programs."""
 
-import os
 import resource
 import subprocess
 import sys
@@ -10,6 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 RVFLOW = [sys.executable, "-m", "rvflow"]
+# A program inherits its parent's peak memory, so a small process starts it.
+LAUNCHER = """
+import os, sys
+child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, 2, 1)])
+_, status, usage = os.wait4(child, 0)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6)
+sys.exit(bool(status))
+"""
 
 
 class Cost(NamedTuple):
@@ -35,8 +42,8 @@ def cpu_seconds(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
 def run_program(command: list[Any], log: Path) -> Cost:
     """The CPU time of a program and its children, and the peak memory of the largest."""
     with log.open("w") as output:
-        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        launched = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
+        done = subprocess.run(launched, stdout=subprocess.PIPE, stderr=output)
+    if done.returncode:
         raise SystemExit(f"{command[0]} failed. See {log}")
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6)
+    return Cost(*map(float, done.stdout.split()))

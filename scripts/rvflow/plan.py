@@ -24,6 +24,7 @@ DEEPRVAT_FILES = [
 ]
 BYTES_PER_GENE_BLOCK = 200_000_000
 MOST_DEFAULT_BLOCKS = 64
+MOST_SCORE_BLOCKS = 16  # even a biobank's take only minutes each
 TRAITS_PER_GENE_BLOCK = 40
 READING_IN_TRAITS = 5  # reading a gene costs as much as testing it for so many traits
 METHOD_COSTS = {"burden_skat": 1, "staar": 8}  # the others' blocks are the same in every set
@@ -178,17 +179,15 @@ class Plan:
 
     @cached_property
     def gene_blocks(self) -> list[str]:
-        return self._blocks_for(1)
+        return self._blocks_for(1, MOST_SCORE_BLOCKS)
 
-    def _blocks_for(self, cost: float) -> list[str]:
+    def _blocks_for(self, cost: float, most: int = MOST_DEFAULT_BLOCKS) -> list[str]:
         call_format = self.config.genotypes.call_format
         store_bytes = (
             self.genotype_mb * 1e6 / (CALL_FORMATS[call_format].bulk if call_format else 1)
         )
         by_size = min(store_bytes / BYTES_PER_GENE_BLOCK, MOST_DEFAULT_BLOCKS)
-        n_blocks = self.config.gene_blocks or min(
-            math.ceil(cost * by_size) or 1, MOST_DEFAULT_BLOCKS
-        )
+        n_blocks = self.config.gene_blocks or min(math.ceil(cost * by_size) or 1, most)
         return [f"{number}-of-{n_blocks}" for number in range(1, n_blocks + 1)]
 
     def trainer(self, name: str) -> str | None:
