@@ -14,5 +14,4 @@ dependencies:
       - bgen==1.10.3
       - pgenlib==0.95.1
       - bed-reader==1.3.0
-      - pysnptools==1.0.0
       - isal==1.9.1

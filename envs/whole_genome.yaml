@@ -12,5 +12,4 @@ dependencies:
       - pysam==0.24.1
       - bgen==1.10.3
       - pgenlib==0.95.1
-      - pysnptools==1.0.0
       - isal==1.9.1

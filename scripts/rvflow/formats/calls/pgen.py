@@ -14,6 +14,14 @@ from rvflow.formats.calls.base import NO_CALL, Calls, HardCallReader, Site
 from rvflow.formats.tables import Table, read_headerless
 
 
+def read_dosages(reader: PgenReader, rows: np.ndarray) -> np.ndarray:
+    values = np.empty((len(rows), reader.get_raw_sample_ct()), np.float32)
+    for row, own in zip(rows.tolist(), values, strict=True):
+        reader.read_dosages(row, own)
+        own[np.flatnonzero(own < 0)] = np.nan  # while the row is in the processor's cache
+    return values
+
+
 class Reader(HardCallReader):
     def __init__(self, pgen: Path, pvar: Path, psam: Path) -> None:
         table = Table(psam, ["IID"])
@@ -74,13 +82,10 @@ class Reader(HardCallReader):
         return Calls.apart_from(allele, *np.maximum(pairs, NO_CALL).reshape(-1, 2).T)
 
     def dosages(self, rows: np.ndarray) -> np.ndarray:
-        values = np.empty((len(rows), len(self.samples)), np.float32)
         try:
-            self._pgen.read_dosages_list(rows.astype(np.uint32), values)
+            return read_dosages(self._pgen, rows)
         except RuntimeError as error:
             raise self._damaged(error) from None
-        values[values < 0] = np.nan
-        return values
 
     def _damaged(self, error: RuntimeError) -> InputError:
         return InputError(

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from pgenlib import PgenReader
-from pysnptools.snpreader import Bed
 
 from rvflow.errors import InputError
 from rvflow.files import reading
 from rvflow.formats.calls.base import Calls, HardCallReader, Site
+from rvflow.formats.calls.pgen import read_dosages
 from rvflow.formats.tables import read_headerless
 
 VARIANT_MAJOR = b"\x6c\x1b\x01"
@@ -39,15 +39,7 @@ class Reader(HardCallReader):
 
     @cached_property
     def _pgen(self) -> PgenReader:
-        """It unpacks whole counts ten times as fast."""
         return PgenReader(bytes(self.path), len(self.samples), self.n_sites)
-
-    @cached_property
-    def _bed(self) -> Bed:
-        # With these given, pysnptools leaves the .fam and .bim alone. It would refuse `chr1`.
-        iid, sid = np.full((len(self.samples), 2), ""), np.full(self.n_sites, "")
-        pos = np.ones((self.n_sites, 3))
-        return Bed(str(self.path), count_A1=True, iid=iid, sid=sid, pos=pos, num_threads=1)
 
     def sites(self, rows: range) -> Iterator[Site]:
         for chrom, name, _, pos, a1, a2 in self._bim.iloc[rows.start : rows.stop].itertuples(
@@ -56,7 +48,7 @@ class Reader(HardCallReader):
             yield Site(chrom, int(pos), [a2, a1], name)
 
     def dosages(self, rows: np.ndarray) -> np.ndarray:
-        return self._bed[:, rows].read(order="F", dtype=np.float32).val.T
+        return read_dosages(self._pgen, rows)
 
     def calls(self, row: int, allele: int) -> Calls:
         counts = np.empty(len(self.samples), np.int8)
