@@ -10,7 +10,6 @@ import yaml
 
 from measure import RVFLOW, cpu_seconds, run_program
 from rvflow.formats.calls.plink import VARIANT_MAJOR
-from rvflow.formats.dosages import Dosages
 from rvflow.plan import with_companions
 from rvflow.predict.assess import bootstrap, fit_targets
 from rvflow.predict.gene_scores import GeneModel
@@ -48,7 +47,7 @@ def polygenic(folder: Path, n_people: int, n_variants: int, n_traits: int) -> No
         lambda: match_scoring_files(files, "plink", calls, 1, "follow")
     )
     scoring, scores = cpu_seconds(
-        lambda: score_file(Dosages("plink", calls), matched, list(files), samples)
+        lambda: score_file("plink", calls[0], matched, list(files), samples)
     )
     line = f"{n_people:,} people x {n_variants:,} variants x {n_traits} scores: "
     line += f"matching {matching:.1f} s, scoring {scoring:.1f} s"

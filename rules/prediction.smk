@@ -22,6 +22,15 @@ def listing_mb(mb):
     return min(mb.largest("calls"), 4000)
 
 
+def prediction_seconds(mb):
+    return n_traits(mb) * min(0.15 * cohort_mb(mb), 20)
+
+
+def prediction_mb(mb):
+    shared = 600 + 4 * cohort_mb(mb) + mb.polygenic + 3 * mb.largest("scores")
+    return shared + (mb.threads - 1) * min(200 + 4 * cohort_mb(mb), 1000)
+
+
 def learned_scores(wildcards):
     if "deeprvat" not in plan.sets[wildcards.set].methods:
         return {"scores": []}
@@ -67,9 +76,10 @@ rule score_polygenic:
         file=r"\d+",
     conda:
         "../envs/whole_genome.yaml"
+    threads: workers(lambda mb: 0.01 * mb.calls)
     resources:
-        mem_mb=memory(lambda mb: 500 + 5 * mb.weights + listing_mb(mb)),
-        runtime=minutes(lambda mb: 30 + 0.06 * mb.calls),
+        mem_mb=memory(lambda mb: 500 + 5 * mb.weights + mb.threads * listing_mb(mb)),
+        runtime=minutes(lambda mb: 30 + 0.06 * mb.calls / mb.threads),
     params:
         call_format=lambda wildcards: prediction.sets[wildcards.set].polygenic_scores.call_format,
         traits=lambda wildcards: list(prediction.scoring_files(wildcards.set)),
@@ -95,9 +105,10 @@ rule predict_traits:
         "logs/{set}/predict_traits.log",
     conda:
         "../envs/stats.yaml"
+    threads: workers(prediction_seconds)
     resources:
-        mem_mb=memory(lambda mb: 600 + 4 * cohort_mb(mb) + mb.polygenic + 3 * mb.largest("scores")),
-        runtime=minutes(lambda mb: 30 + n_traits(mb) * min(0.15 * cohort_mb(mb), 20)),
+        mem_mb=memory(prediction_mb),
+        runtime=minutes(lambda mb: 30 + prediction_seconds(mb) / mb.threads),
     params:
         files=lambda wildcards: fingerprint(*prediction.score_tables(wildcards.set)),
         reading=lambda wildcards: prediction.reading_settings(wildcards.set),

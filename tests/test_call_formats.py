@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 import pysam
 import pytest
+from bgen import BgenReader, BgenWriter
 from cyvcf2 import VCF
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import exported_calls, run, rvflow, write_config
 from rvflow.errors import InputError
-from rvflow.formats import vcf_parts
+from rvflow.formats import bgen, vcf_parts
 from rvflow.formats.calls import open_calls
 from rvflow.formats.fasta import Reference, index_fasta
 from rvflow.qc.block import filter_block, filter_in_parts
@@ -300,9 +301,24 @@ def test_formats_through_the_workflow(tmp_path, genome, name):
     assert rvflow("export", "vcf", tmp_path / "results").stdout.count("\tGT\t") == len(expected)
 
 
-def write_bgen(path, alleles, probabilities, **options):
-    from bgen import BgenWriter
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_bgen_file_made_in_parts_holds_every_value(tmp_path, cores):
+    rng, path = np.random.default_rng(0), tmp_path / "scores.bgen"
+    samples, expected, variants = [f"s{n}" for n in range(50)], [], []
+    for number, usual in enumerate([0.1, 0.1, 0.3, 0.3, 0.0]):
+        own, values = np.sort(rng.permutation(50)[: 3 * number]), rng.random(3 * number)
+        variants.append(bgen.PseudoVariant(f"g{number}", "1", number + 1, usual, own, values))
+        expected.append(np.full(50, usual))
+        expected[-1][own] = values
+    bgen.write_bgen(path, samples, [variants[:3], [], variants[3:]], cores)
+    assert {file.suffix for file in tmp_path.iterdir()} == {".bgen", ".bgi", ".sample"}
+    with BgenReader(path) as reader:
+        assert reader.samples == samples
+        found = [reader.with_rsid(own.name)[0].probabilities[:, 0] for own in variants]
+    assert np.allclose(found, expected, rtol=0, atol=2**-16)
 
+
+def write_bgen(path, alleles, probabilities, **options):
     with BgenWriter(path, len(probabilities), samples=list("abcd")) as writer:
         writer.add_variant("v", "v", "01", 1, alleles, np.array(probabilities, float), **options)
     return [[path]]

@@ -10,7 +10,6 @@ import pytest
 from bed_reader import to_bed
 
 from rvflow.errors import InputError
-from rvflow.formats.dosages import Dosages
 from rvflow.formats.scoring_files import ScoringFile
 from rvflow.plan import with_companions
 from rvflow.predict.matching import match_scoring_files
@@ -59,7 +58,9 @@ def filled(counts):
     return np.where(np.isnan(counts), np.nanmean(counts, axis=0), counts)
 
 
-def score(folder, rows, files=("common.bed",), call_format="plink", strand="follow", least=0.1):
+def score(
+    folder, rows, files=("common.bed",), call_format="plink", strand="follow", least=0.1, cores=1
+):
     path = folder / "score.txt.gz"
     path.write_bytes(gzip.compress((HEADER + rows.to_csv(sep="\t", index=False)).encode()))
     calls = [with_companions(folder / name, call_format) for name in files]
@@ -68,9 +69,7 @@ def score(folder, rows, files=("common.bed",), call_format="plink", strand="foll
     parts = [folder / f"{number}.h5" for number in range(len(calls))]
     for number, part in enumerate(parts):
         own = load_weights(folder / "weights.parquet", number)
-        save_polygenic(
-            part, score_file(Dosages(call_format, [calls[number]]), own, ["ldl"], SAMPLES)
-        )
+        save_polygenic(part, score_file(call_format, calls[number], own, ["ldl"], SAMPLES, cores))
     fates = counts.iloc[0].drop(["trait", "file", "n_rows"])
     return sum_of_files(parts)["ldl"], fates[fates > 0].to_dict()
 
@@ -126,6 +125,14 @@ def test_the_effect_allele_may_be_either_and_a_missing_call_counts_as_the_mean(t
     scores, _ = score(tmp_path, swapped(rows, chosen).sample(frac=1, random_state=0))
     expected = np.where(chosen, 2 - filled(counts), filled(counts)) @ rows["effect_weight"]
     assert np.allclose(scores, expected, atol=1e-5)
+
+
+def test_cores_share_the_variants_without_changing_a_score(tmp_path, cohort, monkeypatch):
+    counts, rows = cohort
+    monkeypatch.setattr("rvflow.predict.polygenic.VARIANTS_PER_PART", 7)
+    (one, _), (two, _) = (score(tmp_path, rows, cores=cores) for cores in (1, 2))
+    assert (one == two).all()
+    assert np.allclose(two, filled(counts) @ rows["effect_weight"], atol=1e-5)
 
 
 def test_ambiguous_snps_follow_the_strand_of_the_others(tmp_path, cohort):

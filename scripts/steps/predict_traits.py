@@ -28,4 +28,5 @@ with running(globals()) as job:
         check_model_never_saw(samples[test.rows], Path(files.folds))
         models.insert(0, learned_model(hits[hits["method"] == "deeprvat"], map(Path, files.scores)))
     outputs = dict(job.output.items())
-    predict_traits(outputs, samples, cohort, (training, test), polygenic, models, **given.settings)
+    settings = given.settings | {"n_workers": job.threads}
+    predict_traits(outputs, samples, cohort, (training, test), polygenic, models, **settings)

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-from rvflow.formats.dosages import Dosages
 from rvflow.job import running
 from rvflow.predict.polygenic import score_file
 from rvflow.store.genotypes import Store
@@ -9,7 +8,7 @@ from rvflow.store.polygenic import load_weights, save_polygenic
 with running(globals()) as job:
     with Store(Path(job.input.store)) as store:
         samples = store.samples
-    dosages = Dosages(job.params.call_format, [list(map(Path, job.input.calls))])
+    calls = job.params.call_format, list(map(Path, job.input.calls))
     weights = load_weights(Path(job.input.weights), int(job.wildcards.file))
-    scores = score_file(dosages, weights, job.params.traits, samples)
+    scores = score_file(*calls, weights, job.params.traits, samples, job.threads)
     save_polygenic(Path(job.output.scores), scores)

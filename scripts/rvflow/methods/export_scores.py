@@ -13,10 +13,10 @@ from rvflow.errors import InputError
 from rvflow.files import write_json
 from rvflow.formats.bgen import PseudoVariant, write_bgen
 from rvflow.formats.contigs import chromosome_number
-from rvflow.progress import progress
+from rvflow.parallel import in_parallel
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
-from rvflow.store.scores import GeneScores, load_scores
+from rvflow.store.scores import load_scores
 
 log = logging.getLogger(__name__)
 # REGENIE takes less exact shortcuts when most dosages are exactly 0, so non-carriers sit above it.
@@ -58,34 +58,43 @@ def _known_to_regenie(contig: str) -> str:
 
 
 def export_bgen(
-    blocks: Sequence[Path], store: Path, gene_table: Path, bgen: Path, scale_json: Path
+    blocks: Sequence[Path],
+    store: Path,
+    gene_table: Path,
+    bgen: Path,
+    scale_json: Path,
+    n_workers: int = 1,
 ) -> None:
-    def all_scores() -> Iterator[GeneScores]:
-        for path in blocks:
-            yield from load_scores(path)
+    def extremes_of(path: Path) -> list[tuple[float, float, float]]:
+        genes = load_scores(path)
+        return [
+            (own.values.min(initial=0), own.values.max(initial=1), own.baseline) for own in genes
+        ]
 
-    extremes = [(gene.values.min(initial=0), gene.values.max(initial=1)) for gene in all_scores()]
-    low = float(min((low for low, _ in extremes), default=0)) - MARGIN
-    span = float(max((high for _, high in extremes), default=1)) - low
-    if baseline := next((gene.baseline for gene in all_scores()), 0):
+    extremes = [own for block in in_parallel(extremes_of, blocks, n_workers) for own in block]
+    lows, highs, baselines = zip(*extremes or [(0, 1, 0)], strict=True)
+    low = float(min(lows)) - MARGIN
+    span = float(max(highs)) - low
+    if baseline := baselines[0]:
         low, span = -baseline, 1.0  # the original scores lie in [0, 1], and are written as they are
     genes = load_frame(gene_table, "gene table").set_index("gene_id")
     with Store(store) as opened:
         samples = opened.samples.tolist()
 
-    def pseudo_variants() -> Iterator[PseudoVariant]:
-        for gene in progress(all_scores(), "genes", len(extremes)):
-            scores = np.zeros(len(samples))
-            scores[gene.samples] = gene.values
-            place = genes.loc[gene.gene_id]
+    def pseudo_variants(path: Path) -> Iterator[PseudoVariant]:
+        for gene in load_scores(path):
+            chrom, pos = (genes.at[gene.gene_id, key] for key in ("chrom", "pos"))
+            shares = np.clip((np.append(0.0, gene.values) - low) / span, 0, 1)
             yield PseudoVariant(
                 gene.gene_id,
-                _known_to_regenie(place["chrom"]),
-                int(place["pos"]),
-                np.clip((scores - low) / span, 0, 1),
+                _known_to_regenie(chrom),
+                int(pos),
+                shares[0],
+                gene.samples,
+                shares[1:],
             )
 
-    write_bgen(bgen, samples, pseudo_variants())
+    write_bgen(bgen, samples, list(map(pseudo_variants, blocks)), n_workers)
     write_json(scale_json, {"score_at_dosage_0": low + baseline, "score_per_dosage": span / 2})
     log.info(
         f"{len(extremes):,} genes; score = {low + baseline:.6g} + {span / 2:.6g} x the first allele's dosage"

@@ -1,23 +1,31 @@
 """Polygenic scores of all traits, in one pass over a file of genotypes."""
 
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from rvflow.formats.dosages import Dosages
+from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.store.polygenic import PolygenicScores
 
 LARGEST_BLOCK = 128
+# Each part returns a number for every person and trait, so parts are few and long.
+MOST_PARTS, VARIANTS_PER_PART = 16, 2048
 
 
 def score_file(
-    dosages: Dosages, weights: pd.DataFrame, traits: Sequence[str], samples: pd.Index
+    call_format: str,
+    files: Sequence[Path],
+    weights: pd.DataFrame,
+    traits: Sequence[str],
+    samples: pd.Index,
+    n_workers: int = 1,
 ) -> PolygenicScores:
     """A missing call counts as the mean of the others. Between whole copies, a score is linear."""
-    [columns] = dosages.columns(samples)
-    present = columns >= 0
     rows, variant = np.unique(weights["row"], return_inverse=True)
     trait = pd.Index(traits).get_indexer(weights["trait"])
     w0, w1, w2 = (weights[name].to_numpy() for name in ("w0", "w1", "w2"))
@@ -25,15 +33,32 @@ def score_file(
     slopes, bends = np.zeros((2, len(rows), len(traits)), np.float32)
     np.add.at(slopes, (variant, trait), w1 - w0)
     np.add.at(bends, (variant, trait), w2 - 2 * w1 + w0)
-    total = np.zeros((len(traits), present.sum())) + np.bincount(trait, w0, len(traits))[:, None]
     fewest = min(16 + 4 * len(traits), LARGEST_BLOCK)  # else the sums cost more than the reading
-    blocks = dosages.read(pd.DataFrame({"file": 0, "row": rows}), columns[None, present], fewest)
-    for places, values in progress(blocks, "blocks of variants"):
-        if (bent := bends[places].any(axis=1)).any():
-            total += bends[places[bent]].T @ _filled(np.maximum(values[bent] - 1, 0))
-        total += slopes[places].T @ _filled(values)
+
+    @cache
+    def opened() -> tuple[Dosages, np.ndarray]:
+        """Once in each worker."""
+        dosages = Dosages(call_format, [files])
+        return dosages, dosages.columns(samples)[0]
+
+    def of_part(part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        dosages, columns = opened()
+        present, wanted = columns >= 0, pd.DataFrame({"file": 0, "row": rows[part]})
+        total = np.zeros((len(traits), present.sum()))
+        for some, values in dosages.read(wanted, columns[None, present], fewest):
+            places = part[some]
+            if (bent := bends[places].any(axis=1)).any():
+                total += bends[places[bent]].T @ _filled(np.maximum(values[bent] - 1, 0))
+            total += slopes[places].T @ _filled(values)
+        return total, present
+
+    n_parts = min(len(rows) // VARIANTS_PER_PART + 1, MOST_PARTS)
+    parts = in_parallel(of_part, np.array_split(np.arange(len(rows)), n_parts), n_workers)
+    totals = np.bincount(trait, w0, len(traits))[:, None]
+    for total, present in progress(parts, "parts of the variants", n_parts):  # noqa: B007
+        totals = totals + total
     scores = np.full((len(traits), len(samples)), np.nan)
-    scores[:, present] = total
+    scores[:, present] = totals
     # A file that holds none of a trait's variants need not hold every person.
     scores[~np.isin(np.arange(len(traits)), trait)] = 0
     return PolygenicScores(list(traits), scores)

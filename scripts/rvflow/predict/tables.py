@@ -15,6 +15,7 @@ from scipy.special import expit
 from rvflow.errors import listing
 from rvflow.files import atomic, write_json
 from rvflow.formats.result_tables import write_table
+from rvflow.parallel import in_parallel
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.predict.assess import (
     BOTTOM,
@@ -61,6 +62,7 @@ def predict_traits(
     extreme_share: float,
     bootstraps: int,
     random_seed: int,
+    n_workers: int = 1,
 ) -> None:
     """`outputs` has a path for each key of COLUMNS, and for `predictions` and `record`."""
     training, test = people
@@ -72,12 +74,19 @@ def predict_traits(
         [(name, pa.string()) for name in ("sample", "trait", "target")]
         + [(name, pa.float32()) for name in ("observed", "polygenic_score", *names)]
     )
+
+    def assess(trait: str) -> tuple[list[Target], list[Resampled], list[str]]:
+        own_notes: list[str] = []
+        binary = cohort.binary[cohort.traits.index(trait)]
+        data = training, test, polygenic.get(trait), models, len(samples)
+        targets = list(fit_targets(trait, binary, *data, extreme_share, own_notes))
+        return targets, [*bootstrap(targets, bootstraps, random_seed)] if targets else [], own_notes
+
+    assessed = progress(in_parallel(assess, traits, n_workers), "traits", len(traits))
     with atomic(Path(outputs["predictions"])) as draft, pq.ParquetWriter(draft, schema) as writer:
-        for trait in progress(traits, "traits"):
-            binary, score = cohort.binary[cohort.traits.index(trait)], polygenic.get(trait)
-            data = training, test, score, models, len(samples)
-            targets = list(fit_targets(trait, binary, *data, extreme_share, notes))
-            metrics = bootstrap(targets, bootstraps, random_seed) if targets else []
+        for trait, (targets, metrics, own_notes) in zip(traits, assessed, strict=True):
+            notes += own_notes
+            score = polygenic.get(trait)
             for target, own in zip(targets, metrics, strict=True):
                 resampled[trait, target.name] = own
                 for name, pieces in _tables_of(target, own, extreme_share).items():
