@@ -32,9 +32,10 @@ rule fit_null_models:
         "logs/{set}/fit_null_models.log",
     conda:
         "../envs/stats.yaml"
+    threads: workers(lambda mb: min(mb.tables / 3, 0.4 * n_traits(mb)))
     resources:
-        mem_mb=memory(lambda mb: 500 + min(8 * mb.tables, 2000 + 50 * n_traits(mb))),
-        runtime=minutes(lambda mb: 30 + mb.tables / 10),
+        mem_mb=memory(lambda mb: 500 + min(20 * mb.tables, 2000 + 30 * n_traits(mb))),
+        runtime=minutes(lambda mb: 30 + mb.tables / 3),
     params:
         files=lambda wildcards: fingerprint(*plan.cohort_files(wildcards.set)),
         settings=lambda wildcards: plan.cohort_settings(wildcards.set),
@@ -53,12 +54,12 @@ rule count_alleles:
         "logs/{set}/count_alleles.log",
     conda:
         "../envs/stats.yaml"
-    threads: workers(lambda mb: mb.store / 25)
+    threads: workers(lambda mb: mb.store / 50)
     resources:
         mem_mb=memory(
             lambda mb: 200 + cohort_mb(mb) + 300 * mb.threads + 60 * variants_in(mb.store)
         ),
-        runtime=minutes(lambda mb: mb.store / 25 / mb.threads),
+        runtime=minutes(lambda mb: mb.store / 50 / mb.threads),
     params:
         pruning=lambda wildcards: plan.pruning_settings(wildcards.set),
     script:

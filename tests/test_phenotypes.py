@@ -3,9 +3,12 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from rvflow.errors import InputError
 from rvflow.formats.result_tables import write_table
+from rvflow.formats.tables import Table
 from rvflow.phenotypes.prepare import prepare_cohort
 
 N = 40
@@ -153,3 +156,26 @@ def test_tables_that_disagree_are_refused(tmp_path):
 def test_names_do_not_become_formulas_in_a_spreadsheet(tmp_path):
     write_table(tmp_path / "genes.tsv", pd.DataFrame({"trait": ["=1+1", "ldl"], "beta": [-1, 2]}))
     assert (tmp_path / "genes.tsv").read_text() == "trait\tbeta\n'=1+1\t-1\nldl\t2\n"
+
+
+@given(
+    st.lists(
+        st.text("0123456789.+-eEnNaAiIfx(), ", max_size=5).map(str.strip), min_size=1, max_size=3
+    )
+)
+@example(["-nan", "1"])
+@example(["NaN", "+1.", "-9.0", "NA", ".5E1"])
+@example(["inf"])
+@example(["+-1"])
+def test_the_quick_way_to_numbers_agrees_with_the_careful_one(tmp_path_factory, cells):
+    path = tmp_path_factory.getbasetemp() / "header.tsv"
+    path.write_text("a\tb\n")
+    table, values = Table(path, []), pd.Series(cells, dtype="str")
+    if (quick := table.plain_numbers(values, ["-9"])) is not None:
+        table.plain_numbers = lambda *_: None
+        assert np.array_equal(quick, table.numbers(values, ["-9"]), equal_nan=True)
+
+
+def test_null_models_do_not_depend_on_the_cores(tmp_path):
+    one, two = (vars(cohort_of(tmp_path, CLEAN, n_workers=n)) for n in (1, 2))
+    np.testing.assert_equal(one, two)

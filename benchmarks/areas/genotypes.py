@@ -60,9 +60,9 @@ def _steps(config: Path, call_format: str) -> dict[str, Callable[[], None]]:
     }
 
 
-def _first_run(name: str, given: str, config: Path, steps: dict[str, Callable[[], None]]) -> Timing:
+def first_run(name: str, given: str, config: Path, steps: dict[str, Callable[[], None]]) -> Timing:
     """These rules compile nothing, so one run tells their cost."""
-    whole = run_until(config, list(steps), "--cores", 1)
+    whole = run_until(config, list(steps)[-1:], "--cores", 1)
     jobs = jobs_of(config.parent / "results").loc[list(steps)]
     python = sum(cpu_seconds(step)[0] for step in steps.values())
     peak_gb = jobs["peak_mb"].max() / 1000
@@ -93,7 +93,7 @@ def _formats(folder: Path) -> Iterator[Timing]:
             config = write_cohort(own, call_format, shape)
             steps = _steps(config, call_format)
             del steps["count_alleles"]
-            yield _first_run(f"{NAMES[call_format]} to the store", _size(shape), config, steps)
+            yield first_run(f"{NAMES[call_format]} to the store", _size(shape), config, steps)
         yield from _peer(own, call_format, _size(large))
 
 
@@ -136,11 +136,13 @@ def _exports(folder: Path, samples: int, genes: int) -> Iterator[Timing]:
         for form, export in exports.items():
             target = [folder / "upstream"] * (form == "deeprvat")
             cost = run_program([*RVFLOW, "export", form, results, *target], Path(os.devnull))
-            yield Timing(f"`export {form}`", given, cpu_seconds(export)[0], None, *cost)
+            yield Timing(
+                f"`export {form}`", given, cpu_seconds(export)[0], None, cost.seconds, None
+            )
     config = folder / "upstream/config.yaml"
     config.write_text(yaml.safe_dump({"output": "results", "genotypes": {"deeprvat": "."}}))
     step = partial(import_genotypes, config.parent, folder / "imported.h5")
-    yield _first_run("Upstream DeepRVAT's to the store", given, config, {"import_deeprvat": step})
+    yield first_run("Upstream DeepRVAT's to the store", given, config, {"import_deeprvat": step})
 
 
 def interfaces(folder: Path) -> Iterator[Timing]:

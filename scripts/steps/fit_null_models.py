@@ -1,14 +1,19 @@
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from rvflow.job import optional_path, running
 from rvflow.phenotypes.cohort import save_cohort
 from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.store.genotypes import Store
 
-with running(globals()) as job:
+with running(globals()) as job, threadpool_limits(1):  # the threads share out the traits
     with Store(Path(job.input.store)) as store:
         samples = store.samples
     cohort = prepare_cohort(
-        samples, ancestry_table=optional_path(job.input.ancestry), **job.params.settings
+        samples,
+        ancestry_table=optional_path(job.input.ancestry),
+        n_workers=job.threads,
+        **job.params.settings,
     )
     save_cohort(Path(job.output.cohort), Path(job.output.people), samples, cohort)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from rvflow.errors import InputError
 from rvflow.files import open_text, reading
@@ -26,13 +28,20 @@ def match_ids(ids: pd.Series, samples: pd.Index) -> tuple[np.ndarray, pd.Series]
     A spreadsheet strips zeros from some IDs only, which would silently lose those people.
     """
 
-    def loosely(names: pd.Series) -> pd.Series:
-        return names.str.lower().str.removesuffix(".0").str.lstrip("0")
+    def loosely(names: pa.Array) -> pa.Array:
+        return pc.utf8_ltrim(pc.replace_substring_regex(pc.utf8_lower(names), r"\.0$", ""), "0")
 
-    people = samples.get_indexer(ids)
-    left_over = loosely(samples.delete(people[people >= 0]).to_series())
-    has_exponent = ids.str.fullmatch(r"\d(\.\d+)?[eE]\+\d+")
-    return people, (loosely(ids).isin(left_over) | has_exponent) & (people < 0)
+    # Arrow's look-ups take a tenth of the time of pandas', which first make Python strings.
+    given, known = (pa.array(names, pa.large_string()) for names in (ids, samples))
+    people = np.array(pc.index_in(given, known).fill_null(-1), np.intp)
+    is_respelt = people < 0
+    if is_respelt.any():
+        others = given.filter(is_respelt)
+        left_over = known.filter(np.bincount(people + 1, minlength=len(known) + 1)[1:] == 0)
+        has_exponent = pc.match_substring_regex(others, r"^\d(\.\d+)?[eE]\+\d+$")
+        found = pc.or_(pc.is_in(loosely(others), loosely(left_over)), has_exponent)
+        is_respelt[people < 0] = np.array(found.fill_null(False))
+    return people, pd.Series(is_respelt, ids.index)
 
 
 def check_no_spaces(samples: Iterable[str], remedy: str) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
@@ -37,6 +38,11 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _fields(line: str, separator: str) -> list[str]:
     return _split(line.strip() if separator == WHITESPACE else line, separator)
+
+
+def _without_codes(numbers: np.ndarray, missing: Collection[str]) -> np.ndarray:
+    codes = pd.to_numeric(np.array(list(missing), object), errors="coerce")
+    return np.where(np.isin(numbers, codes), np.nan, numbers)
 
 
 class Table:
@@ -89,7 +95,28 @@ class Table:
             row = wrong.idxmax()
             raise InputError(f"{self.place(row, values.name)}: '{values[row]}' {why}")
 
+    def plain_numbers(self, values: pd.Series, also_missing: Collection[str]) -> np.ndarray | None:
+        """A quick way for the usual column. None if some cell needs a closer look."""
+        if pd.api.types.is_any_real_numeric_dtype(values):
+            numbers = values.to_numpy("float64", na_value=np.nan)
+            return None if np.isinf(numbers).any() else _without_codes(numbers, also_missing)
+        if not isinstance(values.dtype, pd.StringDtype) or self._has_decimal_commas:
+            return None
+        text, missing = pa.array(values), [*MISSING_WORDS, "NaN", *also_missing]
+        is_missing = pc.is_in(text, pa.array([*missing, *map(str.upper, MISSING_WORDS)], text.type))
+        try:
+            parsed = (
+                text.filter(pc.invert(is_missing)).cast(pa.float64()).to_numpy(zero_copy_only=False)
+            )
+        except pa.ArrowInvalid:
+            return None
+        numbers = np.full(len(text), np.nan)
+        numbers[~np.array(is_missing)] = parsed
+        return _without_codes(numbers, also_missing) if np.isfinite(parsed).all() else None
+
     def numbers(self, values: pd.Series, also_missing: Collection[str] = ()) -> np.ndarray:
+        if (plain := self.plain_numbers(values, also_missing)) is not None:
+            return plain
         if not pd.api.types.is_numeric_dtype(values):
             text = words(values, also_missing)
             if text.str.contains(",", regex=False).any():
@@ -105,8 +132,7 @@ class Table:
             values = parsed.set_axis(values.index).rename(values.name)
         numbers = values.astype("float64")
         self.reject(values, np.isinf(numbers), "is not finite. Write NA if it is missing.")
-        codes = pd.to_numeric(pd.Series(list(also_missing), dtype="str"), errors="coerce")
-        return numbers.mask(numbers.isin(codes)).to_numpy()
+        return _without_codes(numbers.to_numpy(), also_missing)
 
     def _with_decimal_points(self, text: pd.Series) -> pd.Series:
         present = text.dropna()
@@ -181,7 +207,8 @@ class Table:
                     invalid_row_handler=set_aside,
                 ),
                 arrow_csv.ConvertOptions(
-                    include_columns=positions, column_types=dict.fromkeys(positions, pa.string())
+                    include_columns=positions,
+                    column_types=dict.fromkeys(positions, pa.large_string()),
                 ),
             )
         except pa.ArrowInvalid as error:
@@ -196,8 +223,13 @@ class Table:
         lines_read = self._header_line + 1 + np.arange(len(table) + len(odd_rows))
         line_numbers = lines_read[~np.isin(lines_read, [row.number for row in odd_rows])]
         frame = table.to_pandas().set_axis(columns, axis=1).set_axis(line_numbers)
-        frame = pd.DataFrame({name: values.str.strip() for name, values in frame.items()})
-        return frame[(frame != "").any(axis=1)]
+        del table  # so that each column's text is held once
+        is_filled = np.zeros(len(frame), bool)
+        for name in columns:
+            frame[name] = frame[name].str.strip()
+            if not is_filled.all():
+                is_filled |= (frame[name] != "").to_numpy()
+        return frame if is_filled.all() else frame[is_filled]
 
 
 def read_headerless(path: Path, n_columns: int) -> pd.DataFrame:

@@ -1,10 +1,10 @@
 """Who has any of a list of diagnosis or medication codes."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,8 +33,34 @@ def _read_codes(path: Path) -> Iterator[str]:
                 yield code
 
 
+class CodeColumns(NamedTuple):
+    """Columns of codes, read once for all the rules that search them."""
+
+    status: np.ndarray  # 0 for each sample, or NaN if the phenotype tables have no row for them
+    people: np.ndarray  # of each filled cell
+    texts: np.ndarray  # each such cell's number among the distinct ones
+    codes: pd.Series  # indexed by those numbers
+
+    @classmethod
+    def read(cls, sheets: Sheets, table: str | None, patterns: Sequence[str]) -> "CodeColumns":
+        status = np.full(len(sheets.samples), 0.0 if table else np.nan)
+        if table:  # it has a row for each event, and none for a person without any
+            sheets = replace(sheets, paths=[Path(table)], one_row_each=False)
+        filled = []
+        for column in sheets.read(sheets.names_like(patterns)).values():
+            cells = as_text(column.cells.set_axis(column.people).explode().dropna().infer_objects())
+            filled.append(cells[cells != ""])
+            status[column.people] = 0
+        cells = pd.concat(filled)
+        texts, distinct = pd.factorize(cells)
+        # Spreadsheets and pandas write a numeric code as 1140861958.0 where a column has gaps.
+        whole = pd.Series(distinct).str.replace(r"^(\d{4,})\.0$", r"\1", regex=True)
+        codes = _plain(whole.str.split(BETWEEN_CODES, regex=True).explode().astype("str"))
+        return cls(status, cells.index.to_numpy(), texts, codes)
+
+
 def has_code(
-    rule: Mapping[str, Any], sheets: Sheets, notes: list[str], must_occur: bool = True
+    rule: Mapping[str, Any], columns: CodeColumns, notes: list[str], must_occur: bool = True
 ) -> np.ndarray:
     """1 or 0 for each sample. NaN if the phenotype tables have no row for them."""
     listed = [
@@ -43,34 +69,10 @@ def has_code(
     ]
     wanted = _plain(pd.Series(listed, dtype="str"))
     prefixes = tuple(wanted[wanted.str.endswith("*")].str.rstrip("*"))
-    found = np.full(len(sheets.samples), np.nan)
-    if rule["table"]:
-        # A table of records has a row for each event, and none for a person without any.
-        sheets, found = (
-            replace(sheets, paths=[rule["table"]], one_row_each=False),
-            np.zeros(len(found)),
-        )
-    seen: set[str] = set()
-    for column in sheets.read(sheets.names_like(rule["columns"])).values():
-        cells = as_text(column.cells.set_axis(column.people).explode().dropna().infer_objects())
-        # Spreadsheets and pandas write a numeric code as 1140861958.0 where a column has gaps.
-        cells = cells[cells != ""].str.replace(r"^(\d{4,})\.0$", r"\1", regex=True)
-        cell_number, distinct = pd.factorize(cells)
-        codes = _plain(
-            distinct.to_series(index=range(len(distinct)))
-            .str.split(BETWEEN_CODES, regex=True)
-            .explode()
-            .astype("str")
-        )
-        matches = (
-            (codes.isin(wanted) | codes.str.startswith(prefixes))
-            .groupby(level=0)
-            .any()
-            .to_numpy(bool)
-        )
-        found[column.people] = np.nan_to_num(found[column.people])
-        found[cells.index[matches[cell_number]]] = 1
-        seen |= set(codes)
+    codes, found = columns.codes, columns.status.copy()
+    matches = (codes.isin(wanted) | codes.str.startswith(prefixes)).groupby(level=0).any()
+    found[columns.people[matches.to_numpy(bool)[columns.texts]]] = 1
+    seen = set(codes.unique().tolist())
     where = f"column {listing(rule['columns'])}"
     unmatched = [
         code

@@ -18,8 +18,12 @@ BIOBANK_CODES = [-1, -3]  # UK Biobank's "do not know" and "prefer not to answer
 
 def numeric(column: Column) -> np.ndarray:
     """One number per sample."""
-    values = column.table.numbers(column.cells, column.missing_values)
-    _refuse_missing_codes(column, values)
+    return _checked(column, column.table.numbers(column.cells, column.missing_values))
+
+
+def _checked(column: Column, values: np.ndarray) -> np.ndarray:
+    if np.isin(values, MISSING_CODES + BIOBANK_CODES).any():
+        _refuse_missing_codes(column, values)
     return column.spread(values)
 
 
@@ -45,8 +49,9 @@ def _refuse_missing_codes(column: Column, values: np.ndarray) -> None:
 
 def trait_values(column: Column, declared: str | None, notes: list[str]) -> tuple[np.ndarray, bool]:
     """The trait, and whether it is binary."""
-    text = column.words
-    if text.notna().any() and text.dropna().isin(CASE_WORDS).all():
+    if (plain := column.plain_numbers) is not None:
+        values = _checked(column, plain)
+    elif (text := column.words).notna().any() and text.dropna().isin(CASE_WORDS).all():
         values = column.spread(text.map(CASE_WORDS).to_numpy(float))
     else:
         values = numeric(column)
@@ -57,8 +62,7 @@ def trait_type(
     values: np.ndarray, name: str, label: str, declared: str | None, notes: list[str]
 ) -> tuple[np.ndarray, bool]:
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    levels = distinct.tolist()
-    if len(levels) < 2:
+    if len(distinct) < 2:
         raise InputError(f"{label} does not vary among the genotyped people. Leave it out.")
     # One stray code, such as 9 for unknown, must not turn a binary trait into a quantitative one.
     is_nearly_binary = (
@@ -66,9 +70,10 @@ def trait_type(
         and (distinct % 1 == 0).all()
     )
     if declared == "quantitative" or (
-        declared is None and len(levels) > FEW_LEVELS and not is_nearly_binary
+        declared is None and len(distinct) > FEW_LEVELS and not is_nearly_binary
     ):
         return values, False
+    levels = distinct.tolist()
     if levels == [1, 2]:
         notes.append(f"Trait '{name}' is coded 1/2: 1 is taken as control, 2 as case.")
         return values - 1, True
@@ -83,6 +88,8 @@ def trait_type(
 
 def covariate_values(name: str, column: Column, categorical: bool) -> dict[str, np.ndarray]:
     """The covariate, or an indicator for each of its levels but the first."""
+    if not categorical and (plain := column.plain_numbers) is not None:
+        return {name: _checked(column, plain)}
     text = column.words
     is_number = text.str.fullmatch(f"{NUMBER}|{COMMA_NUMBER}")
     if not categorical and (is_number.any() or text.isna().all()):
@@ -93,10 +100,15 @@ def covariate_values(name: str, column: Column, categorical: bool) -> dict[str, 
     numbers = numeric(
         replace(column, cells=column.cells[is_number], people=column.people[is_number])
     )
-    text = text.str.normalize("NFKC").str.strip(" .")
-    printed = pd.Series(numbers[column.people], text.index).map("{:.15g}".format, "ignore")
-    text = text.mask(is_number, printed.astype("str"))
-    codes, levels = pd.factorize(text, sort=True)
+    which = pd.factorize(text, use_na_sentinel=False)[0]
+    firsts = np.unique(which, return_index=True)[1]  # one cell stands for each spelling
+    spellings = text.iloc[firsts].str.normalize("NFKC").str.strip(" .")
+    printed = pd.Series(numbers[column.people[firsts]], spellings.index).map(
+        "{:.15g}".format, "ignore"
+    )
+    spellings = spellings.mask(is_number.iloc[firsts], printed.astype("str"))
+    codes, levels = pd.factorize(spellings, sort=True)
+    codes = codes[which]
     if len(levels) > min(MAX_LEVELS if categorical else UNDECLARED_LEVELS, max(len(text) // 2, 2)):
         raise InputError(
             f"{column.label} has {len(levels):,} different values for {len(text):,} people, such as "

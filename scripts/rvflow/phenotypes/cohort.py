@@ -14,6 +14,7 @@ from rvflow.errors import InputError, Problems, listing
 from rvflow.files import atomic, reading
 from rvflow.formats.contigs import N_CHROMOSOMES, chromosome_number
 from rvflow.formats.result_tables import write_table
+from rvflow.parallel import in_threads
 from rvflow.phenotypes.people import Selection
 from rvflow.stats.null import (
     NullModel,
@@ -172,6 +173,7 @@ def fit_cohort(
     notes: Sequence[str] = (),
     corrected: bool = True,
     firth: bool = False,
+    n_workers: int = 1,
 ) -> Cohort:
     """`traits` maps a name to its values and to whether it is binary."""
     notes, selection = list(notes), selection or Selection(covariates.index)
@@ -183,17 +185,32 @@ def fit_cohort(
         )
     basis = orthonormal_basis(covariates[names].to_numpy(float), included)
     problems = Problems()
-    values, nulls = [], []
-    for name, (raw, binary) in traits.items():
+    values, used = np.empty((len(traits), len(included))), covariates[names]
+
+    def fit(index: int) -> tuple[NullModel | InputError, list[str]]:
+        name, own_notes = list(traits)[index], list[str]()
+        raw, binary = traits[name]
         trait = np.where(included, raw, np.nan)
-        values.append(rank_normalize(trait) if rank_normalized and not binary else trait)
-        with problems.collect():
-            nulls.append(_fit(name, covariates[names], basis, values[-1], binary, notes))
+        values[index] = rank_normalize(trait) if rank_normalized and not binary else trait
+        try:
+            return _fit(name, used, basis, values[index], binary, own_notes), own_notes
+        except InputError as error:
+            return error, own_notes
+
+    def nulls() -> Iterator[NullModel]:
+        for outcome, own_notes in in_threads(fit, range(len(traits)), n_workers):
+            notes.extend(own_notes)
+            if isinstance(outcome, InputError):
+                problems.messages.append(str(outcome))
+            else:
+                yield outcome
+
+    fitted = fitted_arrays(nulls(), values.shape)
     problems.raise_any()
     return Cohort(
         traits=list(traits),
         binary=[binary for _, binary in traits.values()],
-        values=np.array(values),
+        values=values,
         rank_normalized=rank_normalized,
         corrected=corrected,
         covariate_names=names,
@@ -202,18 +219,23 @@ def fit_cohort(
         step_of_sample=selection.step_of_sample,
         family=np.arange(len(included)) if family is None else family,
         notes=notes,
-        **fitted_arrays(nulls),
+        **fitted,
         firth=firth,
     )
 
 
-def fitted_arrays(nulls: Sequence[NullModel]) -> dict[str, Any]:
-    """The fields of a cohort that hold its null models."""
+def fitted_arrays(nulls: Iterable[NullModel], shape: tuple[int, ...]) -> dict[str, Any]:
+    """The fields of a cohort of traits x samples that hold its null models, taken one at a time."""
+    residuals, weights, whiteners, dispersions = np.empty(shape), np.empty(shape), [], []
+    for index, null in enumerate(nulls):
+        residuals[index], weights[index] = null.residuals, null.weights
+        whiteners.append(null.whitener)
+        dispersions.append(null.dispersion)
     return {
-        "residuals": np.array([null.residuals for null in nulls]),
-        "weights": np.array([null.weights for null in nulls]),
-        "whiteners": np.array([null.whitener for null in nulls]),
-        "dispersions": [null.dispersion for null in nulls],
+        "residuals": residuals,
+        "weights": weights,
+        "whiteners": np.array(whiteners),
+        "dispersions": dispersions,
     }
 
 

@@ -1,12 +1,14 @@
 """Columns by name: those of the tables, and those that the config derives from others."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rvflow.errors import InputError
-from rvflow.phenotypes.codes import has_code
+from rvflow.phenotypes.codes import CodeColumns, has_code
 from rvflow.phenotypes.coding import covariate_values, trait_type, trait_values
 from rvflow.phenotypes.tables import Sheets
 from rvflow.stats.null import UnfittableError, fit_null, independent_columns, orthonormal_basis
@@ -33,6 +35,7 @@ class Variables:
         self._sheets, self._derived, self._categorical = sheets, derived, categorical
         self._among, self._notes = among, notes
         self._columns = sheets.read(columns)
+        self._code_columns = cache(partial(CodeColumns.read, sheets))
         self._computed: dict[str, np.ndarray] = {}
         if clashes := [name for name in derived if sheets.has(name)]:
             raise InputError(
@@ -94,7 +97,8 @@ class Variables:
         raise ValueError(f"Unknown rule for '{name}': {rule}")
 
     def _has(self, codes: Mapping[str, Any], must_occur: bool = True) -> np.ndarray:
-        return has_code(codes, self._sheets, self._notes, must_occur)
+        columns = self._code_columns(codes["table"], tuple(codes["columns"]))
+        return has_code(codes, columns, self._notes, must_occur)
 
     def _columns_of(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Samples x columns, and the people in question who have them all."""
@@ -117,14 +121,14 @@ class Variables:
 
     def _ranks_within(self, source: str, stratum: str) -> np.ndarray:
         levels, complete = self._columns_of([stratum])
-        distinct, level = np.unique(levels[complete], axis=0, return_inverse=True)
+        distinct = pd.DataFrame(levels[complete]).groupby(list(range(levels.shape[1]))).indices
         if len(distinct) > MOST_STRATA:
             raise InputError(
                 f"'{stratum}' has {len(distinct):,} different values, and `within` takes "
                 f"{MOST_STRATA} groups at most. Name a column such as sex."
             )
         values, scores = self._numbers(source), np.full(len(complete), np.nan)
-        for number in range(len(distinct)):
-            people = np.flatnonzero(complete)[level == number]
+        for rows in distinct.values():
+            people = np.flatnonzero(complete)[rows]
             scores[people] = rank_normalize(values[people])
         return scores

@@ -44,6 +44,7 @@ def prepare_cohort(
     models_relatives: bool = False,
     firth: bool = False,
     held_out: Mapping[str, Any] | None = None,
+    n_workers: int = 1,
 ) -> Cohort:
     """`source_columns` are the tables' columns that `derived` computes from.
 
@@ -108,6 +109,7 @@ def prepare_cohort(
         notes,
         correct_tails,
         firth,
+        n_workers,
     )
 
 

@@ -35,6 +35,10 @@ class Column:
         return words(self.cells, self.missing_values)
 
     @property
+    def plain_numbers(self) -> np.ndarray | None:
+        return self.table.plain_numbers(self.cells, self.missing_values)
+
+    @property
     def label(self) -> str:
         return f"{self.table.path}, column '{self.cells.name}'"
 
@@ -82,11 +86,12 @@ class Sheets:
                 )
                 rows = table.read([ids, *spellings.values()])
                 people = self._match(table, as_text(rows[ids]))
+                if (people < 0).any():
+                    rows, people = rows[people >= 0], people[people >= 0]
                 for name, own in spellings.items():
-                    cells = rows.loc[people >= 0, own]
                     is_real = name.casefold() in map(str.casefold, self.real_negatives)
                     coding = len(self.samples), self.missing_values, is_real
-                    found[name].append(Column(table, cells, people[people >= 0], *coding))
+                    found[name].append(Column(table, rows[own], people, *coding))
         known = [column for table in tables for column in table.columns]
         for name, columns in found.items():
             with problems.collect():
@@ -112,15 +117,16 @@ class Sheets:
 
     def _match(self, table: Table, ids: pd.Series) -> np.ndarray:
         table.reject(ids, ids.isna() | (ids == ""), "is no sample ID. Give every row one.")
-        if self.one_row_each:
+        n_ids = ids.nunique()
+        if self.one_row_each and n_ids < len(ids):
             table.reject(ids, ids.duplicated(), "occurs twice. Keep one row per person.")
         people, respelt = match_ids(ids, self.samples)
         table.reject(ids, respelt, RESPELT)
-        n_shared = len(np.unique(people[people >= 0]))
-        if n_shared <= LEAST_SHARED * min(ids.nunique(), len(self.samples)):
+        n_shared = np.count_nonzero(np.bincount(people + 1)[1:])
+        if n_shared <= LEAST_SHARED * min(n_ids, len(self.samples)):
             raise InputError(
                 f"{table.path} shares {f'only {n_shared:,}' if n_shared else 'none'} of its "
-                f"{ids.nunique():,} samples with the genotypes. Its column '{ids.name}' has "
+                f"{n_ids:,} samples with the genotypes. Its column '{ids.name}' has "
                 f"{listing(ids[people < 0][:3])}; the genotypes have {listing(self.samples[:3])}. Use "
                 "the same IDs, name the right column with `phenotypes: {id_column: NAME}` or, if the "
                 "overlap is real, remove the rows of people without genotypes."

@@ -123,7 +123,7 @@ def _among_the_predicted(cohort: Cohort, by_trait: Iterable[np.ndarray]) -> Coho
     lost = had.any(axis=0) & ~has.any(axis=0)
     return replace(
         cohort,
-        **fitted_arrays(nulls),
+        **fitted_arrays(nulls, values.shape),
         values=values,
         notes=notes,
         steps=cohort.steps + [LEFT_OUT] * int(lost.any()),
