@@ -3,7 +3,7 @@
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,7 +17,7 @@ from rvflow.methods.masks import holds
 from rvflow.methods.outcomes import COUNTS, EXPLAINED, NO_CARRIER, Outcome
 from rvflow.settings import METHOD_SETTINGS
 from rvflow.stats.association import Association
-from rvflow.stats.design import Design, tally
+from rvflow.stats.design import Design, tally, with_missing_apart
 from rvflow.stats.null import NullModel
 from rvflow.stats.rlrt import Rlrt
 
@@ -40,7 +40,7 @@ class Carriers:
 
     def __init__(self, genotypes: Design, null: NullModel) -> None:
         self.genotypes, self.null = genotypes, null
-        self.allele_count, n_missing, self.n_carriers = tally(genotypes, null.analysed)
+        self.allele_count, n_missing, self.n_carriers = tally(genotypes, null)
         self.frequency = self.allele_count / (2 * np.maximum(null.n - n_missing, 1))
         self.n_variants = int(np.count_nonzero(self.allele_count))
 
@@ -114,6 +114,7 @@ def run_method(
 ) -> Iterator[Outcome]:
     for gene in method.source.read(genes, method.columns, method.wants):
         for mask in method.masks(gene):
+            mask = replace(mask, genotypes=with_missing_apart(mask.genotypes))
             for trait, null in nulls.items():
                 label = Outcome(trait, gene.gene_id, method.name, mask.name, "")
                 yield from mask_outcomes(label, method, mask, null)

@@ -26,6 +26,7 @@ from rvflow.stats.design import (
     select,
     weighted_columns,
     weighted_max,
+    with_every_row,
 )
 from rvflow.stats.rlrt import rlrt
 
@@ -186,7 +187,7 @@ def kernel_design(mask: FunctionalMask, carriers: Carriers) -> Design:
     """G W S^1/2, with a missing call at its variant's mean."""
     genotypes, roots, fill = carriers.genotypes, np.sqrt(mask.weights), 2 * carriers.frequency
     if mask.groups is None:
-        weighted = weighted_columns(genotypes, roots, fill)
+        weighted = with_every_row(weighted_columns(genotypes, roots, fill))
         return from_rows(weighted.samples, as_matrix(weighted) @ mask.root)
     is_plof = mask.groups == -1
     if not is_plof.any():

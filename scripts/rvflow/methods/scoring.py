@@ -41,7 +41,7 @@ def genes_to_score(source: GeneSource, genes: pd.DataFrame, ensemble: Ensemble) 
 
 
 def score_gene(gene: Gene, ensemble: Ensemble) -> GeneScores:
-    carriers, offsets, variants, counts, n_variants = gene.genotypes
+    carriers, offsets, variants, counts, n_variants, _ = gene.genotypes
     sets, sizes = variant_sets(offsets, variants, n_variants), np.diff(offsets)
     by_fold, folds = ensemble.score_sets(gene.annotations, sets), ensemble.fold_of_sample[carriers]
     weights = counts.astype(np.float32) * by_fold[np.repeat(folds, sizes), variants + 1]

@@ -2,8 +2,8 @@
 
 Let g be the column with the covariates projected out. The score g'(y - mu) has the cumulant
 generating function K(t) = sum(log(1 - mu + mu exp(g t)) - mu g t), which gives the saddlepoint
-p-value. Carriers enter term by term. Non-carriers, whose g is tiny, enter together as one normal
-term, unless that could move the p-value.
+p-value. Carriers enter term by term. Non-carriers and people with only missing calls, whose g is
+tiny, enter together as one normal term, unless that could move the p-value.
 """
 
 import math
@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from rvflow.compiled import compiled
-from rvflow.stats.design import Design
+from rvflow.stats.design import Design, as_vector
 from rvflow.stats.firth import FirthModel
 from rvflow.stats.null import NullModel
 from rvflow.stats.saddlepoint import NORMAL_UP_TO, Cumulants, root, saddlepoint_log_p
@@ -42,7 +42,7 @@ class BinaryScore:
     """Holds the score on the scale where its variance is 1."""
 
     def __init__(self, null: NullModel, column: Design, score: Score) -> None:
-        self._null, self._column = null, column
+        self._null, self._column, self._whitened = null, column, score.whitened[0]
         self._explained = float(np.linalg.norm(score.whitened[0]))
         self._slopes = null.whitener @ score.whitened[0]
         self.sd = math.sqrt(score.variances[0])
@@ -55,8 +55,7 @@ class BinaryScore:
             # The normal term leaves out a skewness, which moves log p by about skewness z^3 / 6.
             rest_weight = max(null.total_weight - null.weights[column.samples].sum(), 1e-9)
             if abs(self.z) ** 3 / 6 * terms.rest**1.5 / math.sqrt(rest_weight) > SKEW_TOLERANCE:
-                everyone = np.zeros(len(null.weights))
-                everyone[column.samples] = column.values
+                everyone = as_vector(column, len(null.weights))
                 terms = self._single_out(np.arange(len(everyone)), everyone)
         return saddlepoint_log_p(self.z, terms.cumulants)
 
@@ -100,20 +99,25 @@ class BinaryScore:
         x, offset = self._null.covariates[people] @ self._null.whitener, logit(mu)
         # The log-likelihood of everyone else is taken as quadratic in the whitened covariates.
         rest = (1 + 1e-9) * np.eye(x.shape[1]) - (x.T * mu * (1 - mu)) @ x
+        # And in t, for those of them whose missing calls give them a value.
+        whole, own = self._whitened / self.sd, values * mu * (1 - mu)
+        cross, square = whole - own @ x, max(1 + whole @ whole - own @ values, 0.0)
         shift = np.zeros(x.shape[1])
 
         def derivatives(t: float) -> Cumulants:
             for _ in range(200):
                 risk = expit(offset + t * values + x @ shift)
                 weights = risk * (1 - risk)
-                targets = np.column_stack([(mu - risk) @ x - rest @ shift, (weights * values) @ x])
+                gradient = (mu - risk) @ x - rest @ shift - t * cross
+                targets = np.column_stack([gradient, (weights * values) @ x + cross])
                 step, slopes = np.linalg.solve(rest + (x.T * weights) @ x, targets).T
                 if (largest := np.abs(x @ step).max()) < 1e-8:
                     break
                 shift[:] += step / max(1.0, largest)
             g = values - x @ slopes
-            information = weights @ g**2 + slopes @ rest @ slopes
-            return math.nan, values @ (risk - mu), information, (weights * (1 - 2 * risk)) @ g**3
+            mean = values @ (risk - mu) + t * square + cross @ shift
+            information = weights @ g**2 + slopes @ (rest @ slopes - 2 * cross) + square
+            return math.nan, mean, information, (weights * (1 - 2 * risk)) @ g**3
 
         return derivatives
 

@@ -17,7 +17,7 @@ from scipy.optimize import brentq
 from rvflow.compiled import compiled
 from rvflow.stats.binary import BinaryScore
 from rvflow.stats.binary_blocks import squared_lengths, tangled_blocks
-from rvflow.stats.design import Design, as_matrix, from_rows, weighted_sum
+from rvflow.stats.design import Design, as_matrix, from_rows, weighted_sum, with_every_row
 from rvflow.stats.null import NullModel
 from rvflow.stats.score import Score, score
 from rvflow.stats.tails import log_mixture_tail
@@ -33,7 +33,7 @@ def binary_kernel_log_p(
     null: NullModel, design: Design, scored: Score, weights: np.ndarray, normal_log_p: float
 ) -> float:
     """For the statistic sum((weights x U)^2)."""
-    statistic = float(weights**2 @ scored.u**2)
+    design, statistic = with_every_row(design), float(weights**2 @ scored.u**2)
     weights = weights * (scored.variances > 0)
     leaders, lengths = _one_entry_each(*design[1:4], weights, scored.variances)
     groups = Design(design.samples, np.arange(len(leaders) + 1), leaders, lengths, design.n_columns)

@@ -7,12 +7,23 @@ import numpy as np
 from scipy import sparse
 
 from rvflow.compiled import compiled
+from rvflow.stats.missing_calls import MissingCalls
+from rvflow.stats.null import NullModel
+
+
+class Apart(NamedTuple):
+    """People without a row. A variant's missing calls put one value, or NaN, in one column."""
+
+    calls: MissingCalls
+    columns: np.ndarray
+    values: np.ndarray
 
 
 class Design(NamedTuple):
     """Row i belongs to person `samples[i]` and holds entries `offsets[i]` to `offsets[i + 1]`.
 
     Among genotypes, a value is a minor allele count, or NaN for a missing call.
+    Code that goes through the rows itself needs `with_every_row` first.
     """
 
     samples: np.ndarray
@@ -20,6 +31,7 @@ class Design(NamedTuple):
     columns: np.ndarray
     values: np.ndarray
     n_columns: int
+    apart: Apart | None = None
 
 
 class Tally(NamedTuple):
@@ -30,12 +42,13 @@ class Tally(NamedTuple):
 
 def from_columns(columns: sparse.csr_array, values: np.ndarray) -> Design:
     """The transpose of `columns` (variants x samples), with `values` in place of its entries."""
-    order = np.argsort(columns.indices, kind="stable")
-    samples = columns.indices[order]
+    # Sorting numbers is several times faster than finding their order.
+    keys = np.sort(columns.indices.astype(np.int64) << 32 | np.arange(len(values)))
+    samples, order = keys >> 32, keys & 0xFFFFFFFF
     firsts = np.flatnonzero(np.diff(samples, prepend=-1))
     column_of_entry = np.repeat(np.arange(columns.shape[0]), np.diff(columns.indptr))
     return Design(
-        samples[firsts].astype(np.int64),
+        samples[firsts],
         np.append(firsts, len(samples)),
         column_of_entry[order],
         values[order].astype(np.float64),
@@ -96,13 +109,57 @@ def regroup(
     Entries that meet are added, or the largest is kept. `fill` replaces a column's missing calls.
     """
     n_columns = int(targets.max(initial=-1)) + 1
-    return Design(*_regroup(*design[:4], n_columns, targets, weights, fill, use_max), n_columns)
+    apart = design.apart and _regrouped(design.apart, targets, weights, fill)
+    if apart and use_max and np.bincount(apart.columns[apart.values != 0]).max() > 1:
+        design, apart = with_every_row(design), None  # a maximum is no sum over variants
+    rows = _regroup(*design[:4], n_columns, targets, weights, fill, use_max)
+    return Design(*rows, n_columns, apart)
+
+
+def _regrouped(
+    apart: Apart, targets: np.ndarray, weights: np.ndarray, fill: np.ndarray
+) -> Apart | None:
+    old = apart.columns
+    values = weights[old] * np.where(np.isnan(apart.values), fill[old], apart.values)
+    values[targets[old] < 0] = 0
+    return Apart(apart.calls, np.maximum(targets[old], 0), values) if values.any() else None
+
+
+def with_missing_apart(genotypes: Design) -> Design:
+    """The same design, but far quicker to score for many traits if many calls are missing."""
+    is_missing, n = np.isnan(genotypes.values), genotypes.n_columns
+    if genotypes.apart or not is_missing.any():
+        return genotypes
+    rows, (*missing, _) = _split(*genotypes[:4], is_missing)
+    return Design(*rows, n, Apart(MissingCalls(*missing, n), np.arange(n), np.full(n, np.nan)))
+
+
+def with_every_row(design: Design) -> Design:
+    if design.apart is None:
+        return design
+    (calls, targets, values), n = design.apart, design.n_columns
+    ones = np.ones(calls.rows[1][-1])
+    samples, offsets, columns, values = _regroup(*calls.rows, ones, n, targets, values, values, False)
+    return Design(
+        np.concatenate([design.samples, samples]),
+        np.concatenate([design.offsets, design.offsets[-1] + offsets[1:]]),
+        np.concatenate([design.columns, columns]),
+        np.concatenate([design.values, values]),
+        n,
+    )
 
 
 def as_matrix(design: Design) -> sparse.csr_array:
     """A row for each of `design.samples`."""
+    assert design.apart is None
     shape = len(design.samples), design.n_columns
     return sparse.csr_array((design.values, design.columns, design.offsets), shape)
+
+
+def as_vector(column: Design, n_people: int) -> np.ndarray:
+    column, values = with_every_row(column), np.zeros(n_people)
+    values[column.samples] = column.values
+    return values
 
 
 def from_rows(samples: np.ndarray, rows: sparse.csr_array) -> Design:
@@ -110,9 +167,32 @@ def from_rows(samples: np.ndarray, rows: sparse.csr_array) -> Design:
     return Design(samples, offsets, columns, rows.data, rows.shape[1])
 
 
-def tally(genotypes: Design, analysed: np.ndarray) -> Tally:
+def tally(genotypes: Design, null: NullModel) -> Tally:
     """Counts among the analysed people."""
-    return Tally(*_tally(*genotypes, analysed))
+    counts = Tally(*_tally(*genotypes[:5], null.analysed))
+    if apart := genotypes.apart:
+        n_missing = apart.calls.by_variant(null).n_analysed * np.isnan(apart.values)
+        counts.n_missing[:] += np.bincount(apart.columns, n_missing, genotypes.n_columns)
+    return counts
+
+
+def _split(
+    samples: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    is_missing: np.ndarray,
+) -> list[tuple[np.ndarray, ...]]:
+    """The rows of people with a call, and those of the others."""
+    sizes = np.diff(offsets)
+    has_call = np.zeros(len(samples), bool)
+    has_call[offsets.searchsorted(np.flatnonzero(~is_missing), "right") - 1] = True
+    parts = []
+    for own in (has_call, ~has_call):
+        entries = np.repeat(own, sizes)
+        ends = np.append(0, np.cumsum(sizes[own]))
+        parts.append((samples[own], ends, columns[entries], values[entries]))
+    return parts
 
 
 @compiled()

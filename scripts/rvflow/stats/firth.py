@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from rvflow.stats.design import Design
+from rvflow.stats.design import Design, as_vector
 from rvflow.stats.null import ROWS_PER_BLOCK, NullModel, weighted_gram
 from rvflow.stats.tails import log_chi2_tail
 
@@ -26,8 +26,7 @@ class FirthModel:
     """Coefficients are those of the whitened covariates, and last of the projected column."""
 
     def __init__(self, null: NullModel, column: Design) -> None:
-        values = np.zeros(len(null.weights))
-        values[column.samples] = column.values
+        values = as_vector(column, len(null.weights))
         self._rows = np.column_stack([null.covariates, values])
         self._telling, self._is_case = null.weights > 0, null.residuals > 0
         self._start = logit(np.where(self._telling, null.risks(np.arange(len(values))), 0.5))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from rvflow.stats.design import Design, as_matrix
+from rvflow.stats.design import Design, as_matrix, with_every_row
 from rvflow.stats.null import NullModel
 from rvflow.stats.score import Score
 from rvflow.stats.tails import log_mixture_tail
@@ -40,7 +40,7 @@ class SparseMinusLowRank(NamedTuple):
 
 class LargeCovariance:
     def __init__(self, null: NullModel, design: Design, score: Score) -> None:
-        z = as_matrix(design)
+        z = as_matrix(design := with_every_row(design))
         self._gram = sparse.csr_array(z.T * (null.weights[design.samples] / null.dispersion) @ z)
         self._explained = score.whitened / math.sqrt(null.dispersion)
         self._variances = score.variances

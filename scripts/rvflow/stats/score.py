@@ -11,11 +11,11 @@ import numpy as np
 
 from rvflow.compiled import compiled
 from rvflow.stats.design import Design
+from rvflow.stats.missing_calls import Sums
 from rvflow.stats.null import NullModel
 
 # A column that the covariates explain up to this share of its variance is rounding noise.
 EXPLAINED = 1e-9
-Sums = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Z'r, Z'DZ, its diagonal and Z'DX
 
 
 class Score(NamedTuple):
@@ -31,9 +31,11 @@ def score(
     """`rows` are the covariates of one column's people, gathered once for many traits."""
     by_person = null.residuals, null.weights
     if rows is None:
-        sums = _sums(*design, null.covariates, *by_person, with_covariance)
+        sums = _sums(*design[:5], null.covariates, *by_person, with_covariance)
     else:
         sums = _sums_of_column(design.samples, design.values, rows, *by_person)
+    if apart := design.apart:
+        apart.calls.add_to(sums, null, apart.columns, apart.values)
     return Score(*_project(*sums, null.whitener, null.dispersion))
 
 

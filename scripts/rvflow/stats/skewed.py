@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from rvflow.compiled import compiled
-from rvflow.stats.design import Design
+from rvflow.stats.design import Design, with_every_row
 from rvflow.stats.null import NullModel
 from rvflow.stats.residuals import in_bins
 from rvflow.stats.saddlepoint import NORMAL_UP_TO, Cumulants, saddlepoint_log_p
@@ -26,6 +26,7 @@ def skewed_log_p(null: NullModel, column: Design, score: Score) -> float:
     z, strata = float(score.u[0]) / sd, null.skewed_residuals
     if abs(z) <= NORMAL_UP_TO or strata is None:
         return log_chi2_tail(z * z)
+    column = with_every_row(column)
     analysed = null.analysed[column.samples]
     people = column.samples[analysed]
     explained = null.covariates[people] @ (null.whitener @ score.whitened[0])
