@@ -81,6 +81,8 @@ def timed(
     started = time.time()
     whole = run_until(config, rules, "--cores", 1, "--forcerun", *rules)
     jobs = jobs_of(config.parent / "results", started)
+    if absent := set(rules) - set(jobs.index):  # --until stops at the first of a chain of rules
+        raise SystemExit(f"{', '.join(absent)} did not run for {config}")
     python = in_python and min(cpu_seconds(in_python)[0] for _ in range(2))
     peak_gb = jobs["peak_mb"].max() / 1000
     return Timing(feature, given, python, jobs["seconds"].sum(), whole.seconds, peak_gb)

@@ -23,7 +23,7 @@ from rvflow.formats.loco import read_loco
 from rvflow.methods.export_scores import export_bgen
 from rvflow.methods.genes import genes_of_block
 from rvflow.methods.results import lambda_gc
-from rvflow.methods.score_tests import cohort_score_outcomes
+from rvflow.methods.score_tests import score_table
 from rvflow.phenotypes.cohort import Cohort, fit_cohort, load_cohort
 from rvflow.regenie.program import Regenie
 from rvflow.settings import RidgeSettings, SnpFilter
@@ -120,7 +120,7 @@ def binary_step2_seconds(results: Path, folder: Path) -> tuple[float, float | No
 
     def ours() -> list:
         scores = (gene for block in blocks for gene in load_scores(block))
-        return list(cohort_score_outcomes(scores, genes, load_cohort(path)))
+        return score_table(scores, genes, load_cohort(path))
 
     seconds = cpu_seconds(ours, 3)[0]
     if not HAS_REGENIE:

@@ -2,6 +2,7 @@ channels: [conda-forge, bioconda]
 dependencies:
   - python=3.13
   - numpy=2.5
+  - threadpoolctl=3.7
   - scipy=1.18
   - pandas=3.0
   - pyarrow=25

@@ -155,12 +155,9 @@ rule test_scores:
         method="|".join(SCORE_METHODS),
     conda:
         "../envs/stats.yaml"
+    threads: workers(score_test_seconds, most=4)
     resources:
-        mem_mb=memory(
-            lambda mb: 500 + 1.1 * cohort_mb(mb) + mb.scores + 1500 * million_pairs(mb) * mb.share
-        ),
-        runtime=minutes(
-            lambda mb: 10 + SCORE_TEST_SECONDS[mb.wildcards.method] * mb.scores * n_traits(mb)
-        ),
+        mem_mb=memory(score_test_mb),
+        runtime=minutes(score_test_seconds),
     script:
         "../scripts/steps/test_scores.py"

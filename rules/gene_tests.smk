@@ -33,9 +33,10 @@ rule test_genes:
         method="|".join(METHOD_SETTINGS),
     conda:
         "../envs/stats.yaml"
+    threads: workers(gene_test_seconds, most=4)
     resources:
         mem_mb=memory(gene_test_mb),
-        runtime=minutes(gene_test_seconds),
+        runtime=minutes(lambda mb: gene_test_seconds(mb) / mb.threads),
     params:
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
         settings=lambda wildcards: plan.method_settings(wildcards.set, wildcards.method),
@@ -53,8 +54,11 @@ rule pool_nulls:
         "logs/{set}/pool_nulls.log",
     conda:
         "../envs/stats.yaml"
+    threads: workers(lambda mb: 10 * n_traits(mb))
     resources:
-        mem_mb=memory(lambda mb: 400 + 3 * mb.outcomes + 30 * mb.largest("outcomes")),
+        mem_mb=memory(
+            lambda mb: 200 + 200 * mb.threads + 3 * mb.outcomes + 30 * mb.largest("outcomes")
+        ),
         runtime=minutes(lambda mb: 30 * n_traits(mb) + mb.outcomes),
     params:
         settings=lambda wildcards: plan.method_settings(wildcards.set, "monti"),

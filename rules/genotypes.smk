@@ -116,7 +116,7 @@ else:
             "logs/join_blocks.log",
         conda:
             "../envs/genome.yaml"
-        threads: workers(lambda mb: min(mb.blocks / 30, 120))  # one thread writes
+        threads: workers(lambda mb: mb.blocks / 30, most=2)  # one thread writes
         resources:
             mem_mb=memory(lambda mb: 700 + 200 * variants_in(mb.largest("blocks"))),
             runtime=minutes(lambda mb: 10 + mb.blocks / 20),

@@ -11,9 +11,10 @@ rule follow_up_hits:
         "logs/{set}/follow_up_hits.log",
     conda:
         "../envs/stats.yaml"
+    threads: workers(hit_seconds, most=4)
     resources:
-        mem_mb=memory(lambda mb: 800 + 2 * cohort_mb(mb)),
-        runtime=minutes(lambda mb: 30 + 5 * n_traits(mb)),
+        mem_mb=memory(hit_mb),
+        runtime=minutes(hit_seconds),
     params:
         variant_filter=lambda wildcards: plan.widest_filter(wildcards.set),
     script:
@@ -32,9 +33,10 @@ rule find_drivers:
         "logs/{set}/find_drivers.log",
     conda:
         "../envs/model.yaml"
+    threads: workers(hit_seconds, most=4)
     resources:
-        mem_mb=memory(lambda mb: 1200 + 2 * cohort_mb(mb)),
-        runtime=minutes(lambda mb: 30 + 5 * n_traits(mb)),
+        mem_mb=memory(lambda mb: 400 + hit_mb(mb)),
+        runtime=minutes(hit_seconds),
     params:
         settings=lambda wildcards: plan.scoring_settings(wildcards.set),
     script:
@@ -80,12 +82,12 @@ rule test_conditionally:
         "logs/{set}/test_conditionally.log",
     conda:
         "../envs/stats.yaml"
+    threads: workers(cohort_mb, most=2)  # each holds a matrix of covariates
     resources:
         mem_mb=memory(
-            lambda mb: 800
-            + 2 * cohort_mb(mb)
+            lambda mb: hit_mb(mb)
             + 2 * mb.largest("scores")
-            + min(500 * mb.calls, 4000)
+            + min(500 * mb.calls, 4000) * mb.threads
         ),
         runtime=minutes(lambda mb: 60 + 3 * cohort_mb(mb)),
     params:

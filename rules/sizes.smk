@@ -27,6 +27,12 @@ def cohort_mb(mb):
     return 1.6 * megabytes(UNADJUSTED.format(set=name)) if name in whole_genome.sets else mb.cohort
 
 
+def workers_mb(mb):
+    """Under a whole-genome model, each worker fits null models of its own."""
+    refits = mb.wildcards.set in whole_genome.sets
+    return 300 * mb.threads + refits * 0.6 * cohort_mb(mb) * (mb.threads - 1)
+
+
 def n_tests(mb):
     """For one gene and trait."""
     own = plan.sets[mb.wildcards.set]
@@ -40,13 +46,30 @@ def n_tests(mb):
 def gene_test_mb(mb):
     largest_gene = min(mb.store / 20, 2000)
     outcomes = 400 * n_tests(mb) * million_pairs(mb) * mb.share
-    return 700 + 1.1 * cohort_mb(mb) + largest_gene + outcomes
+    return 400 + 1.1 * cohort_mb(mb) + workers_mb(mb) + largest_gene + outcomes
 
 
 def gene_test_seconds(mb):
-    """Missing calls cost what carriers do, and only the store's size tells of them."""
+    """Only the store's size tells of missing calls."""
     per_trait = 1.5 * n_tests(mb) * million_variants(mb) + 0.02 * mb.store
     return 20 + n_traits(mb) * per_trait * mb.share
+
+
+def score_test_mb(mb):
+    outcomes = 1500 * million_pairs(mb) * mb.share
+    return 200 + 1.1 * cohort_mb(mb) + workers_mb(mb) + mb.scores + outcomes
+
+
+def score_test_seconds(mb):
+    return 10 + SCORE_TEST_SECONDS[mb.wildcards.method] * mb.scores * n_traits(mb)
+
+
+def hit_seconds(mb):
+    return 30 + 5 * n_traits(mb)
+
+
+def hit_mb(mb):
+    return 500 + 2 * cohort_mb(mb) + workers_mb(mb)
 
 
 def folds_in(mb):

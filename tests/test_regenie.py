@@ -17,7 +17,7 @@ from rvflow.formats.dosages import Dosages
 from rvflow.methods.engine import load_method, run_method
 from rvflow.methods.export_scores import export_bgen
 from rvflow.methods.outcomes import NO_CARRIER, Outcome, as_table
-from rvflow.methods.score_tests import cohort_score_outcomes
+from rvflow.methods.score_tests import score_table
 from rvflow.regenie import scores, sets
 from rvflow.regenie.program import FAILED, NO_RESULT, Regenie, read_results
 from rvflow.regenie.step1 import prune_snps, run_step1
@@ -95,7 +95,7 @@ def test_recorded_scores_come_back_per_unit_of_score_with_every_gene(regenie, tm
     analysed = ~np.isin(np.arange(1503), genes[-1].samples)
     table = as_table(scores.as_outcomes(results.assign(ALLELE1="A"), genes, "Q1", analysed, 0.5))
     assert table["note"].tolist() == [NO_RESULT, FAILED, *[""] * 37, NO_CARRIER]
-    ours = as_table(cohort_score_outcomes(genes, recorded.genes(), regenie.cohort))
+    ours = score_table(genes, recorded.genes(), regenie.cohort)
     ours = ours.query("trait == 'Q1'").reset_index()
     assert np.allclose(table[["log_p", "beta"]][2:-1], ours[["log_p", "beta"]][2:-1], atol=2e-3)
     turned = as_table(scores.as_outcomes(results.assign(ALLELE1="C"), genes, "Q1", analysed, 0.5))
@@ -192,9 +192,7 @@ def test_its_score_tests_equal_ours_for_incomplete_traits_too(regenie, firth):
     options = "--firth --pThresh 0.01" if firth else ""
     theirs = as_table(scores.regenie_score_outcomes(regenie, genes, paths[0], options, ""))
     cohort = adjusted(folder, cohort_of(*TRAITS, corrected=firth, firth=firth))
-    both = theirs.merge(
-        as_table(cohort_score_outcomes(genes, table, cohort)), on=["trait", "gene_id"]
-    )
+    both = theirs.merge(score_table(genes, table, cohort), on=["trait", "gene_id"])
     gaps = log10p(both["log_p_x"] - both["log_p_y"]).abs()
     assert len(gaps) == 160
     assert gaps.max(skipna=False) < 0.01

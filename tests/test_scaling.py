@@ -7,10 +7,13 @@ from scipy import sparse
 
 from cohorts import cohort, nulls_of
 from helpers import genes_on_disk, read_tsv, write_store
-from rvflow.methods.engine import load_method, run_method
+from regenie_cohort import adjusted
+from rvflow.formats.contigs import N_CHROMOSOMES
+from rvflow.methods.engine import load_method, method_table, run_method
 from rvflow.methods.frequencies import write_frequencies
 from rvflow.methods.outcomes import as_table, load_outcomes, save_outcomes
 from rvflow.methods.slrt import finish_blocks
+from rvflow.phenotypes.cohort import fit_cohort
 from rvflow.qc import merge
 from rvflow.qc.filters import Site
 from rvflow.qc.join import join_blocks
@@ -27,6 +30,22 @@ def test_alleles_counted_in_blocks_on_several_cores(tmp_path, monkeypatch):
     assert np.allclose(pd.read_parquet(tmp_path / "out.parquet")["MAF"], expected)
 
 
+@pytest.mark.parametrize("whole_genome", [False, True])
+def test_genes_tested_on_several_cores(tmp_path, whole_genome):
+    genotypes, annotations, covariates, traits = cohort(2, n_genes=5)
+    source, genes = genes_on_disk(tmp_path, genotypes, annotations)
+    coded = {name: (own.to_numpy(), name == "binary") for name, own in traits.items()}
+    fitted = fit_cohort(coded, pd.DataFrame(covariates).add_prefix("c"), False)
+    if whole_genome:
+        predictions = np.random.default_rng(0).normal(0, 0.1, (3, N_CHROMOSOMES, len(traits)))
+        fitted = adjusted(tmp_path, fitted, list(predictions), traits.index.astype(str))
+    method = load_method("burden_skat", source, {"min_eaf": 0})
+    plain = as_table(o for own in fitted.by_contig(genes) for o in run_method(method, *own))
+    assert plain["log_p"].count() > 30
+    pd.testing.assert_frame_equal(method_table(method, genes, fitted, 3), plain, check_exact=True)
+    assert method_table(method, genes[:0], fitted, 3).empty
+
+
 def test_nulls_are_pooled_across_blocks(tmp_path):
     genotypes, annotations, covariates, traits = cohort(1, effect=0.2)
     source, genes = genes_on_disk(tmp_path, genotypes, annotations)
@@ -36,7 +55,7 @@ def test_nulls_are_pooled_across_blocks(tmp_path):
     blocks, outputs = ([tmp_path / f"{name}{n}" for n in range(3)] for name in ("in", "out"))
     for path, part in zip(blocks, parts, strict=True):
         save_outcomes(path, part)
-    finish_blocks(blocks, outputs, method.settings)
+    finish_blocks(blocks, outputs, method.settings, n_workers=2)
     whole, split = (
         table.sort_values("gene_id", kind="stable", ignore_index=True)
         for table in (method.finish(load_outcomes(blocks)), load_outcomes(outputs))

@@ -6,6 +6,8 @@ from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _inherited: list[Callable[[Any], Any]] = []
@@ -41,6 +43,7 @@ def in_threads(
 
 def _inherit(work: Callable[[Any], Any]) -> None:
     _inherited.append(work)
+    threadpool_limits(1)  # Snakemake tells the libraries that all the job's cores are theirs
 
 
 def _work_on(item: Any) -> Any:

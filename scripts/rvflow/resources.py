@@ -75,11 +75,11 @@ def minutes(cpu_seconds: Estimate) -> Callable[..., int]:
     return _request(cpu_seconds, TIME_HEADROOM / 60, START_MINUTES)
 
 
-def workers(cpu_seconds: Callable[[Sizes], float]) -> Callable[..., int]:
+def workers(cpu_seconds: Callable[[Sizes], float], most: int = MOST_THREADS) -> Callable[..., int]:
     """For `threads`: one for each minute of work that can be shared."""
 
     def count(wildcards: Any, input: Any) -> int:
-        return min(max(int(cpu_seconds(Sizes(wildcards, input)) / 60), 1), MOST_THREADS)
+        return min(max(int(cpu_seconds(Sizes(wildcards, input)) / 60), 1), most)
 
     return count
 

@@ -12,8 +12,8 @@ from rvflow.formats.prediction_lists import read_prediction_lists
 from rvflow.plan import Plan, fingerprint, with_companions
 from rvflow.settings import REGENIE_SCORES, REGENIE_SETS
 
-BYTES_PER_JOB = 2_000_000_000
-MOST_DEFAULT_JOBS = 200
+BYTES_PER_JOB = 250_000_000
+MOST_DEFAULT_JOBS = 64
 
 
 class WholeGenomePlan:

@@ -9,5 +9,7 @@ from rvflow.phenotypes.cohort import load_cohort
 with running(globals()) as job:
     source, ensemble = open_model(job.input, **job.params.settings)
     cohort = load_cohort(Path(job.input.cohort))
-    drivers = find_drivers(source, load_hits(Path(job.input.results)), ensemble, cohort)
+    drivers = find_drivers(
+        source, load_hits(Path(job.input.results)), ensemble, cohort, job.threads
+    )
     write_drivers(drivers, Path(job.output.shared), Path(job.output.whole))

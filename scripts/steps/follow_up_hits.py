@@ -13,6 +13,7 @@ with running(globals()) as job:
         GeneSource.of(job.input, job.params.variant_filter),
         load_hits(Path(job.input.results)),
         load_cohort(Path(job.input.cohort)),
+        job.threads,
     )
     for name, table in tables.items():
         write_follow_up(table, *map(Path, job.output[name]))

@@ -9,4 +9,5 @@ with running(globals()) as job:
         [Path(path) for path in job.input.outcomes],
         [Path(path) for path in job.output.outcomes],
         MontiSettings(**job.params.settings),
+        job.threads,
     )

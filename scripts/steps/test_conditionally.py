@@ -21,4 +21,5 @@ with running(globals()) as job:
         load_cohort(Path(job.input.cohort)),
         retests | retest_scores([Path(path) for path in job.input.scores], hits),
         job.params.min_carriers,
+        job.threads,
     )

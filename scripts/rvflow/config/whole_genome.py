@@ -57,7 +57,10 @@ class WholeGenome(CommonGenotypes):
     select: SnpFilter = Field(SnpFilter(), description="Which SNPs, among the people analysed")
     ridge: RidgeSettings = Field(RidgeSettings(), description="The stacked ridge regressions")
     jobs: int | None = Field(
-        None, ge=1, le=1000, description="That share the SNPs; by default one for each 2 GB"
+        None,
+        ge=1,
+        le=1000,
+        description="That share the SNPs; by default one for each 250 MB, up to 64",
     )
     export: bool = Field(True, description="Also write the predictions as REGENIE's files")
 

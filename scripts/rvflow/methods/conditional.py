@@ -15,6 +15,7 @@ from rvflow.methods.engine import Method, run_method
 from rvflow.methods.outcomes import as_table
 from rvflow.methods.results import KEY, combine_tests, with_printed_p, without_few_carriers
 from rvflow.methods.score_tests import score_outcomes
+from rvflow.methods.sharing import Nulls, by_share
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.progress import progress
 from rvflow.settings import REGENIE_SCORES, SCORE_METHODS
@@ -25,6 +26,7 @@ from rvflow.store.scores import load_scores
 
 # From some rows of the gene table, and null models, to outcomes.
 Retest = Callable[[pd.DataFrame, Mapping[str, NullModel]], pd.DataFrame]
+MODEL = ["trait", "variants"]  # hits that agree on these share one null model
 COLUMNS = [
     *["trait", "gene_id", "gene_name", "method", "n", "p", "neg_log10_p", "p_conditional"],
     *["neg_log10_p_conditional", "significant_conditional", "variants", "note"],
@@ -53,13 +55,19 @@ def write_conditional(
     cohort: Cohort,
     retests: Mapping[str, Retest],
     min_carriers: int,
+    n_workers: int = 1,
 ) -> None:
     conditions = load_frame(condition_table, "condition table")
     notes = conditions.query("note != ''").groupby(PAIR)["note"].first()
     used = conditions.query("row >= 0").sort_values("row").groupby(PAIR)
     hits = hits.join(used["name"].agg(",".join).rename("variants"), on=PAIR)
     hits = hits.drop(columns="note").join(notes, on=PAIR)
-    tests = _conditional_tests(hits, dosages, cohort, retests, min_carriers)
+
+    def tests_of(some: pd.DataFrame, nulls: Nulls) -> list[tuple[Any, ...]]:
+        return list(_conditional_tests(some, nulls, dosages, cohort, retests, min_carriers))
+
+    shares = by_share(tests_of, hits.dropna(subset="variants"), cohort, n_workers, MODEL)
+    tests = [test for own in shares for test in own]
     after = pd.DataFrame(tests, columns=[*KEY, "n", "log_p_conditional", "why"])
     results = hits.merge(after.astype(dict.fromkeys([*KEY, "why"], "str")), how="left", on=KEY)
     # A note says that the signal to condition on is unknown, so the hit is not shown to be independent.
@@ -81,18 +89,13 @@ def write_conditional(
 
 def _conditional_tests(
     hits: pd.DataFrame,
+    nulls: Nulls,
     dosages: Path,
     cohort: Cohort,
     retests: Mapping[str, Retest],
     min_carriers: int,
 ) -> Iterator[tuple[Any, ...]]:
-    """Hits of a trait that share their variants share one null model."""
-    groups = (
-        (nulls, key, own)
-        for some, nulls in cohort.by_contig(hits.dropna(subset="variants"))
-        for key, own in some.groupby(["trait", "variants"])
-    )
-    for nulls, (trait, variants), own in progress(groups, "null models"):
+    for (trait, variants), own in progress(hits.groupby(MODEL), "null models"):
         has_person, given = load_dosages(dosages, variants.split(","))
         values = np.where(has_person, cohort.values[cohort.traits.index(trait)], np.nan)
         given = given[~np.isnan(values)]

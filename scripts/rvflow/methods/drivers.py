@@ -16,6 +16,7 @@ from rvflow.methods.genes import Gene, GeneSource
 from rvflow.methods.results import KEY, with_printed_p
 from rvflow.methods.score_tests import score_outcomes, variant_design
 from rvflow.methods.scoring import genes_to_score, score_gene
+from rvflow.methods.sharing import Nulls, by_share
 from rvflow.model.ensemble import Ensemble
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.settings import REGENIE_SCORES, SCORE_METHODS
@@ -44,17 +45,20 @@ COLUMNS = [
 
 
 def find_drivers(
-    source: GeneSource, hits: pd.DataFrame, ensemble: Ensemble, cohort: Cohort
+    source: GeneSource, hits: pd.DataFrame, ensemble: Ensemble, cohort: Cohort, n_workers: int = 1
 ) -> pd.DataFrame:
     hits = hits[hits["method"].isin([*SCORE_METHODS, REGENIE_SCORES])]
     genes, by_gene = hits.drop_duplicates("gene_id"), dict(iter(hits.groupby("gene_id")))
-    rows = [
-        (trait, gene.gene_id, method, *row)
-        for some, nulls in cohort.by_contig(hits)
-        for gene in genes_to_score(source, some.drop_duplicates("gene_id"), ensemble)
-        for trait, method in by_gene[gene.gene_id][["trait", "method"]].to_numpy()
-        for row in _without_each(gene, ensemble, nulls[trait], method)
-    ]
+
+    def rows_of(some: pd.DataFrame, nulls: Nulls) -> list[tuple[Any, ...]]:
+        return [
+            (trait, gene.gene_id, method, *row)
+            for gene in genes_to_score(source, some.drop_duplicates("gene_id"), ensemble)
+            for trait, method in by_gene[gene.gene_id][["trait", "method"]].to_numpy()
+            for row in _without_each(gene, ensemble, nulls[trait], method)
+        ]
+
+    rows = [row for own in by_share(rows_of, hits, cohort, n_workers) for row in own]
     table = with_sites(pd.DataFrame(rows, columns=MEASURED), source, genes)
     table = table.sort_values("log_p_without", ascending=False, kind="stable")
     table = hits.drop(columns=["chrom", "pos"]).merge(table, on=KEY)

@@ -14,7 +14,9 @@ from rvflow.errors import listing
 from rvflow.formulas import names_in
 from rvflow.methods.genes import Gene, GeneSource
 from rvflow.methods.masks import holds
-from rvflow.methods.outcomes import COUNTS, EXPLAINED, NO_CARRIER, Outcome
+from rvflow.methods.outcomes import COUNTS, EXPLAINED, NO_CARRIER, Outcome, as_table
+from rvflow.methods.sharing import by_share
+from rvflow.phenotypes.cohort import Cohort
 from rvflow.settings import METHOD_SETTINGS
 from rvflow.stats.association import Association
 from rvflow.stats.design import Design, tally, with_missing_apart
@@ -118,6 +120,14 @@ def run_method(
             for trait, null in nulls.items():
                 label = Outcome(trait, gene.gene_id, method.name, mask.name, "")
                 yield from mask_outcomes(label, method, mask, null)
+
+
+def method_table(
+    method: Method, genes: pd.DataFrame, cohort: Cohort, n_workers: int = 1
+) -> pd.DataFrame:
+    """Each gene under the null models of its contig."""
+    tables = by_share(lambda *own: as_table(run_method(method, *own)), genes, cohort, n_workers)
+    return pd.concat(tables, ignore_index=True)
 
 
 def mask_outcomes(label: Outcome, method: Method, mask: Mask, null: NullModel) -> Iterator[Outcome]:

@@ -1,6 +1,6 @@
 """Within each hit: tests of single variants, and of the missense variants of each amino acid."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,10 @@ from rvflow.methods.genes import Gene, GeneSource
 from rvflow.methods.masks import evaluate, with_unknown_as_mean
 from rvflow.methods.monti import IMPACT
 from rvflow.methods.results import with_printed_p
+from rvflow.methods.sharing import Nulls, by_share
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.stats.association import column_test
 from rvflow.stats.design import split_by_group, weighted_sum
-from rvflow.stats.null import NullModel
 from rvflow.store.annotations import load_annotations
 
 FEWEST_SHARED = 5  # the effect of a variant with fewer carriers comes close to their own values
@@ -28,36 +28,26 @@ COLUMNS = {
     "positions": [*HIT, PROTEIN_POSITION, "n_variants", *RESULT],
 }
 MEASURED = ["trait", "gene_id", "n", "n_variants", "n_carriers", "log_p", "beta", "se"]
+Rows = tuple[list[Any], list[Any]]  # of variants, and of amino acids
 
 
 def follow_up_tables(
-    source: GeneSource, hits: pd.DataFrame, cohort: Cohort
+    source: GeneSource, hits: pd.DataFrame, cohort: Cohort, n_workers: int = 1
 ) -> dict[str, pd.DataFrame]:
     """`hits` are rows of the gene results."""
     genes, traits = hits.drop_duplicates("gene_id"), hits.groupby("gene_id")["trait"].unique()
     optional = [n for n in (PROTEIN_POSITION, SIFT, POLYPHEN) if n in source.available]
-    variants: list[Any] = []
-    positions: list[Any] = []
-    with_nulls = (
-        (gene, nulls)
-        for some, nulls in cohort.by_contig(hits)
-        for gene in source.read(some.drop_duplicates("gene_id"), ["MAF", PLOF, MISSENSE, *optional])
-    )
-    for gene, nulls in with_nulls:
-        own = {trait: nulls[trait] for trait in traits[gene.gene_id]}
-        unknown = np.full(len(gene.variants), np.nan)
-        columns = dict.fromkeys([PROTEIN_POSITION, SIFT, POLYPHEN], unknown) | gene.columns
-        places = columns[PROTEIN_POSITION]
-        kinds = np.select([columns[PLOF] > 0, columns[MISSENSE] > 0], ["plof", "missense"], "other")
-        described = zip(gene.variants, kinds, places, columns["MAF"], strict=True)
-        variants += _group_tests(
-            gene, own, np.arange(len(places)), np.ones(len(places)), [*described]
-        )
-        is_placed = (kinds == "missense") & ~np.isnan(places)
-        groups, weights = np.full(len(places), -1), np.zeros(len(places))
-        labels, groups[is_placed] = np.unique(places[is_placed], return_inverse=True)
-        weights[is_placed] = np.sqrt(with_unknown_as_mean(evaluate(IMPACT, columns)[is_placed]))
-        positions += _group_tests(gene, own, groups, weights, [(label,) for label in labels])
+
+    def rows_of(some: pd.DataFrame, nulls: Nulls) -> list[Rows]:
+        return [
+            _of_gene(gene, {trait: nulls[trait] for trait in traits[gene.gene_id]})
+            for gene in source.read(
+                some.drop_duplicates("gene_id"), ["MAF", PLOF, MISSENSE, *optional]
+            )
+        ]
+
+    by_gene = [rows for own in by_share(rows_of, hits, cohort, n_workers) for rows in own]
+    variants, positions = ([row for rows in by_gene for row in rows[part]] for part in (0, 1))
     described_by = [STORE_ROW, "consequence", PROTEIN_POSITION, "MAF"]
     tables = {
         "variants": with_sites(
@@ -67,6 +57,21 @@ def follow_up_tables(
     }
     pairs = hits[HIT].drop_duplicates()
     return {name: with_printed_p(pairs.merge(t))[COLUMNS[name]] for name, t in tables.items()}
+
+
+def _of_gene(gene: Gene, nulls: Nulls) -> Rows:
+    unknown = np.full(len(gene.variants), np.nan)
+    columns = dict.fromkeys([PROTEIN_POSITION, SIFT, POLYPHEN], unknown) | gene.columns
+    places = columns[PROTEIN_POSITION]
+    kinds = np.select([columns[PLOF] > 0, columns[MISSENSE] > 0], ["plof", "missense"], "other")
+    described = zip(gene.variants, kinds, places, columns["MAF"], strict=True)
+    variants = _group_tests(gene, nulls, np.arange(len(places)), np.ones(len(places)), [*described])
+    is_placed = (kinds == "missense") & ~np.isnan(places)
+    groups, weights = np.full(len(places), -1), np.zeros(len(places))
+    labels, groups[is_placed] = np.unique(places[is_placed], return_inverse=True)
+    weights[is_placed] = np.sqrt(with_unknown_as_mean(evaluate(IMPACT, columns)[is_placed]))
+    positions = _group_tests(gene, nulls, groups, weights, [(label,) for label in labels])
+    return list(variants), list(positions)
 
 
 def with_sites(table: pd.DataFrame, source: GeneSource, genes: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +85,7 @@ def with_sites(table: pd.DataFrame, source: GeneSource, genes: pd.DataFrame) -> 
 
 def _group_tests(
     gene: Gene,
-    nulls: Mapping[str, NullModel],
+    nulls: Nulls,
     groups: np.ndarray,
     weights: np.ndarray,
     labels: list[Any],

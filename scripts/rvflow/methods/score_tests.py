@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from rvflow.methods.outcomes import EXPLAINED, NO_CARRIER, PART, Outcome
+from rvflow.methods.outcomes import EXPLAINED, NO_CARRIER, PART, Outcome, as_table
+from rvflow.methods.sharing import Nulls, by_share
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.progress import progress
 from rvflow.stats.association import Association, SetTests, column_test, found
@@ -67,13 +68,21 @@ def score_outcomes(
             )
 
 
-def cohort_score_outcomes(
-    scores: Iterable[GeneScores], genes: pd.DataFrame, cohort: Cohort, method: str = "deeprvat"
-) -> Iterator[Outcome]:
+def score_table(
+    scores: Iterable[GeneScores],
+    genes: pd.DataFrame,
+    cohort: Cohort,
+    method: str = "deeprvat",
+    n_workers: int = 1,
+) -> pd.DataFrame:
     """Each gene under the null models of its contig."""
     by_id = {gene.gene_id: gene for gene in scores}
-    for some, nulls in cohort.by_contig(genes[genes["gene_id"].isin(by_id)]):
-        yield from score_outcomes([by_id[name] for name in some["gene_id"]], nulls, method)
+
+    def table(some: pd.DataFrame, nulls: Nulls) -> pd.DataFrame:
+        return as_table(score_outcomes([by_id[name] for name in some["gene_id"]], nulls, method))
+
+    scored = genes[genes["gene_id"].isin(by_id)]
+    return pd.concat(by_share(table, scored, cohort, n_workers), ignore_index=True)
 
 
 def _omnibus_parts(

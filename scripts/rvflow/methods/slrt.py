@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rvflow.methods.outcomes import COUNTS, FOLLOW_UP, PART, load_outcomes, save_outcomes
+from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.settings import MontiSettings
 from rvflow.stats.cauchy import cauchy_by_row
@@ -22,9 +23,11 @@ def finish_slrt(outcomes: pd.DataFrame, settings: MontiSettings) -> pd.DataFrame
     return _with_combinations(_with_rlrt_p_values(outcomes, settings))
 
 
-def finish_blocks(blocks: Sequence[Path], outputs: Sequence[Path], settings: MontiSettings) -> None:
+def finish_blocks(
+    blocks: Sequence[Path], outputs: Sequence[Path], settings: MontiSettings, n_workers: int = 1
+) -> None:
     """The same for files of different genes. Of the whole genome it holds only the RLRTs."""
-    rlrts = _with_rlrt_p_values(load_outcomes(blocks, [("dof", ">", 0)]), settings)
+    rlrts = _with_rlrt_p_values(load_outcomes(blocks, [("dof", ">", 0)]), settings, n_workers)
     done = 0
     for block, output in zip(progress(blocks, "blocks"), outputs, strict=True):
         outcomes = load_outcomes([block]).assign(spectrum=None)
@@ -34,7 +37,9 @@ def finish_blocks(blocks: Sequence[Path], outputs: Sequence[Path], settings: Mon
         save_outcomes(output, _with_combinations(outcomes))
 
 
-def _with_rlrt_p_values(outcomes: pd.DataFrame, settings: MontiSettings) -> pd.DataFrame:
+def _with_rlrt_p_values(
+    outcomes: pd.DataFrame, settings: MontiSettings, n_workers: int = 1
+) -> pd.DataFrame:
     """From a null pooled over genes, for each trait and kind of test. Top hits get their own."""
 
     def fitted(rows: pd.DataFrame) -> NullMixture:
@@ -45,17 +50,23 @@ def _with_rlrt_p_values(outcomes: pd.DataFrame, settings: MontiSettings) -> pd.D
             draws.append(null_draws(row.spectrum, row.dof, n_draws, np.random.default_rng(seed)))
         return NullMixture.fit(np.concatenate(draws))
 
-    log_p = outcomes["log_p"].copy()
-    pools = outcomes[outcomes["dof"] > 0].groupby(["trait", "mask", "test"])
-    for _, pool in progress(pools, "null distributions"):
+    def of_pool(rows: pd.Index) -> pd.Series:
+        pool = outcomes.loc[rows]
         # A single column has an exact p-value, and so no say in the others' null.
         pool = pool[pool["spectrum"].map(len) > 1]
-        if len(waiting := pool.index[pool["log_p"].isna()]):
+        log_p = pool["log_p"].copy()
+        if len(waiting := pool.index[log_p.isna()]):
             log_p[waiting] = fitted(pool).log_p(pool.loc[waiting, "statistic"].to_numpy())
         is_top = np.exp(log_p[waiting]) < settings.own_null_below
         for row in waiting[is_top & (len(pool) > 1)]:
             own = pool.loc[[row]]
             log_p[row] = fitted(own).log_p(own["statistic"].to_numpy())[0]
+        return log_p
+
+    log_p = outcomes["log_p"].copy()
+    pools = outcomes[outcomes["dof"] > 0].groupby(["trait", "mask", "test"]).groups.values()
+    for own in progress(in_parallel(of_pool, pools, n_workers), "null distributions", len(pools)):
+        log_p[own.index] = own
     return outcomes.assign(log_p=log_p, spectrum=None)
 
 

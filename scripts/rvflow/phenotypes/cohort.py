@@ -86,14 +86,14 @@ class Cohort:
         return nulls
 
     def by_contig(self, genes: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, NullModel]]]:
-        """Rows of `genes` that share their null models, and those models.
+        return ((own, self.models_of(contig, own)) for contig, own in self.groups(genes))
 
-        Where the rows name traits, as hits do, only those are fitted.
-        """
-        for contig, own in self._groups(genes):
-            yield own, self.null_models(contig, own["trait"].unique() if "trait" in own else None)
+    def models_of(self, contig: str | None, genes: pd.DataFrame) -> dict[str, NullModel]:
+        """Where the rows name traits, as hits do, only those are fitted."""
+        return self.null_models(contig, genes["trait"].unique() if "trait" in genes else None)
 
-    def _groups(self, genes: pd.DataFrame) -> Iterable[tuple[str | None, pd.DataFrame]]:
+    def groups(self, genes: pd.DataFrame) -> Iterable[tuple[str | None, pd.DataFrame]]:
+        """Rows of `genes` that share their null models."""
         return [(None, genes)]
 
     def describe(self) -> list[str]:
@@ -128,7 +128,7 @@ class AdjustedCohort(Cohort):
         row = chromosome_number(contig) - 1
         return {trait: with_offset(null, self.offsets(trait, row)) for trait, null in nulls.items()}
 
-    def _groups(self, genes: pd.DataFrame) -> Iterable[tuple[str | None, pd.DataFrame]]:
+    def groups(self, genes: pd.DataFrame) -> Iterable[tuple[str | None, pd.DataFrame]]:
         return genes.groupby("chrom", sort=False) if len(genes) else [(None, genes)]
 
 

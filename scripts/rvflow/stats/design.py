@@ -130,8 +130,18 @@ def with_missing_apart(genotypes: Design) -> Design:
     is_missing, n = np.isnan(genotypes.values), genotypes.n_columns
     if genotypes.apart or not is_missing.any():
         return genotypes
-    rows, (*missing, _) = _split(*genotypes[:4], is_missing)
-    return Design(*rows, n, Apart(MissingCalls(*missing, n), np.arange(n), np.full(n, np.nan)))
+    has_call = np.zeros(len(genotypes.samples), bool)
+    has_call[genotypes.offsets.searchsorted(np.flatnonzero(~is_missing), "right") - 1] = True
+    calls = MissingCalls(*_rows_where(genotypes, ~has_call)[:3], n)
+    apart = Apart(calls, np.arange(n), np.full(n, np.nan))
+    return _rows_where(genotypes, has_call)._replace(apart=apart)
+
+
+def _rows_where(design: Design, kept: np.ndarray) -> Design:
+    sizes = np.diff(design.offsets)
+    entries, offsets = np.repeat(kept, sizes), np.append(0, np.cumsum(sizes[kept]))
+    rows = design.samples[kept], offsets, design.columns[entries], design.values[entries]
+    return Design(*rows, design.n_columns)
 
 
 def with_every_row(design: Design) -> Design:
@@ -139,7 +149,9 @@ def with_every_row(design: Design) -> Design:
         return design
     (calls, targets, values), n = design.apart, design.n_columns
     ones = np.ones(calls.rows[1][-1])
-    samples, offsets, columns, values = _regroup(*calls.rows, ones, n, targets, values, values, False)
+    samples, offsets, columns, values = _regroup(
+        *calls.rows, ones, n, targets, values, values, False
+    )
     return Design(
         np.concatenate([design.samples, samples]),
         np.concatenate([design.offsets, design.offsets[-1] + offsets[1:]]),
@@ -174,25 +186,6 @@ def tally(genotypes: Design, null: NullModel) -> Tally:
         n_missing = apart.calls.by_variant(null).n_analysed * np.isnan(apart.values)
         counts.n_missing[:] += np.bincount(apart.columns, n_missing, genotypes.n_columns)
     return counts
-
-
-def _split(
-    samples: np.ndarray,
-    offsets: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    is_missing: np.ndarray,
-) -> list[tuple[np.ndarray, ...]]:
-    """The rows of people with a call, and those of the others."""
-    sizes = np.diff(offsets)
-    has_call = np.zeros(len(samples), bool)
-    has_call[offsets.searchsorted(np.flatnonzero(~is_missing), "right") - 1] = True
-    parts = []
-    for own in (has_call, ~has_call):
-        entries = np.repeat(own, sizes)
-        ends = np.append(0, np.cumsum(sizes[own]))
-        parts.append((samples[own], ends, columns[entries], values[entries]))
-    return parts
 
 
 @compiled()

@@ -18,6 +18,7 @@ from rvflow.stats.tails import log_mixture_tail
 
 LEADING_COLUMNS = 500
 LOG_EXACT_BELOW = math.log(1e-3)
+FAINT = 1e-5  # a correlation
 
 
 class SparseMinusLowRank(NamedTuple):
@@ -57,6 +58,7 @@ class LargeCovariance:
         scale = sparse.diags_array(weights[order] / math.sqrt(variances.max()))
         statistic /= variances.max()
         s, h = scale @ self._gram[order][:, order] @ scale, scale @ self._explained[order]
+        whole, s = SparseMinusLowRank(s, h, h), _without_faint_links(s)
         v, head = SparseMinusLowRank(s, h, h), slice(LEADING_COLUMNS)
         eigenvalues = np.linalg.eigvalsh(s[head, head].toarray() - h[head] @ h[head].T)
         sh = s @ h
@@ -67,8 +69,17 @@ class LargeCovariance:
             log_p = log_mixture_tail(statistic, eigenvalues, rest)
             if log_p > LOG_EXACT_BELOW:
                 return log_p
-        exact = linalg.eigvalsh(v.dense(), overwrite_a=True, check_finite=False)
+        exact = linalg.eigvalsh(whole.dense(), overwrite_a=True, check_finite=False)
         return log_mixture_tail(statistic, exact)
+
+
+def _without_faint_links(s: sparse.csr_array) -> sparse.csr_array:
+    """Missing calls link nearly all columns, too faintly to matter, and would fill the square of S."""
+    links, sds = s.tocoo(), np.sqrt(s.diagonal())
+    kept = np.abs(links.data) > FAINT * sds[links.row] * sds[links.col]
+    if kept.all():
+        return s
+    return sparse.csr_array((links.data[kept], (links.row[kept], links.col[kept])), s.shape)
 
 
 def _two_chi_squares(power_sums: np.ndarray) -> np.ndarray | None:

@@ -66,8 +66,8 @@ class MissingCalls:
         return totals
 
     def _zeros(self, null: NullModel) -> ByVariant:
-        n = self._n_variants
-        return ByVariant(*np.zeros((3, n)), np.zeros((n, null.covariates.shape[1])))
+        n, n_covariates = self._n_variants, null.covariates.shape[1]
+        return ByVariant(np.zeros(n), np.zeros(n), np.zeros(n), np.zeros((n, n_covariates)))
 
 
 @compiled()
