@@ -91,20 +91,24 @@ def biobank_inputs(folder: Path, n_people: int = 500_000, n_traits: int = 500) -
     return biobank_config(folder, n_traits, 1)
 
 
-def api_calls(results: Path) -> Iterator[Timing]:
-    """Each is the call's first use, so it includes the imports that only it needs."""
-    analysis = api.open_results(results)["simulated"]
-    genes = api.open_results(results).genes["gene_id"].tolist()
+def api_calls(config: Path, given: str) -> Iterator[Timing]:
+    """A gene's figure is the mean of twenty calls, the first of which opens the files."""
+    run_until(config, ["record_run"])
+    results = api.open_results(config.parent / "results")
+    analysis, genes = results["simulated"], results.genes.query("n_variants > 0")["gene_id"]
+    yield call("API: the table of tests", given, lambda: analysis.table("tests"))
     calls = {
-        "table": lambda: analysis.table("tests"),
-        "genotypes, of one gene": lambda: analysis.genotypes(genes[0]),
-        "scores, of one gene": lambda: analysis.scores(genes[0]),
-        "test, of one gene with burden/SKAT": lambda: analysis.test(genes[0], "burden_skat"),
-        "test, of every gene with burden/SKAT": lambda: analysis.test(genes, "burden_skat"),
-        "test, of every gene with DeepRVAT": lambda: analysis.test(genes, "deeprvat"),
+        "genotypes": analysis.genotypes,
+        "burden/SKAT": lambda gene: analysis.test(gene, "burden_skat"),
     }
+    if analysis.record.get("model_files"):
+        calls |= {
+            "scores": analysis.scores,
+            "DeepRVAT": lambda gene: analysis.test(gene, "deeprvat"),
+        }
     for name, work in calls.items():
-        yield call(f"API: {name}", SMALL, work)
+        seconds, _ = cpu_seconds(lambda work=work: [work(gene) for gene in genes[:20]])
+        yield Timing(f"API: {name}, of one gene", given, seconds / 20, None, None, None)
 
 
 def made_up(folder: Path, n_genes: int, n_traits: int, methods: list[str], n_hits: int):
@@ -141,8 +145,11 @@ def interfaces(folder: Path) -> Iterator[Timing]:
         tables, report = made_up(folder / f"results{number}", *shape)
         yield call("Result tables", given, tables)
         yield call("Report", given, report)
-    run_until(small, ["record_run"])
-    yield from api_calls(small.parent / "results")
+    yield from api_calls(small, SMALL)
+    sizes = {"samples": 100_000, "genes": 19_000, "variants_per_gene": 15, "quantitative_traits": 1}
+    large = simulate(folder / "large", case_shares=(0.2,), seed=73, **sizes)
+    change_set(large, methods=["burden_skat"])
+    yield from api_calls(large, "100,000 people, 19,000 genes, 2 traits")
 
 
 def cores(folder: Path) -> Iterator[SecondCore]:

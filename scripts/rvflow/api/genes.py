@@ -15,14 +15,15 @@ def as_names(names: Names) -> list[str]:
 
 def find_genes(genes: pd.DataFrame, names: Names) -> pd.DataFrame:
     """Rows of the gene table, in its order. An ID needs no version."""
+    names = as_names(names)
     keys = [
         genes["gene_id"],
         genes["gene_name"],
         genes["gene_id"].str.replace(r"\.\d+$", "", regex=True),
     ]
-    indexes = [key.groupby(key).indices for key in keys]
+    indexes = [key.groupby(key.where(key.isin(names))).indices for key in keys]
     rows = set()
-    for name in as_names(names):
+    for name in names:
         found = next((index[name] for index in indexes if name in index), None)
         if found is None:
             raise InputError(
