@@ -19,10 +19,9 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy.special import ndtri_exp
-from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.model_selection import cross_val_predict
 
-from rvflow.columns import STORE_ROW, VARIANT_KEY
+from best_score import check_calibration, posterior_mean
+from rvflow.columns import MISSENSE, PLOF, STORE_ROW, VARIANT_KEY
 from rvflow.methods.engine import load_method, run_method
 from rvflow.methods.outcomes import as_table
 from rvflow.methods.results import combine_tests
@@ -49,7 +48,7 @@ COHORTS = {
     "Two-way genes, 50,000": {"seed": 108, "two_way_share": 0.25, "samples": 50_000},
 }
 METHODS = ["Burden/SKAT", "STAAR", "Monti", "Paper's recipe", "Default", "Omnibus", "Ceiling"]
-BY_CHI2 = ["Paper's recipe", "Default", "Oracle"]
+BY_CHI2 = ["Paper's recipe", "Default", "Best score"]
 
 
 def worst_variant(gene, impairment: np.ndarray) -> GeneScores:
@@ -102,13 +101,12 @@ def planted_log_p(name: str, folder: Path) -> pd.DataFrame:
     hidden = rows.merge(pd.read_parquet(folder / "true_impairment.parquet")).set_index(STORE_ROW)
     hidden = hidden.set_index("gene_id", append=True)["impairment"]
     true = np.concatenate([hidden.xs(gene.gene_id, level=1)[gene.variants] for gene in read])
-    # The oracle learns from every variant's hidden impairment: all that the annotations can tell.
-    annotations = np.concatenate([gene.annotations for gene in read])
-    learnt = cross_val_predict(
-        HistGradientBoostingRegressor(random_state=0), annotations, true, cv=5
-    )
+    names = [*inputs, "MAF", PLOF, MISSENSE]
+    annotations = [gene.annotations for gene in source.read(genes, names, with_missing=False)]
+    best = posterior_mean(dict(zip(names, np.concatenate(annotations).T, strict=True)), scenario)
+    check_calibration(best, true)
     ends = np.cumsum([len(gene.variants) for gene in read])[:-1]
-    for label, values in (("Ceiling", true), ("Oracle", learnt)):
+    for label, values in (("Ceiling", true), ("Best score", best)):
         record_scores(label, list(map(worst_variant, read, np.split(values, ends))))
     table = pd.DataFrame(found).reindex(pd.MultiIndex.from_frame(truth[PAIR])).fillna(0)
     return table.assign(seeds=seeds["significant"].sum())
