@@ -14,3 +14,4 @@ dependencies:
       - cyvcf2==0.35.1
       - bgen==1.10.3
       - pgenlib==0.95.1
+      - pysnptools==1.0.0

@@ -18,7 +18,7 @@ class CallFormat(NamedTuple):
 CALL_FORMATS = {
     "vcf": CallFormat("VCF or BCF files", "cyvcf2", seekable=False, bulk=10),
     "plink": CallFormat(
-        "PLINK 1 .bed files", "pgenlib", ((".bed",), (".bim",), (".fam",)), bulk=10
+        "PLINK 1 .bed files", "pysnptools", ((".bed",), (".bim",), (".fam",)), bulk=10
     ),
     "pgen": CallFormat(
         "PLINK 2 .pgen files", "pgenlib", ((".pgen",), (".pvar", ".pvar.zst"), (".psam",))

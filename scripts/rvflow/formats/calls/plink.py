@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from rvflow.formats.calls.pgen import read_dosages
 from rvflow.formats.tables import read_headerless
 
 VARIANT_MAJOR = b"\x6c\x1b\x01"
+CELLS_PER_READ = 32_000_000
 
 
 class Reader(HardCallReader):
@@ -36,9 +38,20 @@ class Reader(HardCallReader):
                 f"{bed} is truncated or belongs to other files: it has {bed.stat().st_size:,} bytes, "
                 f"but {bim.name} and {fam.name} call for {expected:,}. Copy all three again."
             )
+        self._rows, self._counts = range(0), np.empty(0)
+
+    @cached_property
+    def _bed(self) -> Any:
+        from pysnptools.snpreader import Bed
+
+        # With these given, pysnptools leaves the .fam and .bim alone. It would refuse `chr1`.
+        iid, sid = np.full((len(self.samples), 2), ""), np.full(self.n_sites, "")
+        pos = np.ones((self.n_sites, 3))
+        return Bed(str(self.path), count_A1=True, iid=iid, sid=sid, pos=pos, num_threads=1)
 
     @cached_property
     def _pgen(self) -> PgenReader:
+        """For dosages, which it unpacks several times as fast."""
         return PgenReader(bytes(self.path), len(self.samples), self.n_sites)
 
     def sites(self, rows: range) -> Iterator[Site]:
@@ -51,6 +64,10 @@ class Reader(HardCallReader):
         return read_dosages(self._pgen, rows)
 
     def calls(self, row: int, allele: int) -> Calls:
-        counts = np.empty(len(self.samples), np.int8)
-        self._pgen.read(row, counts)
-        return Calls.from_counts(allele, counts)
+        if row not in self._rows:
+            self._rows = range(
+                row, min(row + 1 + CELLS_PER_READ // len(self.samples), self.n_sites)
+            )
+            block = self._bed[:, row : self._rows.stop]
+            self._counts = block.read(order="F", dtype=np.int8, _require_float32_64=False).val
+        return Calls.from_counts(allele, self._counts[:, row - self._rows.start])
