@@ -5,6 +5,8 @@ import pytest
 
 from conftest import OWN_COPIES
 from helpers import rvflow, write_config
+from rvflow import check
+from rvflow.config.load import load_config
 
 BASE = OWN_COPIES / "inputs/base"
 
@@ -79,3 +81,17 @@ def test_files_that_do_not_fit(tmp_path, name, change, words):
     config = config_with(tmp_path)
     (tmp_path / name).write_bytes(change((BASE / name).read_bytes()))
     assert words in rvflow("check", config, fails=True).text
+
+
+def test_traits_checked_a_few_at_a_time_give_the_same_notes(tmp_path, monkeypatch):
+    sets = {"set": {"traits": ["quantitative", "binary"], "covariates": ["age"]}}
+    config = load_config(config_with(tmp_path, phenotype_sets=sets))
+    together = check.check_inputs(config)
+    monkeypatch.setattr(check, "TRAIT_VALUES_HELD", 1)
+    apart = check.check_inputs(config)
+    # This one warning lists traits, and so comes once for each batch.
+    few_genes = [note for note in apart if "burden/SKAT tests only masks" in note]
+    assert [note.split("For ")[1].split(",")[0] for note in few_genes] == ["quantitative", "binary"]
+    rest = [note for note in together if "burden/SKAT tests only masks" not in note]
+    assert sorted(note for note in apart if note not in few_genes) == sorted(rest)
+    assert any("binary: binary" in note for note in rest)

@@ -55,6 +55,7 @@ from rvflow.whole_genome_plan import WholeGenomePlan
 
 CALLS_READ = 2_000_000  # from the start of the call files, which takes about a second
 SAMPLE_IDS_READ = 3_000_000  # bounds how many of a biobank's headers are parsed
+TRAIT_VALUES_HELD = 40_000_000  # at a time, which takes 1.5 GB: this runs on login nodes
 GENE_MODEL_LINES_READ = 20_000
 WARNING = "warning: "
 
@@ -96,7 +97,7 @@ def check_inputs(config: Config, profile: Path | None = None) -> list[str]:
             _check_sets(plan, samples, Path(scratch, "ancestry.tsv"), problems, notes)
         _check_prediction(plan, samples, problems)
     problems.raise_any()
-    return sorted(notes, key=lambda note: note.startswith(WARNING))
+    return sorted(dict.fromkeys(notes), key=lambda note: note.startswith(WARNING))
 
 
 def _check_profile(folder: Path, problems: Problems) -> None:
@@ -184,16 +185,20 @@ def _check_sets(
                 ancestry_table = scratch
         if ancestry_table is None:
             return
-    for name in plan.sets:
-        if all(map(Path.is_file, plan.cohort_files(name))):
+    size = max(1, TRAIT_VALUES_HELD // len(samples))
+    for name, own in plan.sets.items():
+        if not all(map(Path.is_file, plan.cohort_files(name))):
+            continue
+        for start in range(0, len(own.traits), size):
+            settings = plan.cohort_settings(name) | {"traits": own.traits[start : start + size]}
             with problems.collect():
-                cohort = prepare_cohort(
-                    samples, ancestry_table=ancestry_table, **plan.cohort_settings(name)
-                )
+                cohort = prepare_cohort(samples, ancestry_table=ancestry_table, **settings)
                 notes += [f"{name}: {line}" for line in cohort.describe()]
-                warnings = [*cohort.notes, *outlook.of_cohort(plan.sets[name], cohort)]
+                warnings = [*cohort.notes, *outlook.of_cohort(own, cohort)]
                 notes += [f"{WARNING}{name}: {text}" for text in warnings]
-                _check_whole_genome(WholeGenomePlan(plan), name, samples, cohort)
+                if start == 0:
+                    _check_whole_genome(WholeGenomePlan(plan), name, samples, cohort)
+                del cohort
 
 
 def _check_whole_genome(
