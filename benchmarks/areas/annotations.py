@@ -116,7 +116,7 @@ def interfaces(folder: Path) -> Iterator[Timing]:
             **{key: small.primateai(0) if key == "primateai" else getattr(small, key)()},
         )
         if key == "gnomad":  # its lines have 22 kB
-            large = exome_of(folder, 100)
+            large = exome_of(folder, 140)
         yield timed(feature, large, **{key: getattr(large, key)()})
     yield timed("gnomAD, three times as dense", large, gnomad=large.gnomad(3 * GNOMAD_PER_EXON))
     files = {key: getattr(giant, key)() for key in ("cadd", "absplice", "vep_output")}

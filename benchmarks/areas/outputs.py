@@ -147,9 +147,9 @@ def interfaces(folder: Path) -> Iterator[Timing]:
         yield call("Report", given, report)
     yield from api_calls(small, SMALL)
     sizes = {"samples": 100_000, "genes": 19_000, "variants_per_gene": 15, "quantitative_traits": 1}
-    large = simulate(folder / "large", case_shares=(0.2,), seed=73, **sizes)
-    change_set(large, methods=["burden_skat"])
-    yield from api_calls(large, "100,000 people, 19,000 genes, 2 traits")
+    large = simulate(folder / "large", case_shares=(), seed=73, **sizes)
+    change_set(large, methods=["burden_skat"], burden_skat={"min_eaf": 0})
+    yield from api_calls(large, "100,000 people, 19,000 genes, 1 trait")
 
 
 def cores(folder: Path) -> Iterator[SecondCore]:
