@@ -138,7 +138,6 @@ def cores(folder: Path) -> Iterator[SecondCore]:
     yield shared(FILES["vep_output"], exome, "look_up_scores", vep_output=exome.vep_output())
     for key, shape in {
         "spliceai_network": (2, 4),
-        "deepripe": (42, 10),
         "deepsea": (7, 10),
     }.items():
         exome = exome_of(folder, *shape)

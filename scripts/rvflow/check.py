@@ -55,7 +55,7 @@ from rvflow.whole_genome_plan import WholeGenomePlan
 
 CALLS_READ = 2_000_000  # from the start of the call files, which takes about a second
 SAMPLE_IDS_READ = 3_000_000  # bounds how many of a biobank's headers are parsed
-TRAIT_VALUES_HELD = 40_000_000  # at a time, which takes 1.5 GB: this runs on login nodes
+TRAIT_VALUES_HELD = 40_000_000  # at a time, which takes 2 GB: this runs on login nodes
 GENE_MODEL_LINES_READ = 20_000
 WARNING = "warning: "
 
@@ -190,7 +190,8 @@ def _check_sets(
         if not all(map(Path.is_file, plan.cohort_files(name))):
             continue
         for start in range(0, len(own.traits), size):
-            settings = plan.cohort_settings(name) | {"traits": own.traits[start : start + size]}
+            settings = plan.cohort_settings(name)
+            settings["traits"] = own.traits[start : start + size]
             with problems.collect():
                 cohort = prepare_cohort(samples, ancestry_table=ancestry_table, **settings)
                 notes += [f"{name}: {line}" for line in cohort.describe()]
