@@ -12,10 +12,11 @@ from scipy import stats
 import dense
 from cohorts import cohort
 from helpers import design_of, null_of
-from rvflow.stats import association
+from rvflow.stats import association, large_kernel
 from rvflow.stats.association import SetTests, column_test, kernel_test, skato_test
 from rvflow.stats.cauchy import cauchy_log_p
 from rvflow.stats.design import Design, single_column
+from rvflow.stats.large_kernel import LargeCovariance, SparseMinusLowRank
 from rvflow.stats.ranks import rank_normalize
 from rvflow.stats.rlrt import NullMixture, null_draws, rlrt
 from rvflow.stats.score import score
@@ -58,6 +59,25 @@ def test_large_genes_agree_with_the_dense_engine(monkeypatch, effect):
     exact = SetTests(null, design)
     assert large.burden(weights) == pytest.approx(exact.burden(weights), rel=1e-9)
     assert large.kernel(weights) == pytest.approx(exact.kernel(weights), abs=1e-6)
+
+
+@pytest.mark.parametrize("singletons", [False, True])
+def test_small_p_values_of_a_large_gene_agree_with_every_eigenvalue(monkeypatch, singletons):
+    rng, n, m = np.random.default_rng(1), 60_000, 1700
+    design = sparse_gene(rng, n, m)
+    if singletons:  # nearly all eigenvalues are then one and the same
+        design = Design(np.arange(m), np.arange(m + 1), np.arange(m), np.ones(m), m)
+    null = null_of(rng.normal(size=(n, 1)), rng.normal(size=n), False)
+    scored, ones = score(null, design), np.ones(m)
+    large, spectrum = LargeCovariance(null, design, scored), np.linalg.eigvalsh(scored.v)
+    if not singletons:  # a gene this small would soon get every eigenvalue
+        monkeypatch.setattr(large_kernel, "COLUMNS_PER_EIGENVALUE", 4)
+        monkeypatch.delattr(SparseMinusLowRank, "dense")
+    for z in (4, 8, 40):
+        statistic = spectrum.sum() + z * np.sqrt(2 * spectrum @ spectrum)
+        exact = log_mixture_tail(statistic, spectrum)
+        assert exact < math.log(1e-3)
+        assert large.log_tail(statistic, ones) == pytest.approx(exact, rel=1e-5)
 
 
 def test_a_gene_the_size_of_titin_is_tested():

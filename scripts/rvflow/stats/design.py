@@ -1,6 +1,7 @@
 """Sparse design matrices, with a row only for the people who have an entry."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -45,15 +46,17 @@ def from_columns(columns: sparse.csr_array, values: np.ndarray) -> Design:
     # Sorting numbers is several times faster than finding their order.
     keys = np.sort(columns.indices.astype(np.int64) << 32 | np.arange(len(values)))
     samples, order = keys >> 32, keys & 0xFFFFFFFF
-    firsts = np.flatnonzero(np.diff(samples, prepend=-1))
     column_of_entry = np.repeat(np.arange(columns.shape[0]), np.diff(columns.indptr))
-    return Design(
-        samples[firsts],
-        np.append(firsts, len(samples)),
-        column_of_entry[order],
-        values[order].astype(np.float64),
-        columns.shape[0],
-    )
+    own = column_of_entry[order], values[order].astype(np.float64)
+    return _from_entries(samples, *own, columns.shape[0])
+
+
+def _from_entries(people: np.ndarray, columns: np.ndarray, values: np.ndarray, n: int) -> Design:
+    """Each person's entries must lie together."""
+    is_edge = np.ones(len(people) + 1, bool)
+    is_edge[1:-1] = people[1:] != people[:-1]
+    offsets = np.flatnonzero(is_edge)
+    return Design(people[offsets[:-1]], offsets, columns, values, n)
 
 
 def single_column(samples: np.ndarray, values: np.ndarray) -> Design:
@@ -70,11 +73,14 @@ def select(design: Design, chosen: np.ndarray) -> Design:
 
 def split_by_group(design: Design, groups: np.ndarray) -> Iterator[tuple[np.ndarray, Design]]:
     """For group 0, 1 and so on: its columns' numbers, and those columns."""
-    by_column = sparse.csr_array(as_matrix(design).T)
-    for group in range(groups.max(initial=-1) + 1):
-        own = by_column[members := np.flatnonzero(groups == group)]
-        part = from_columns(own, own.data)
-        yield members, part._replace(samples=design.samples[part.samples])
+    assert design.apart is None
+    people, of_entry = np.repeat(design.samples, np.diff(design.offsets)), groups[design.columns]
+    order = np.argsort(of_entry, kind="stable")
+    edges = of_entry[order].searchsorted(np.arange(groups.max(initial=-1) + 2))
+    for group, span in enumerate(pairwise(edges)):
+        own, members = order[slice(*span)], np.flatnonzero(groups == group)
+        columns = members.searchsorted(design.columns[own])
+        yield members, _from_entries(people[own], columns, design.values[own], len(members))
 
 
 def weighted_sum(design: Design, weights: np.ndarray, fill: np.ndarray | None = None) -> Design:

@@ -1,15 +1,18 @@
 """Kernel tests with thousands of columns, whose V is kept as sparse minus low rank.
 
 The columns with the most variance give their eigenvalues. Two scaled chi-squares stand for the
-rest, such that the statistic's first four cumulants are exact. That serves p-values of no interest;
-a small one is worked out again from every eigenvalue.
+rest, such that the statistic's first four cumulants are exact. That serves p-values of no interest.
+A small one is worked out again from V's own largest eigenvalues, as many as it takes to settle.
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from rvflow.stats.design import Design, as_matrix, with_every_row
 from rvflow.stats.null import NullModel
@@ -18,6 +21,8 @@ from rvflow.stats.tails import log_mixture_tail
 
 LEADING_COLUMNS = 500
 LOG_EXACT_BELOW = math.log(1e-3)
+FIRST_EIGENVALUES, COLUMNS_PER_EIGENVALUE = 200, 8
+SETTLED = 1e-5  # the share of log p that halving the eigenvalues may change
 FAINT = 1e-5  # a correlation
 
 
@@ -33,6 +38,16 @@ class SparseMinusLowRank(NamedTuple):
         mixed = sum(np.vdot(b.left, a.s @ b.right) for a, b in [(self, other), (other, self)])
         both = self.s.data @ self.s.data if other is self else self.s.multiply(other.s).sum()
         return float(both - mixed + low_rank)
+
+    def ever_more_eigenvalues(self) -> Iterator[np.ndarray]:
+        """The largest, ascending, for as long as Lanczos's method is quicker than finding all."""
+        product = LinearOperator(self.s.shape, lambda x: self.s @ x - self.left @ (x @ self.right))
+        n, start = FIRST_EIGENVALUES, np.random.default_rng(0).normal(size=len(self.left))
+        with suppress(ArpackError):  # as when few eigenvalues are distinct
+            while COLUMNS_PER_EIGENVALUE * n < len(start):
+                found = eigsh(product, n, which="LA", v0=start, tol=1e-6, return_eigenvectors=False)
+                yield np.sort(found)
+                n *= 2
 
     def dense(self) -> np.ndarray:
         whole = self.s.toarray(order="F")
@@ -64,10 +79,16 @@ class LargeCovariance:
         sh = s @ h
         v2 = SparseMinusLowRank(s @ s, np.hstack([sh, h]), np.hstack([h, sh - h @ (h.T @ h)]))
         sums = np.array([variances.sum() / variances.max(), v.inner(v), v2.inner(v), v2.inner(v2)])
-        rest = _two_chi_squares(sums - [(eigenvalues**k).sum() for k in (1, 2, 3, 4)])
-        if rest is not None:
-            log_p = log_mixture_tail(statistic, eigenvalues, rest)
-            if log_p > LOG_EXACT_BELOW:
+
+        def given(leading: np.ndarray) -> float:
+            rest = _two_chi_squares(sums - [(leading**k).sum() for k in (1, 2, 3, 4)])
+            return math.nan if rest is None else log_mixture_tail(statistic, leading, rest)
+
+        if (log_p := given(eigenvalues)) > LOG_EXACT_BELOW:
+            return log_p
+        for largest in v.ever_more_eigenvalues():
+            log_p = given(largest)
+            if abs(log_p - given(largest[len(largest) // 2 :])) < SETTLED * abs(log_p):
                 return log_p
         exact = linalg.eigvalsh(whole.dense(), overwrite_a=True, check_finite=False)
         return log_mixture_tail(statistic, exact)

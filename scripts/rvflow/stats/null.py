@@ -78,12 +78,17 @@ def independent_columns(covariates: np.ndarray) -> list[int]:
     varying = np.flatnonzero(covariates.max(axis=0) > covariates.min(axis=0))
     standard = covariates[:, varying] - covariates[:, varying].mean(axis=0)
     standard /= np.linalg.norm(standard, axis=0)
-    unexplained = standard.T @ standard
+    return varying[_adding_variance(standard.T @ standard)].tolist()
+
+
+def _adding_variance(unexplained: np.ndarray) -> list[int]:
+    """From the products of columns whose own variance was 1, which it overwrites."""
     kept = []
-    for index, column in enumerate(varying):
+    for index in range(len(unexplained)):
         if (share := unexplained[index, index]) > COLLINEAR:
-            kept.append(int(column))
-            unexplained -= np.outer(unexplained[index], unexplained[index] / share)
+            kept.append(index)
+            later = unexplained[index, index + 1 :]
+            unexplained[index + 1 :, index + 1 :] -= np.outer(later, later / share)
     return kept
 
 
@@ -127,13 +132,23 @@ def with_offset(null: NullModel, offset: np.ndarray) -> NullModel:
 
 def with_covariates(null: NullModel, trait: np.ndarray, further: np.ndarray) -> NullModel:
     """Fit the trait again with `further` covariates, which have a row for each person with it."""
-    analysed = ~np.isnan(trait)
-    own = np.hstack([null.covariates[analysed], further])
-    kept = independent_columns(own) if analysed.any() else []
-    covariates = np.zeros((len(trait), len(kept)))
-    covariates[analysed] = own[:, kept]
-    refitted = fit_null(orthonormal_basis(covariates, analysed), trait, null.binary, null.offset)
+    analysed, basis = ~np.isnan(trait), null.covariates
+    if analysed.any():
+        basis = np.hstack([basis, _beyond(basis, analysed, further)])
+    refitted = fit_null(basis, trait, null.binary, null.offset)
     return replace(refitted, corrected=null.corrected, firth=null.firth)
+
+
+def _beyond(basis: np.ndarray, analysed: np.ndarray, further: np.ndarray) -> np.ndarray:
+    """Orthonormal columns for what `further` adds to the basis, among the people analysed."""
+    rest, whitener = np.zeros((len(basis), further.shape[1])), whitener_of(basis, 1.0 * analysed)
+    rest[analysed] = further - further.mean(axis=0, dtype=float)
+    rest /= np.maximum(np.linalg.norm(rest, axis=0), 1e-300)
+    rest -= basis @ (whitener @ (whitener.T @ (basis.T @ rest)))
+    rest[~analysed] = 0
+    products = rest.T @ rest
+    kept = _adding_variance(products.copy())
+    return rest[:, kept] @ np.linalg.inv(np.linalg.cholesky(products[np.ix_(kept, kept)])).T
 
 
 def weighted_gram(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
