@@ -134,12 +134,12 @@ def interfaces(folder: Path) -> Iterator[Timing]:
 def cores(folder: Path) -> Iterator[SecondCore]:
     sizes = {"samples": 160_000, "genes": 4000, "variants_per_gene": 30, "covariates": 4}
     traits = {"quantitative_traits": 3, "case_shares": (0.1,), "causal_genes": 10}
-    config = _with_prediction(_cohort(folder / "wide", {}, seed=65, **sizes, **traits), 40_000)
+    config = _with_prediction(_cohort(folder / "wide", {}, seed=65, **sizes, **traits), 24_000)
     config.write_text(config.read_text() + "gene_blocks: 4\n")
     for rule, work, threads in [
         ("train_folds", "4 traits, 5 folds", False),
         ("score_genes", "4,000 genes in 4 jobs", False),
         ("export_bgen", "4,000 genes", True),
-        ("score_polygenic", "40,000 SNPs x 4 scores", True),
+        ("score_polygenic", "24,000 SNPs x 4 scores", True),
     ]:
         yield with_second_core(FEATURES[rule], f"160,000 x {work}", config, [rule], threads)
