@@ -7,6 +7,7 @@ import os
 import resource
 import sys
 from collections.abc import Iterable, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
@@ -85,6 +86,10 @@ def _log_error(error: BaseException) -> None:
         log.error(f"{cause} while writing under {Path.cwd()}. Free some space, and run again.")
     elif isinstance(error, InputError):
         log.error(error)
+    elif isinstance(error, BrokenExecutor):
+        log.error(
+            "One of the job's processes was killed. Check the limit on memory, and run again."
+        )
     else:
         log.error(f"{type(error).__name__}: {error}", exc_info=error)
 

@@ -1,9 +1,12 @@
 """Work shared among the cores of one job, with the results that one core gives."""
 
+import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
+from threading import Thread
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -44,6 +47,16 @@ def in_threads(
 def _inherit(work: Callable[[Any], Any]) -> None:
     _inherited.append(work)
     threadpool_limits(1)  # Snakemake tells the libraries that all the job's cores are theirs
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)  # or its built-in MKL waits for threads that the fork left behind
+    Thread(target=_end_with_the_job, daemon=True).start()
+
+
+def _end_with_the_job() -> None:
+    """A job that fails or is killed tells no worker, and each would wait for work for ever."""
+    if job := parent_process():
+        job.join()
+        os._exit(1)
 
 
 def _work_on(item: Any) -> Any:
