@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from helpers import write_config
+from helpers import run, write_config
 from rvflow import cli, outlook
 from rvflow.columns import BUILT_IN, DEEPRIPE_PLUS, SOURCE_OF
 from rvflow.config.annotations import Annotations
@@ -43,6 +43,19 @@ def test_a_studys_profile_comes_before_that_of_the_current_folder(tmp_path, monk
     config = cli.parse(["run", "--profile", "slurm", "study"]).config
     assert cli._find_profile("slurm", config) == "study/slurm"
     assert cli._find_profile("./slurm", config) == "slurm"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "profile"), [(["-nC", "output=other"], "{}"), (["-n"], "config: [output=other]")]
+)
+def test_an_output_given_to_snakemake_stands(tmp_path, options, profile):
+    (tmp_path / "a.vcf").touch()
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/config.yaml").write_text(profile)
+    config = write_config(tmp_path, output="results", genotypes={"vcf": ["a.vcf"]})
+    run(config, "qc", "--profile", "own", *options)
+    assert {path.name for path in tmp_path.iterdir() if path.is_dir()} == {"own", "other"}
 
 
 def test_a_folder_stands_for_its_config(tmp_path):

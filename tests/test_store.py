@@ -110,3 +110,18 @@ def test_a_damaged_chunk_is_refused(tmp_path):
     path.write_bytes(content)
     with Store(path) as store, pytest.raises(InputError, match=r"store\.h5 cannot be read"):
         store.read(np.arange(2))
+
+
+@pytest.mark.parametrize(
+    "packing",
+    [{}, COMPRESSED | {"shuffle": False}, COMPRESSED | {"chunks": (2,)}],
+    ids=["plain", "unshuffled", "other chunks"],
+)
+def test_a_repacked_store_gives_the_same_calls(tmp_path, packing):
+    calls = np.array([[0, 1, MISSING], [2, 0, 1], [0, 0, 2]])
+    path = write_store(tmp_path / "store.h5", calls)
+    with h5py.File(path, "r+") as file:
+        for name in ["alt/calls", "alt/offsets", "missing/calls", "missing/offsets"]:
+            file.create_dataset(name, data=file.pop(name)[:], **packing)
+    with Store(path) as store:
+        assert np.array_equal(store.read(np.arange(3)).toarray(), calls.T)

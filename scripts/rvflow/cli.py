@@ -97,15 +97,25 @@ def run(arguments: argparse.Namespace) -> None:
     own, options = parser.parse_known_args(arguments.options)
     options += ["--profile", _find_profile(own.profile, arguments.config)]
     options += ["--configfile", str(arguments.config)]
-    # Snakemake opens its log before the Snakefile moves it to `output`, which --config may change.
-    overrides = any(word.startswith(("--config=", "-C")) or word == "--config" for word in options)
-    folder = [] if overrides else ["--directory", str(config.output)]
 
     import snakemake.cli
+    from snakemake.exceptions import print_exception
 
     logging.getLogger().handlers.clear()  # or each of its messages would show twice
     atexit.register(gc.freeze)
-    snakemake.cli.main(["--snakefile", str(WORKFLOW / "Snakefile"), *folder, *options])
+    try:
+        parser, given = snakemake.cli.parse_args(
+            ["--snakefile", str(WORKFLOW / "Snakefile"), *options]
+        )
+        # Snakemake opens its log before the Snakefile moves it to `output`, which --config may
+        # change. A profile can set that option too.
+        if not (given.config or given.directory):
+            given.directory = config.output
+        has_succeeded = snakemake.cli.args_to_api(given, parser)
+    except Exception as error:
+        print_exception(error)
+        has_succeeded = False
+    sys.exit(0 if has_succeeded else 1)
 
 
 def export(arguments: argparse.Namespace) -> None:

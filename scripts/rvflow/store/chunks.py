@@ -42,6 +42,17 @@ def _unpack(dataset: h5py.Dataset, number: int) -> np.ndarray:
     return values
 
 
+def _is_packed_as_ours(dataset: h5py.Dataset) -> bool:
+    layout = dataset.id.get_create_plist()
+    filters = [layout.get_filter(number)[0] for number in range(layout.get_nfilters())]
+    ours = [h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE]
+    return dataset.chunks == (CHUNK,) and filters == ours
+
+
+def _read_through_hdf5(dataset: h5py.Dataset, number: int) -> np.ndarray:
+    return dataset[number * CHUNK : (number + 1) * CHUNK]
+
+
 class VectorWriter:
     def __init__(self, file: h5py.File, name: str, dtype: Any) -> None:
         self.dataset = file.create_dataset(name, (0,), dtype, **COMPRESSED)
@@ -69,7 +80,9 @@ class VectorWriter:
 class Vector:
     def __init__(self, dataset: h5py.Dataset) -> None:
         self._empty = np.empty(0, dataset.dtype)
-        self._chunk = lru_cache(CHUNKS_KEPT)(partial(_unpack, dataset))
+        # A tool such as h5repack keeps the values, but not how they are packed.
+        read = _unpack if _is_packed_as_ours(dataset) else _read_through_hdf5
+        self._chunk = lru_cache(CHUNKS_KEPT)(partial(read, dataset))
 
     def stretches(self, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
         """The values from each start to its stop, end to end. Other chunks are not read."""
