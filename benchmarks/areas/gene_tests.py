@@ -165,3 +165,8 @@ def cores(folder: Path) -> Iterator[SecondCore]:
         ("Conditional tests", "test_conditionally"),
     ):
         yield with_second_core(step, given, config, [rule], threads=True)
+    sizes = {"samples": 30_000, "common_snps": 40_000, "genes": 60}
+    config = simulate(folder / "related", "related", seed=72, **sizes)
+    yield with_second_core(
+        "Whole-genome level 0", "30,000 x 40,000 SNPs", config, ["predict_blocks"]
+    )
