@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-slow test-slurm test-install test-conda lint format docs rulegraph bench calibrate power
+.PHONY: install demo test test-slow test-slurm test-install test-conda lint format docs rulegraph bench bench-features calibrate power
 
 install: $(INSTALLED)
 
@@ -57,8 +57,10 @@ rulegraph: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/report.py
-	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/prediction.py
+
+bench-features: $(INSTALLED)
+	$(BIN)/python benchmarks/features.py interfaces
+	$(BIN)/python benchmarks/features.py cores
 
 calibrate: $(INSTALLED)
 	$(BIN)/python benchmarks/calibrate.py

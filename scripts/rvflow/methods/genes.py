@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -140,7 +140,7 @@ class GeneSource:
     def rows(self, genes: pd.DataFrame, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
         """Every variant of some genes at a time, with whether it `qualifies` and is `present`."""
         check_annotations_exist(columns, [*self.available, *VARIANT_KEY])
-        log.info(f"Variants: {self.describe_filter()}")
+        _log_once(self, f"Variants: {self.describe_filter()}")
         for _, own in genes.groupby("chrom", sort=False):
             for run in split_by_size(own["n_variants"].to_numpy(), ANNOTATION_ROWS_PER_READ):
                 yield self._rows(own.iloc[run], columns)
@@ -158,3 +158,9 @@ class GeneSource:
         return rows.assign(
             ref_is_minor=own["ref_is_minor"], present=own["MAF"] > 0, qualifies=qualifies
         )
+
+
+@lru_cache(maxsize=1)
+def _log_once(_: GeneSource, message: str) -> None:
+    """A job reads from one source many times."""
+    log.info(message)
