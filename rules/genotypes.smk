@@ -116,9 +116,9 @@ else:
             "logs/join_blocks.log",
         conda:
             "../envs/genome.yaml"
-        threads: workers(lambda mb: mb.blocks / 30, most=2)  # one thread writes
+        threads: workers(lambda mb: mb.blocks / 30)
         resources:
-            mem_mb=memory(lambda mb: 700 + 200 * variants_in(mb.largest("blocks"))),
+            mem_mb=memory(lambda mb: 500 + 200 * mb.threads + 200 * variants_in(mb.largest("blocks"))),
             runtime=minutes(lambda mb: 10 + mb.blocks / 20),
         params:
             sources=[str(block.files[0]) for block in plan.blocks.values()],

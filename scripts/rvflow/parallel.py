@@ -3,14 +3,15 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context, parent_process
 from threading import Thread
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+ITEMS_AHEAD = 32  # for each worker: enough to work past a slow item, and a bound on waiting results
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _inherited: list[Callable[[Any], Any]] = []
@@ -23,8 +24,8 @@ def in_parallel(
     if n_workers == 1:
         yield from map(work, items)
         return
-    with ProcessPoolExecutor(n_workers, get_context("fork"), _inherit, (work,)) as pool:
-        yield from pool.map(_work_on, items)
+    pool = ProcessPoolExecutor(n_workers, get_context("fork"), _inherit, (work,))
+    yield from _in_order(pool, _work_on, items, ITEMS_AHEAD * n_workers)
 
 
 def in_threads(
@@ -32,16 +33,42 @@ def in_threads(
 ) -> Iterator[Result]:
     """Like `map`, for work that releases the GIL and has large results: few are held at a time."""
     if n_workers == 1:
-        yield from map(work, items)
-        return
-    with ThreadPoolExecutor(n_workers) as pool:
-        started: deque[Future[Result]] = deque()
+        return map(work, items)
+    return _in_order(ThreadPoolExecutor(n_workers), work, items, n_workers)
+
+
+def _in_order(
+    pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], n_ahead: int
+) -> Iterator[Result]:
+    started: deque[Future[Result]] = deque()
+    try:
         for item in items:
             started.append(pool.submit(work, item))
-            if len(started) > n_workers:
+            if len(started) > n_ahead:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class RunningTotals:
+    """Sums that the items of `in_parallel`, numbered from 0, add to in their order."""
+
+    def __init__(self, starts: Sequence[int]) -> None:
+        forked = get_context("fork")
+        self._changed, self._turn = forked.Condition(), forked.RawValue("q", 0)
+        self._totals = forked.RawArray("q", starts)
+
+    def add(self, number: int, amounts: Sequence[int]) -> list[int]:
+        """The totals before this item. Later ones wait for it, so it must add even if it fails."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._turn.value == number)
+            before = self._totals[:]
+            self._totals[:] = [sum(pair) for pair in zip(before, amounts, strict=True)]
+            self._turn.value += 1
+            self._changed.notify_all()
+        return before
 
 
 def _inherit(work: Callable[[Any], Any]) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 from rvflow.columns import VARIANT_KEY
 from rvflow.errors import InputError, listing
 from rvflow.formats.result_tables import write_table
-from rvflow.parallel import in_threads
+from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.qc.filters import PASS
 from rvflow.qc.merge import Batch, Blocks, batches
@@ -46,12 +46,9 @@ def join_blocks(
         saving_frames(qc_folder / "variants.parquet", "variant QC table") as save,
     ):
         for variants, counted in progress(given.regions(), "regions", given.n_regions):
-            passing, not_carried = (
-                batches(counted[counted["passes"]]),
-                np.zeros(len(variants), bool),
-            )
-            for lost, calls in progress(in_threads(of_kept, passing, n_workers), "batches"):
-                store.append(calls)
+            passing = list(batches(counted[counted["passes"]]))
+            not_carried = np.zeros(len(variants), bool)
+            for lost in progress(store.append_each(of_kept, passing, n_workers), "batches"):
                 not_carried[lost] = True
             variants["filter"] = variants["filter"].mask(not_carried, "no_carrier")
             store.describe(variants.loc[variants["filter"] == PASS, VARIANT_KEY])
@@ -81,11 +78,15 @@ def _count_missing(given: Blocks, n_workers: int) -> tuple[np.ndarray, int]:
     """Each sample's missing calls, and the number of variants that count."""
     n_missing, n_counted = np.zeros(len(given.samples), np.int64), 0
 
-    def count(batch: Batch) -> np.ndarray:
-        return np.bincount(given.missing_calls(batch).indices, minlength=len(n_missing))
+    def count(share: list[Batch]) -> np.ndarray:
+        counts = np.zeros_like(n_missing)
+        for batch in progress(share, "batches counted"):
+            np.add.at(counts, given.missing_calls(batch).indices, 1)
+        return counts
 
     for _, counted in progress(given.regions(), "regions counted", given.n_regions):
         n_counted += counted["variant"].nunique()
-        for own in progress(in_threads(count, batches(counted), n_workers), "batches counted"):
-            n_missing += own
+        own = list(batches(counted))
+        shares = [own[first::n_workers] for first in range(n_workers)]
+        n_missing += sum(in_parallel(count, shares, n_workers))
     return n_missing, n_counted

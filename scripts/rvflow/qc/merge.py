@@ -21,7 +21,7 @@ from rvflow.store.genotypes import Layers, Store, split_by_size
 RECORDS_PER_REGION = 250_000
 WINDOW = 65_536  # bases; a region is made of whole windows
 WINDOWS_PER_CONTIG = 2**32
-CALLS_PER_BATCH = 1_000_000
+CALLS_PER_BATCH = 4_000_000
 ROW_COST = 10  # in calls, so that a batch of singletons is bounded too
 BEST_FIRST = pd.Index([PASS, *AFTER_SAMPLE_FILTER, *reversed(BEFORE_SAMPLE_FILTER)])
 
@@ -87,6 +87,7 @@ class Blocks:
         """Each region's variants, and where the records lie whose calls count."""
         for span in self._spans:
             variants, counted = self._region(*span)
+            self._open.cache_clear()  # workers that are forked now must open their own
             yield variants.copy(deep=False), counted
 
     def calls(self, batch: Batch) -> Layers:

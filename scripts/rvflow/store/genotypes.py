@@ -4,12 +4,12 @@ Calls pass in and out as CSR arrays of variants x samples. An entry is an ALT co
 MISSING; no entry is a reference call.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import h5py
 import numpy as np
@@ -20,7 +20,8 @@ from scipy import sparse
 
 from rvflow.errors import InputError
 from rvflow.files import reading
-from rvflow.store.chunks import Vector, VectorWriter
+from rvflow.parallel import RunningTotals, in_parallel
+from rvflow.store.chunks import Stretch, Vector, VectorWriter
 from rvflow.store.versions import create_hdf5, open_hdf5
 
 KIND = "genotype store"
@@ -31,6 +32,8 @@ CODE_BITS = 2
 LAYERS = "alt", "missing"
 COUNTS = "alt_count", "n_missing"
 TEXT_ROWS = 100_000
+Item = TypeVar("Item")
+Remark = TypeVar("Remark")
 
 
 class Layers(NamedTuple):
@@ -111,6 +114,21 @@ def _from_words(words: np.ndarray, sizes: np.ndarray, n_samples: int) -> sparse.
     return _as_calls(codes, np.cumsum(gaps, dtype=np.int32, out=gaps), sizes, n_samples)
 
 
+class _Packed(NamedTuple):
+    words: Stretch
+    ends: np.ndarray
+    counts: np.ndarray
+
+
+def _packed(layers: Layers, starts: Sequence[int]) -> list[_Packed]:
+    """Each layer as the file takes it, after `starts` calls."""
+    counts = _row_sums(layers.alt.data, layers.alt.indptr), np.diff(layers.missing.indptr)
+    return [
+        _Packed(Stretch.of(_to_words(calls), start), calls.indptr[1:] + np.int64(start), own)
+        for calls, start, own in zip(layers, starts, counts, strict=True)
+    ]
+
+
 def _read_column(dataset: h5py.Dataset) -> Any:
     if not dataset.attrs.get("text"):
         return dataset[:]
@@ -134,12 +152,29 @@ class StoreWriter:
 
     def append(self, calls: sparse.csr_array | Layers) -> None:
         layers = calls if isinstance(calls, Layers) else Layers.of(calls)
-        for layer, own in zip(LAYERS, layers, strict=True):
-            n_before = self._vectors[f"{layer}/calls"].size
-            self._extend(f"{layer}/offsets", own.indptr[1:] + np.int64(n_before))
-            self._extend(f"{layer}/calls", _to_words(own))
-        self._extend("variants/alt_count", _row_sums(layers.alt.data, layers.alt.indptr))
-        self._extend("variants/n_missing", np.diff(layers.missing.indptr))
+        self._add(_packed(layers, self._n_calls()))
+
+    def append_each(
+        self,
+        read: Callable[[Item], tuple[Remark, Layers]],
+        items: Sequence[Item],
+        n_workers: int = 1,
+    ) -> Iterator[Remark]:
+        """Forked workers read and pack the items' calls. Yields the rest of what `read` gives."""
+        places = RunningTotals(self._n_calls())
+
+        def packed(number: int) -> tuple[Remark, list[_Packed]]:
+            sizes = [0] * len(LAYERS)
+            try:
+                remark, layers = read(items[number])
+                sizes = [own.nnz for own in layers]
+            finally:
+                starts = places.add(number, sizes)
+            return remark, _packed(layers, starts)
+
+        for remark, layers in in_parallel(packed, range(len(items)), n_workers):
+            self._add(layers)
+            yield remark
 
     def append_carried(self, calls: sparse.csr_array) -> np.ndarray:
         """Append only the variants that someone carries, and say which those are."""
@@ -159,6 +194,15 @@ class StoreWriter:
     def finish(self) -> None:
         for vector in self._vectors.values():
             vector.finish()
+
+    def _n_calls(self) -> list[int]:
+        return [self._vectors[f"{layer}/calls"].size for layer in LAYERS]
+
+    def _add(self, layers: list[_Packed]) -> None:
+        for layer, count, own in zip(LAYERS, COUNTS, layers, strict=True):
+            self._extend(f"{layer}/offsets", own.ends)
+            self._vectors[f"{layer}/calls"].add(own.words)
+            self._extend(f"variants/{count}", own.counts)
 
     def _extend(self, name: str, values: np.ndarray) -> None:
         if name not in self._vectors:
