@@ -20,7 +20,10 @@ class Problems:
         try:
             yield
         except InputError as error:
-            self.messages += [line for line in str(error).splitlines() if line not in self.messages]
+            self.add(error)
+
+    def add(self, error: InputError) -> None:
+        self.messages += [line for line in str(error).splitlines() if line not in self.messages]
 
     def raise_any(self) -> None:
         if self.messages:

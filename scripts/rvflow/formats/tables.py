@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 
 from rvflow.errors import InputError
 from rvflow.files import is_gzipped, open_text, reading
+from rvflow.parallel import in_threads
 
 MISSING_WORDS = ["", "na", "nan", "n/a", "#n/a", "<na>", "null", ".", "-"]
 WHITESPACE = " "
@@ -77,12 +78,12 @@ class Table:
                 return matches[0]
         return None
 
-    def read(self, columns: Sequence[str], filters: Any = None) -> pd.DataFrame:
+    def read(self, columns: Sequence[str], filters: Any = None, n_workers: int = 1) -> pd.DataFrame:
         """Rows that are empty in all of `columns` are left out. Only Parquet takes `filters`."""
         columns = list(dict.fromkeys(columns))
         with reading(self.path):
             if not self.is_parquet:
-                return self._read_text(columns)
+                return self._read_text(columns, n_workers)
             table = pq.read_table(self.path, columns=columns, filters=filters)
         return table.to_pandas(ignore_metadata=True).set_axis(pd.RangeIndex(1, len(table) + 1))
 
@@ -177,7 +178,7 @@ class Table:
                         return number, separator, names
         raise InputError(f"{self.path} has no header line. Name its columns in the first line.")
 
-    def _read_text(self, columns: list[str]) -> pd.DataFrame:
+    def _read_text(self, columns: list[str], n_workers: int) -> pd.DataFrame:
         source: Any = pa.input_stream(self.path, "gzip" if is_gzipped(self.path) else None)
         separator = self._separator
         if separator == WHITESPACE:
@@ -225,8 +226,9 @@ class Table:
         frame = table.to_pandas().set_axis(columns, axis=1).set_axis(line_numbers)
         del table  # so that each column's text is held once
         is_filled = np.zeros(len(frame), bool)
-        for name in columns:
-            frame[name] = frame[name].str.strip()
+        stripped = in_threads(lambda cells: cells.str.strip(), map(frame.get, columns), n_workers)
+        for name, cells in zip(columns, stripped, strict=True):
+            frame[name] = cells
             if not is_filled.all():
                 is_filled |= (frame[name] != "").to_numpy()
         return frame if is_filled.all() else frame[is_filled]

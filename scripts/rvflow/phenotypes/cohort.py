@@ -14,7 +14,7 @@ from rvflow.errors import InputError, Problems, listing
 from rvflow.files import atomic, reading
 from rvflow.formats.contigs import N_CHROMOSOMES, chromosome_number
 from rvflow.formats.result_tables import write_table
-from rvflow.parallel import in_threads
+from rvflow.phenotypes.each import each
 from rvflow.phenotypes.people import Selection
 from rvflow.stats.null import (
     NullModel,
@@ -187,25 +187,15 @@ def fit_cohort(
     problems = Problems()
     values, used = np.empty((len(traits), len(included))), covariates[names]
 
-    def fit(index: int) -> tuple[NullModel | InputError, list[str]]:
-        name, own_notes = list(traits)[index], list[str]()
+    def fit(index: int, own_notes: list[str]) -> NullModel:
+        name = list(traits)[index]
         raw, binary = traits[name]
         trait = np.where(included, raw, np.nan)
         values[index] = rank_normalize(trait) if rank_normalized and not binary else trait
-        try:
-            return _fit(name, used, basis, values[index], binary, own_notes), own_notes
-        except InputError as error:
-            return error, own_notes
+        return _fit(name, used, basis, values[index], binary, own_notes)
 
-    def nulls() -> Iterator[NullModel]:
-        for outcome, own_notes in in_threads(fit, range(len(traits)), n_workers):
-            notes.extend(own_notes)
-            if isinstance(outcome, InputError):
-                problems.messages.append(str(outcome))
-            else:
-                yield outcome
-
-    fitted = fitted_arrays(nulls(), values.shape)
+    nulls = each(fit, range(len(traits)), notes, problems, n_workers)
+    fitted = fitted_arrays((null for _, null in nulls), values.shape)
     problems.raise_any()
     return Cohort(
         traits=list(traits),

@@ -42,12 +42,12 @@ class Variables:
                 f"'{clashes[0]}' is both a column and derived. Give the derived one another name."
             )
 
-    def trait(self, name: str, declared: str | None) -> tuple[np.ndarray, bool]:
+    def trait(self, name: str, declared: str | None, notes: list[str]) -> tuple[np.ndarray, bool]:
         """The values, and whether they are binary."""
         if name not in self._derived:
-            return trait_values(self._columns[name], declared, self._notes)
+            return trait_values(self._columns[name], declared, notes)
         values = self._numbers(name)
-        return trait_type(values, name, f"Derived column '{name}'", declared, self._notes)
+        return trait_type(values, name, f"Derived column '{name}'", declared, notes)
 
     def covariate(self, name: str) -> dict[str, np.ndarray]:
         """One column, or the indicators of a categorical one."""

@@ -1,8 +1,8 @@
 """From a phenotype set's settings to its cohort."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,14 @@ from rvflow.errors import InputError, Problems, listing
 from rvflow.phenotypes.ancestry import group_sizes, load_probabilities
 from rvflow.phenotypes.cohort import Cohort, fit_cohort
 from rvflow.phenotypes.derive import Variables
+from rvflow.phenotypes.each import each
 from rvflow.phenotypes.hold_out import hold_out
 from rvflow.phenotypes.people import Selection
 from rvflow.phenotypes.relatives import families, most_unrelated, read_related_pairs
 from rvflow.phenotypes.tables import Sheets
 from rvflow.settings import KINSHIP_THRESHOLD
+
+Coded = TypeVar("Coded")
 
 
 def prepare_cohort(
@@ -73,7 +76,7 @@ def prepare_cohort(
         pairs = hold_out(selection, pairs, **held_out)
     with problems.collect():
         coded_traits, table = code_columns(
-            Sheets(tables, samples, id_column, missing_values, real_negatives),
+            Sheets(tables, samples, id_column, missing_values, real_negatives, n_workers=n_workers),
             selection.included,
             notes,
             traits=traits,
@@ -134,13 +137,18 @@ def code_columns(
     columns = [name for name in names if name not in derived]
     variables = Variables(sheets, columns, derived, categorical, among, notes)
     problems = Problems()
-    coded_traits = {}
-    coded_covariates: dict[str, np.ndarray] = {}
-    for name in traits:
-        with problems.collect():
-            coded_traits[name] = variables.trait(name, trait_types.get(name))
-    for name in covariates:
-        with problems.collect():
-            coded_covariates |= variables.covariate(name)
+
+    def coded(code: Callable[[str, list[str]], Coded], names: Sequence[str]) -> dict[str, Coded]:
+        # Derived columns build on one another, so they get one thread.
+        read = [name for name in names if name not in derived]
+        done = dict(each(code, read, notes, problems, sheets.n_workers))
+        done |= each(code, [name for name in names if name in derived], notes, problems, 1)
+        return {name: done[name] for name in names if name in done}
+
+    coded_traits = coded(
+        lambda name, own: variables.trait(name, trait_types.get(name), own), traits
+    )
+    indicators = coded(lambda name, _: variables.covariate(name), covariates).values()
     problems.raise_any()
-    return coded_traits, pd.DataFrame(coded_covariates, index=range(len(among)))
+    coded_covariates = {name: values for own in indicators for name, values in own.items()}
+    return coded_traits, pd.DataFrame(coded_covariates, index=range(len(among)), copy=False)

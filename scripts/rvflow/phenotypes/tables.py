@@ -11,6 +11,7 @@ import pandas as pd
 from rvflow.errors import InputError, Problems, listing, suggestion
 from rvflow.formats.id_lists import ID_NAMES, RESPELT, match_ids
 from rvflow.formats.tables import Table, as_text, words
+from rvflow.phenotypes.each import each
 
 LEAST_SHARED = 0.1  # of the table's people or of the genotyped, whichever are fewer
 
@@ -51,6 +52,7 @@ class Sheets:
     missing_values: Sequence[str] = ()
     real_negatives: Sequence[str] = ()
     one_row_each: bool = True
+    n_workers: int = 1
 
     def _tables(self, names: Sequence[str]) -> list[Table]:
         return [Table(Path(path), [*self._id_names, *names]) for path in self.paths]
@@ -76,22 +78,12 @@ class Sheets:
         tables = self._tables(names)
         problems = Problems()
         found: dict[str, list[Column]] = {name: [] for name in names}
-        for table in tables:
-            spellings = {name: own for name in names if (own := table.find(name))}
-            if not spellings:
-                continue
-            with problems.collect():
-                ids = table.find(*self._id_names) or self._first_column(
-                    table, list(spellings.values())
-                )
-                rows = table.read([ids, *spellings.values()])
-                people = self._match(table, as_text(rows[ids]))
-                if (people < 0).any():
-                    rows, people = rows[people >= 0], people[people >= 0]
-                for name, own in spellings.items():
-                    is_real = name.casefold() in map(str.casefold, self.real_negatives)
-                    coding = len(self.samples), self.missing_values, is_real
-                    found[name].append(Column(table, rows[own], people, *coding))
+        holding = [table for table in tables if any(map(table.find, names))]
+        for _, own in each(
+            lambda t, _: self._columns(t, names), holding, [], problems, self.n_workers
+        ):
+            for name, column in own.items():
+                found[name].append(column)
         known = [column for table in tables for column in table.columns]
         for name, columns in found.items():
             with problems.collect():
@@ -106,6 +98,20 @@ class Sheets:
                     )
         problems.raise_any()
         return {name: columns[0] for name, columns in found.items()}
+
+    def _columns(self, table: Table, names: Sequence[str]) -> dict[str, Column]:
+        spellings = {name: own for name in names if (own := table.find(name))}
+        ids = table.find(*self._id_names) or self._first_column(table, list(spellings.values()))
+        rows = table.read([ids, *spellings.values()], n_workers=self.n_workers)
+        people = self._match(table, as_text(rows[ids]))
+        if (people < 0).any():
+            rows, people = rows[people >= 0], people[people >= 0]
+        real = {name.casefold() for name in self.real_negatives}
+        coding = people, len(self.samples), self.missing_values
+        return {
+            name: Column(table, rows[own], *coding, name.casefold() in real)
+            for name, own in spellings.items()
+        }
 
     def _first_column(self, table: Table, used: list[str]) -> str:
         if self.id_column or table.columns[0] in used:

@@ -76,9 +76,10 @@ class NullModel:
 def independent_columns(covariates: np.ndarray) -> list[int]:
     """The columns, in order, that add something to the intercept and to those before them."""
     varying = np.flatnonzero(covariates.max(axis=0) > covariates.min(axis=0))
-    standard = covariates[:, varying] - covariates[:, varying].mean(axis=0)
-    standard /= np.linalg.norm(standard, axis=0)
-    return varying[_adding_variance(standard.T @ standard)].tolist()
+    centred = covariates - covariates.mean(axis=0)
+    products = (centred.T @ centred)[np.ix_(varying, varying)]
+    lengths = np.sqrt(products.diagonal())
+    return varying[_adding_variance(products / np.outer(lengths, lengths))].tolist()
 
 
 def _adding_variance(unexplained: np.ndarray) -> list[int]:
@@ -94,8 +95,9 @@ def _adding_variance(unexplained: np.ndarray) -> list[int]:
 
 def orthonormal_basis(covariates: np.ndarray, included: np.ndarray) -> np.ndarray:
     """A basis of the intercept and the covariates, which must have full rank, among `included`."""
-    centred = np.where(included[:, None], covariates - covariates[included].mean(axis=0), 0.0)
-    basis = np.column_stack([included, centred])
+    basis = np.column_stack([np.ones(len(included)), covariates])
+    basis[:, 1:] -= covariates.mean(axis=0, where=included[:, None])
+    basis[~included] = 0
     basis /= np.sqrt(np.einsum("ij,ij->j", basis, basis))
     # The columns need only be near to orthonormal, since each trait whitens them again.
     return np.ascontiguousarray(basis @ np.linalg.inv(np.linalg.cholesky(basis.T @ basis)).T)
