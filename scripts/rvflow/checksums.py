@@ -1,8 +1,9 @@
 """A job records its outputs' checksums, and the jobs that read them check those first."""
 
 import json
-import zlib
 from pathlib import Path
+
+from isal import isal_zlib
 
 from rvflow.errors import InputError
 from rvflow.files import read_json, write_json
@@ -20,7 +21,7 @@ def _crc(path: Path) -> int:
     crc = 0
     with path.open("rb") as file:
         while chunk := file.read(1 << 20):
-            crc = zlib.crc32(chunk, crc)
+            crc = isal_zlib.crc32(chunk, crc)
     return crc
 
 

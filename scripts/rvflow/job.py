@@ -29,6 +29,9 @@ KILLED = (
 # Python's usual rate takes a fifth of a short job's time, and of a dry run's.
 USUAL_COLLECTION = gc.get_threshold()
 gc.set_threshold(200_000)
+# glibc hands freed memory back to the system, until it has seen a block this large freed. Fetching it
+# again for every array takes up to a quarter of a job's time.
+LARGEST_KEPT_BLOCK = 32_000_000
 
 
 def optional_path(given: Any) -> Path | None:
@@ -42,6 +45,7 @@ def running(script_globals: dict[str, Any]) -> Iterator[Any]:
     job = script_globals["snakemake"]
     gc.freeze()
     gc.set_threshold(*USUAL_COLLECTION)
+    bytes(LARGEST_KEPT_BLOCK)
     _start_log(job)
     outputs = [Path(path) for path in job.output]
 

@@ -75,7 +75,8 @@ def split_by_group(design: Design, groups: np.ndarray) -> Iterator[tuple[np.ndar
     """For group 0, 1 and so on: its columns' numbers, and those columns."""
     assert design.apart is None
     people, of_entry = np.repeat(design.samples, np.diff(design.offsets)), groups[design.columns]
-    order = np.argsort(of_entry, kind="stable")
+    # NumPy sorts numbers of 16 bits or fewer in linear time.
+    order = np.argsort(of_entry.astype(np.min_scalar_type(-len(groups) - 1)), kind="stable")
     edges = of_entry[order].searchsorted(np.arange(groups.max(initial=-1) + 2))
     for group, span in enumerate(pairwise(edges)):
         own, members = order[slice(*span)], np.flatnonzero(groups == group)
