@@ -11,10 +11,11 @@ rule write_tables:
         "logs/{set}/write_tables.log",
     conda:
         "../envs/stats.yaml"
+    threads: workers(lambda mb: mb.outcomes / 4, most=4)
     resources:
         mem_mb=memory(
             lambda mb: 400
-            + 50 * mb.largest("outcomes")
+            + 60 * mb.largest("outcomes") * mb.threads
             + mb.outcomes
             + 1000 * n_methods(mb) * million_pairs(mb)
         ),

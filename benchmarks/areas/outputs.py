@@ -117,11 +117,12 @@ def made_up(folder: Path, n_genes: int, n_traits: int, methods: list[str], n_hit
     files = write_results(folder, n_genes, traits, methods, n_hits)
     save_frame(folder / "genes.parquet", "gene table", genes)
 
-    def tables() -> None:
-        results = gene_results(combine_files(files["outcomes"], 5), genes, traits, methods, 0.05)
+    def tables(n_workers: int = 1) -> None:
+        combined = combine_files(files["outcomes"], 5, n_workers)
+        results = gene_results(combined, genes, traits, methods, 0.05)
         paths = (folder / name for name in ("genes.parquet", "tests.tsv.gz", "inflation.tsv"))
-        write_tests(files["outcomes"], *paths, 5)
-        write_gene_results(results, folder / "genes.tsv", folder / "exact.parquet")
+        write_tests(files["outcomes"], *paths, 5, n_workers)
+        write_gene_results(results, folder / "genes.tsv", folder / "exact.parquet", n_workers)
 
     def report(n_workers: int = 1) -> None:
         write_report("biobank", files, folder / "report.html", folder / "figures", n_workers)

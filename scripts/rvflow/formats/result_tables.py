@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -38,15 +39,26 @@ def write_table(path: Path, table: pd.DataFrame, for_reading_back: bool = False)
 def write_in_pieces(
     path: Path, pieces: Iterable[pd.DataFrame], for_reading_back: bool = False
 ) -> None:
+    first = next(rest := iter(pieces))
+    lines = (own for table in chain([first], rest) for own in as_lines(table, for_reading_back))
+    write_lines(path, first.columns, lines, for_reading_back)
+
+
+def as_lines(table: pd.DataFrame, for_reading_back: bool = False) -> Iterator[bytes]:
+    """The rows for `write_lines`, many at a time."""
+    table = table if for_reading_back else _guarded(table)
+    for start in range(0, len(table), ROWS_PER_WRITE):
+        yield _lines(table.iloc[start : start + ROWS_PER_WRITE])
+
+
+def write_lines(
+    path: Path, columns: Iterable[Any], lines: Iterable[bytes], for_reading_back: bool = False
+) -> None:
+    header = as_lines(pd.DataFrame([list(map(str, columns))]), for_reading_back)
     with atomic(path) as draft:
         is_packed = path.suffix == ".gz"
         with igzip.IGzipFile(draft, "wb", 2, mtime=0) if is_packed else draft.open("wb") as file:
-            for number, table in enumerate(pieces):
-                table = table if for_reading_back else _guarded(table)
-                if number == 0:
-                    file.write(_lines(pd.DataFrame([table.columns.astype("str")])))
-                for start in range(0, len(table), ROWS_PER_WRITE):
-                    file.write(_lines(table.iloc[start : start + ROWS_PER_WRITE]))
+            file.writelines(chain(header, lines))
 
 
 def _lines(table: pd.DataFrame) -> bytes:
@@ -75,7 +87,12 @@ def _cells(values: pd.Series) -> pa.Array:
 
 def _guarded(table: pd.DataFrame) -> pd.DataFrame:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    return _with_texts(table, lambda text: text.mask(text.str.match(FORMULA), "'" + text))
+
+    def guard(text: pd.Series) -> pd.Series:
+        is_formula = text.str.match(FORMULA)
+        return text.mask(is_formula, "'" + text) if is_formula.any() else text
+
+    return _with_texts(table, guard)
 
 
 def read_table(path: Path, texts: Iterable[str] = (), **options: Any) -> pd.DataFrame:

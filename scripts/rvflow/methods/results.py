@@ -5,13 +5,21 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri_exp
 
-from rvflow.formats.result_tables import format_p, write_in_pieces, write_table
+from rvflow.formats.result_tables import (
+    ROWS_PER_WRITE,
+    as_lines,
+    format_p,
+    write_lines,
+    write_table,
+)
 from rvflow.methods.outcomes import COUNTS, FOLLOW_UP, load_outcomes
+from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.stats.tails import LOG_2, chi2_of_log_tail
 from rvflow.store.frames import load_frame, save_frame
@@ -102,11 +110,13 @@ def gene_results(
     return results.assign(note=results["note"].astype("str").fillna(fallback))
 
 
-def combine_files(outcome_paths: Sequence[Path], min_carriers: int = 1) -> pd.DataFrame:
-    return pd.concat(
-        combine_tests(without_few_carriers(load_outcomes([path]), min_carriers))
-        for path in outcome_paths
-    )
+def combine_files(
+    outcome_paths: Sequence[Path], min_carriers: int = 1, n_workers: int = 1
+) -> pd.DataFrame:
+    def combined(path: Path) -> pd.DataFrame:
+        return combine_tests(without_few_carriers(load_outcomes([path]), min_carriers))
+
+    return pd.concat(in_parallel(combined, outcome_paths, n_workers))
 
 
 def lambda_gc(log_p: np.ndarray | pd.Series) -> float:
@@ -128,28 +138,43 @@ def write_tests(
     tests_tsv: Path,
     inflation_tsv: Path,
     min_carriers: int,
+    n_workers: int = 1,
 ) -> None:
     """Each file holds neighbouring genes, so the order is the same however the work was split."""
     places = load_frame(gene_table, "gene table")[["gene_id", "gene_name", "chrom", "pos"]]
     log_p = defaultdict(list)
 
-    def pieces() -> Iterator[pd.DataFrame]:
-        for path in progress(outcome_paths, "files"):
-            outcomes = without_few_carriers(load_outcomes([path]), min_carriers)
-            tests = places.merge(outcomes.dropna(subset="log_p"), on="gene_id")
-            for kind, own in tests[tests["role"] != FOLLOW_UP].groupby(KIND_OF_TEST)["log_p"]:
-                log_p[kind].append(own.to_numpy())
-            yield with_printed_p(tests)[TEST_COLUMNS]
+    def of_file(path: Path) -> tuple[list[bytes], dict[Any, np.ndarray]]:
+        outcomes = without_few_carriers(load_outcomes([path]), min_carriers)
+        tests = places.merge(outcomes.dropna(subset="log_p"), on="gene_id")
+        kinds = tests[tests["role"] != FOLLOW_UP].groupby(KIND_OF_TEST)["log_p"]
+        lines = list(as_lines(with_printed_p(tests)[TEST_COLUMNS]))
+        return lines, {kind: own.to_numpy() for kind, own in kinds}
 
-    write_in_pieces(tests_tsv, pieces())
+    def lines() -> Iterator[bytes]:
+        files = in_parallel(of_file, outcome_paths, n_workers)
+        for own_lines, by_kind in progress(files, "files", len(outcome_paths)):
+            for kind, own in by_kind.items():
+                log_p[kind].append(own)
+            yield from own_lines
+
+    write_lines(tests_tsv, TEST_COLUMNS, lines())
     whole = {kind: np.concatenate(parts) for kind, parts in sorted(log_p.items())}
     rows = [(*kind, len(values), lambda_gc(values)) for kind, values in whole.items()]
     write_table(inflation_tsv, pd.DataFrame(rows, columns=[*KIND_OF_TEST, "n_genes", "lambda_gc"]))
 
 
-def write_gene_results(results: pd.DataFrame, genes_tsv: Path, exact_copy: Path) -> None:
+def write_gene_results(
+    results: pd.DataFrame, genes_tsv: Path, exact_copy: Path, n_workers: int = 1
+) -> None:
     """`exact_copy` is for later stages, untouched by printing."""
-    write_table(genes_tsv, with_printed_p(results)[GENE_COLUMNS])
+
+    def lines_from(start: int) -> bytes:
+        own = results.iloc[start : start + ROWS_PER_WRITE]
+        return b"".join(as_lines(with_printed_p(own)[GENE_COLUMNS]))
+
+    starts = range(0, len(results), ROWS_PER_WRITE)
+    write_lines(genes_tsv, GENE_COLUMNS, in_parallel(lines_from, starts, n_workers))
     save_frame(exact_copy, "gene results", results)
     for method, own in results.groupby("method", sort=False):
         tested, found = own["log_p"].count(), own["significant"].sum()

@@ -2,10 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from scipy.special import bdtrc
 
 from rvflow.methods.outcomes import COUNTS, KIND
 from rvflow.methods.results import KEY, KIND_OF_TEST, lambda_gc, without_few_carriers
+from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.store.frames import load_frame
 
@@ -50,18 +52,24 @@ class GeneTests:
 
 
 def load_gene_tests(
-    outcomes: Iterable[Path], results: pd.DataFrame, min_carriers: int
+    outcomes: Sequence[Path], results: pd.DataFrame, min_carriers: int, n_workers: int = 1
 ) -> GeneTests:
     pairs = results.loc[results["significant"], PAIR].drop_duplicates().assign(is_hit=True)
-    pieces, of_hits = defaultdict(list), []
-    for path in progress(outcomes, "files of tests"):
+
+    def of_file(path: Path) -> tuple[pd.DataFrame, dict[Any, tuple[np.ndarray, np.ndarray]]]:
         tests = load_frame(path, KIND, COLUMNS, [("role", "==", COUNTS)])
         tests = without_few_carriers(tests, min_carriers).dropna(subset="log_p")
         tests = tests.merge(pairs, how="left", on=PAIR)
         log_p, is_hit = tests["log_p"].to_numpy(), tests.pop("is_hit").notna().to_numpy()
-        of_hits.append(tests[is_hit])
-        for kind, rows in tests.groupby(KIND_OF_TEST).indices.items():
-            pieces[kind].append((log_p[rows], is_hit[rows]))
+        kinds = tests.groupby(KIND_OF_TEST).indices
+        return tests[is_hit], {kind: (log_p[rows], is_hit[rows]) for kind, rows in kinds.items()}
+
+    pieces, of_hits = defaultdict(list), []
+    files = in_parallel(of_file, outcomes, n_workers)
+    for own_hits, by_kind in progress(files, "files of tests", len(outcomes)):
+        of_hits.append(own_hits)
+        for kind, piece in by_kind.items():
+            pieces[kind].append(piece)
     series = defaultdict(list)
     for (trait, method, mask, test), own in sorted(pieces.items()):
         log_p, is_hit = map(np.concatenate, zip(*own, strict=True))

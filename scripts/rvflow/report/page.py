@@ -30,7 +30,7 @@ def write_report(
     results = load_frame(Path(files["results"]), "gene results")
     run = Run(name, read_json(Path(files["record"])), files, results)
     tests = load_gene_tests(
-        list(map(Path, files["outcomes"])), results, run.settings["min_carriers"]
+        list(map(Path, files["outcomes"])), results, run.settings["min_carriers"], n_workers
     )
     hits, sections = Hits(run, tests.of_hits), all_sections(run)
     summary, by_trait = discovery_plot(run), genome_plots(run, tests, n_workers)
