@@ -21,7 +21,8 @@ from rvflow.settings import VariantFilter
 from rvflow.stats.design import from_columns
 from rvflow.stats.null import fit_null, orthonormal_basis
 from rvflow.store.annotations import save_annotations
-from rvflow.store.genotypes import MISSING, Store, create_store
+from rvflow.store.genotype_writer import create_store
+from rvflow.store.genotypes import MISSING, Store
 
 ROOT = Path(__file__).parents[1]
 

@@ -7,8 +7,10 @@ from scipy import sparse
 
 from cohorts import cohort, nulls_of
 from helpers import genes_on_disk, read_tsv, write_store
+from made_up_results import made_up_genes, write_results
 from regenie_cohort import adjusted
 from rvflow.formats.contigs import N_CHROMOSOMES
+from rvflow.methods import results
 from rvflow.methods.engine import load_method, method_table, run_method
 from rvflow.methods.frequencies import write_frequencies
 from rvflow.methods.outcomes import as_table, load_outcomes, save_outcomes
@@ -18,7 +20,9 @@ from rvflow.qc import merge
 from rvflow.qc.filters import Site
 from rvflow.qc.join import join_blocks
 from rvflow.store import genotypes as store_module
-from rvflow.store.genotypes import MISSING, Store, create_store
+from rvflow.store.frames import save_frame
+from rvflow.store.genotype_writer import create_store
+from rvflow.store.genotypes import MISSING, Store
 
 
 def test_alleles_counted_in_blocks_on_several_cores(tmp_path, monkeypatch):
@@ -65,7 +69,7 @@ def test_nulls_are_pooled_across_blocks(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_blocks_joined_in_regions_and_threads(tmp_path, monkeypatch, seed):
+def test_blocks_joined_in_regions_by_workers(tmp_path, monkeypatch, seed):
     for name, size in {"RECORDS_PER_REGION": 40, "WINDOW": 4, "CALLS_PER_BATCH": 100}.items():
         monkeypatch.setattr(merge, name, size)
     rng, samples = np.random.default_rng(seed), list("abcdefgh")
@@ -98,3 +102,24 @@ def test_blocks_joined_in_regions_and_threads(tmp_path, monkeypatch, seed):
     removed = read_tsv(tmp_path / "summary.tsv", index_col=0)["removed"]
     assert verdicts["no_carrier"] == removed["no_carrier"] == (~carried).sum()
     assert verdicts["hwe"] == removed["hwe"] == len(sites.groupby(["chrom", "pos"])) - len(best)
+
+
+def test_result_tables_do_not_depend_on_the_cores(tmp_path, monkeypatch):
+    monkeypatch.setattr(results, "ROWS_PER_WRITE", 70)
+    traits, methods, genes = ["a", "=b", "c"], ["deeprvat", "burden_skat"], made_up_genes(50)
+    outcomes = write_results(tmp_path, 50, traits, methods, 2)["outcomes"]
+    save_frame(tmp_path / "places.parquet", "gene table", genes)
+
+    def written(n_workers):
+        paths = [tmp_path / f"{name}{n_workers}.tsv" for name in ("tests", "inflation", "genes")]
+        combined = results.combine_files(outcomes, 5, n_workers)
+        by_gene = results.gene_results(combined, genes, traits, methods, 0.05)
+        results.write_tests(outcomes, tmp_path / "places.parquet", *paths[:2], 5, n_workers)
+        results.write_gene_results(by_gene, paths[2], tmp_path / "exact.parquet", n_workers)
+        return [path.read_text() for path in paths]
+
+    assert written(1) == written(3)
+    assert (
+        read_tsv(tmp_path / "genes3.tsv")["trait"].tolist()
+        == np.repeat(["a", "'=b", "c"], 100).tolist()
+    )

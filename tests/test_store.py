@@ -8,10 +8,10 @@ from scipy import sparse
 
 from helpers import write_store
 from rvflow.errors import InputError
-from rvflow.store import genotypes as store_module
 from rvflow.store.chunks import CHUNK, COMPRESSED, Vector, VectorWriter
 from rvflow.store.frames import load_frame, save_frame
-from rvflow.store.genotypes import MISSING, Store, create_store
+from rvflow.store.genotype_writer import MAX_SAMPLES, create_store
+from rvflow.store.genotypes import MISSING, Layers, Store
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 60), st.integers(1, 30), st.integers(1, 4))
@@ -78,7 +78,7 @@ def test_other_and_damaged_files_are_refused(tmp_path):
 
 
 def test_too_many_samples_are_refused(tmp_path):
-    too_many = range(store_module.MAX_SAMPLES + 1)
+    too_many = range(MAX_SAMPLES + 1)
     with (
         pytest.raises(InputError, match="limit is 10,000,000"),
         create_store(tmp_path / "s", too_many),
@@ -125,3 +125,65 @@ def test_a_repacked_store_gives_the_same_calls(tmp_path, packing):
             file.create_dataset(name, data=file.pop(name)[:], **packing)
     with Store(path) as store:
         assert np.array_equal(store.read(np.arange(3)).toarray(), calls.T)
+
+
+def everything_in(path):
+    with Store(path) as store:
+        calls = [own.toarray().tolist() for _, own in store.blocks()]
+        return list(store.samples), store.variants().to_dict(), calls
+
+
+def test_no_flipped_bit_changes_what_is_read(tmp_path):
+    rng = np.random.default_rng(0)
+    path = write_store(tmp_path / "store.h5", rng.integers(0, 4, (30, 20)))
+    whole, expected, n_refused = path.read_bytes(), everything_in(path), 0
+    names = [whole.index(name) for name in (b"chrom", b"n_samples", b"text")]
+    for place in [*names, *rng.choice(np.flatnonzero(list(whole)), 300)]:
+        content = bytearray(whole)
+        content[place] ^= 1 << rng.integers(8)
+        (damaged := tmp_path / f"{place}.h5").write_bytes(content)
+        try:
+            assert everything_in(damaged) == expected
+        except InputError as error:
+            n_refused += str(error).startswith(str(damaged))
+    assert n_refused > 290
+
+
+def test_a_store_in_hdf5s_older_layout_opens(tmp_path):
+    path = write_store(tmp_path / "store.h5", np.array([[0, 1, MISSING], [2, 0, 1]]))
+    with h5py.File(path) as new, h5py.File(tmp_path / "old.h5", "w", libver="earliest") as old:
+
+        def copy(name, node):
+            if isinstance(node, h5py.Dataset):
+                old.create_dataset(name, data=node[:], **COMPRESSED).attrs.update(node.attrs)
+
+        new.visititems(copy)
+        old.attrs.update(new.attrs)
+    assert everything_in(tmp_path / "old.h5") == everything_in(path)
+
+
+@pytest.mark.parametrize("n_workers", [1, 3])
+def test_workers_pack_calls_across_chunks(tmp_path, n_workers):
+    codes = np.random.default_rng(0).integers(0, 4, (60, CHUNK // 4), np.int8)
+    codes[:8] = 1  # these end exactly with a chunk
+    pieces = np.split(codes, [4, 4, 8, 9, 10, 40, 41])
+
+    def read(number):
+        return number, Layers.of(sparse.csr_array(pieces[number]))
+
+    with create_store(tmp_path / "store.h5", list(map(str, range(CHUNK // 4)))) as writer:
+        for numbers in ([0, 1, 2, 3], [], [4, 5, 6, 7]):
+            assert list(writer.append_each(read, numbers, n_workers)) == numbers
+    with Store(tmp_path / "store.h5") as store:
+        assert np.array_equal(store.read(np.arange(60)).toarray(), codes)
+
+
+def test_no_worker_waits_for_calls_that_could_not_be_read(tmp_path):
+    def read(number):
+        if number == 2:
+            raise InputError("damaged")
+        return number, Layers.of(sparse.csr_array(np.ones((1, 1), np.int8)))
+
+    with pytest.raises(InputError, match="damaged"), create_store(tmp_path / "s", ["a"]) as writer:
+        list(writer.append_each(read, range(200), 3))
+    assert not list(tmp_path.iterdir())

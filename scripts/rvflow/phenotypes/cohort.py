@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError, Problems, listing
-from rvflow.files import atomic, reading
+from rvflow.files import atomic
 from rvflow.formats.contigs import N_CHROMOSOMES, chromosome_number
 from rvflow.formats.result_tables import write_table
 from rvflow.phenotypes.each import each
@@ -26,7 +26,7 @@ from rvflow.stats.null import (
 )
 from rvflow.stats.ranks import rank_normalize
 from rvflow.store.records import load_record, save_record
-from rvflow.store.versions import open_hdf5
+from rvflow.store.versions import CHECKSUMMED, open_hdf5, reading_hdf5
 
 log = logging.getLogger(__name__)
 FEW_CASES = 100
@@ -116,7 +116,7 @@ class AdjustedCohort(Cohort):
 
     def offsets(self, trait: str, rows: int | slice = slice(None)) -> np.ndarray:
         """A row for each autosome that is left out, and one for none; in the trait's units."""
-        with open_hdf5(self.path, KIND) as file, reading(self.path):
+        with open_hdf5(self.path, KIND) as file, reading_hdf5(self.path):
             return file[OFFSETS][self.traits.index(trait), rows].astype(float)
 
     def null_models(
@@ -148,7 +148,7 @@ def save_cohort(
     with atomic(path) as draft:
         save_record(draft, KIND, cohort)
         if offsets is not None:
-            with h5py.File(draft, "a") as file:
+            with h5py.File(draft, "a", libver=CHECKSUMMED) as file:
                 shape, chunks = (
                     (len(cohort.traits), N_CHROMOSOMES, len(samples)),
                     (1, 1, len(samples)),

@@ -20,7 +20,8 @@ from rvflow.qc.filters import BEFORE_SAMPLE_FILTER, PASS, Site, filter_record
 from rvflow.qc.merge import ROW_COST
 from rvflow.qc.withdrawal import remaining_samples
 from rvflow.settings import QcSettings
-from rvflow.store.genotypes import create_store, stack_calls
+from rvflow.store.genotype_writer import create_store
+from rvflow.store.genotypes import stack_calls
 
 log = logging.getLogger(__name__)
 CALLS_PER_WRITE = 500_000

@@ -13,7 +13,7 @@ from rvflow.errors import InputError
 from rvflow.formats import deeprvat
 from rvflow.qc.transpose import count_by, pack_calls, regroup_by
 from rvflow.qc.withdrawal import remaining_samples
-from rvflow.store.genotypes import create_store
+from rvflow.store.genotype_writer import create_store
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,8 @@ from rvflow.qc.filters import PASS
 from rvflow.qc.merge import Batch, Blocks, batches
 from rvflow.qc.summary import distributions, summarize, tally
 from rvflow.store.frames import saving_frames
-from rvflow.store.genotypes import Layers, create_store
+from rvflow.store.genotype_writer import create_store
+from rvflow.store.genotypes import Layers
 
 log = logging.getLogger(__name__)
 

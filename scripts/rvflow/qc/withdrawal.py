@@ -13,7 +13,8 @@ from rvflow.errors import InputError
 from rvflow.files import atomic
 from rvflow.formats.id_lists import read_id_list
 from rvflow.progress import progress
-from rvflow.store.genotypes import Store, create_store
+from rvflow.store.genotype_writer import create_store
+from rvflow.store.genotypes import Store
 
 log = logging.getLogger(__name__)
 # Everything that rvflow writes about individuals, under a `per_person` folder.

@@ -51,7 +51,8 @@ from rvflow.simulate.population import Population
 from rvflow.simulate.scenario import Scenario
 from rvflow.simulate.traits import Traits
 from rvflow.store.annotations import load_annotations
-from rvflow.store.genotypes import Store, create_store
+from rvflow.store.genotype_writer import create_store
+from rvflow.store.genotypes import Store
 
 GENES_PER_CHROMOSOME, MOST_CHROMOSOMES = 30, 22
 LEAST_LOAD = 5  # a real gene can be causal if its carriers add up to this many fully impaired

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rvflow.files import reading
-from rvflow.store.versions import create_hdf5, open_hdf5
+from rvflow.store.versions import create_hdf5, open_hdf5, reading_hdf5
 
 KIND = "condition dosages"
 
@@ -24,5 +23,5 @@ def save_dosages(
 
 def load_dosages(path: Path, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Who is genotyped, and samples x variants, with NaN for a missing call."""
-    with open_hdf5(path, KIND) as file, reading(path):
+    with open_hdf5(path, KIND) as file, reading_hdf5(path):
         return file["has_person"][()], np.array([file["variants"][n][()] for n in names]).T

@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 import h5py
 import numpy as np
 
-from rvflow.files import reading
-from rvflow.store.versions import create_hdf5, open_hdf5
+from rvflow.store.versions import create_hdf5, open_hdf5, reading_hdf5
 
 Record = TypeVar("Record")
 
@@ -21,7 +20,7 @@ def save_record(path: Path, kind: str, record: Any) -> None:
 
 
 def load_record(path: Path, kind: str, record_type: type[Record]) -> Record:
-    with open_hdf5(path, kind) as file, reading(path):
+    with open_hdf5(path, kind) as file, reading_hdf5(path):
         return _read(file, record_type)
 
 

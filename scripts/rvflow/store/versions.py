@@ -11,6 +11,8 @@ from rvflow import __version__
 from rvflow.errors import InputError
 from rvflow.files import atomic, reading
 
+# In HDF5's older layout, a flipped bit in a column's name or type changes what is read, unnoticed.
+CHECKSUMMED = "v110", "v110"
 FORMAT_VERSIONS = {
     "genotype store": 1,
     "variant QC table": 1,
@@ -51,8 +53,8 @@ def stamp(kind: str) -> dict[str, str]:
 def check_stamp(path: Path, found: Mapping[str, Any], kind: str) -> None:
     if found.get("rvflow_format") != kind:
         raise InputError(f"{path} is not an rvflow {kind}. Check the path.")
-    version = int(found["rvflow_format_version"])
-    if version != FORMAT_VERSIONS[kind]:
+    version = found["rvflow_format_version"]
+    if version != str(FORMAT_VERSIONS[kind]):
         raise InputError(
             f"{path} is a {kind} of format version {version}, written by rvflow "
             f"{found['rvflow_version']}. rvflow {__version__} reads version "
@@ -62,14 +64,24 @@ def check_stamp(path: Path, found: Mapping[str, Any], kind: str) -> None:
 
 @contextmanager
 def create_hdf5(path: Path, kind: str) -> Iterator[h5py.File]:
-    with atomic(path) as draft, h5py.File(draft, "w") as file:
+    with atomic(path) as draft, h5py.File(draft, "w", libver=CHECKSUMMED) as file:
         file.attrs.update(stamp(kind))
         yield file
 
 
 def open_hdf5(path: Path, kind: str) -> h5py.File:
     # Finished files never change, and many cluster file systems cannot lock.
-    with reading(path):
+    with reading_hdf5(path):
         file = h5py.File(path, "r", locking=False)
-    check_stamp(path, file.attrs, kind)
+        check_stamp(path, dict(file.attrs), kind)
     return file
+
+
+@contextmanager
+def reading_hdf5(path: Path) -> Iterator[None]:
+    """h5py has errors of its own for damage to a file's structure."""
+    with reading(path):
+        try:
+            yield
+        except (KeyError, RuntimeError) as error:
+            raise OSError(*error.args) from None

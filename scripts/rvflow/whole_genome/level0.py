@@ -16,12 +16,11 @@ from scipy.linalg import cho_factor, cho_solve, get_blas_funcs
 from scipy.special import chdtrc
 
 from rvflow.compiled import compiled
-from rvflow.files import reading
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.progress import progress
 from rvflow.settings import RidgeSettings
 from rvflow.stats.null import whitener_of
-from rvflow.store.versions import create_hdf5, open_hdf5
+from rvflow.store.versions import create_hdf5, open_hdf5, reading_hdf5
 from rvflow.whole_genome.snps import Panel
 
 KIND = "block predictions"
@@ -105,13 +104,13 @@ def predict_blocks(
 
 
 def load_people(path: Path) -> np.ndarray:
-    with open_hdf5(path, KIND) as file, reading(path):
+    with open_hdf5(path, KIND) as file, reading_hdf5(path):
         return file["people"][()]
 
 
 def load_chromosomes(path: Path) -> np.ndarray:
     """Each block's."""
-    with open_hdf5(path, KIND) as file, reading(path):
+    with open_hdf5(path, KIND) as file, reading_hdf5(path):
         return file["chromosomes"][()]
 
 
@@ -121,7 +120,7 @@ def load_predictions(paths: Sequence[Path], trait: int, n: int) -> tuple[np.ndar
     chromosomes, n_rows = np.concatenate(by_file), len(HERITABILITIES)
     steps, units = np.empty((len(chromosomes), n_rows, n), np.int16), list[np.ndarray]()
     for path, own in zip(paths, by_file, strict=True):
-        with open_hdf5(path, KIND) as file, reading(path):
+        with open_hdf5(path, KIND) as file, reading_hdf5(path):
             for number in range(len(own)):
                 steps[len(units)] = file[f"steps/{number}"][trait]
                 units.append(file[f"units/{number}"][trait])

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import Problems, listing
-from rvflow.files import atomic, reading
+from rvflow.files import atomic
 from rvflow.formats.id_lists import check_no_spaces
 from rvflow.formats.loco import write_loco
 from rvflow.formats.prediction_lists import LIST_NAME, loco_name, write_prediction_list
 from rvflow.formats.result_tables import write_table
 from rvflow.phenotypes.cohort import AdjustedCohort, Cohort, fitted_arrays, load_cohort, save_cohort
 from rvflow.stats.null import NullModel, UnfittableError, fit_null, with_offset
-from rvflow.store.versions import create_hdf5, open_hdf5
+from rvflow.store.versions import create_hdf5, open_hdf5, reading_hdf5
 
 KIND = "whole-genome predictions"
 LEFT_OUT = "without a whole-genome prediction"
@@ -41,7 +41,7 @@ def stored_predictions(paths: Sequence[Path]) -> Predictions:
             path_of |= dict.fromkeys(map(int, file), path)
 
     def load(trait: int) -> np.ndarray:
-        with open_hdf5(path_of[trait], KIND) as file, reading(path_of[trait]):
+        with open_hdf5(path_of[trait], KIND) as file, reading_hdf5(path_of[trait]):
             return file[str(trait)][()]
 
     return load

@@ -1,0 +1,134 @@
+"""Writing a genotype store."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import h5py
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from rvflow.errors import InputError
+from rvflow.parallel import RunningTotals, in_parallel
+from rvflow.store.chunks import Stretch, VectorWriter
+from rvflow.store.genotypes import COUNTS, KIND, LAYERS, Layers, row_sums, to_words
+from rvflow.store.versions import create_hdf5
+
+MAX_SAMPLES = 10_000_000
+TEXT_ROWS = 100_000
+Item = TypeVar("Item")
+Remark = TypeVar("Remark")
+
+
+class _Packed(NamedTuple):
+    words: Stretch
+    ends: np.ndarray
+    counts: np.ndarray
+
+
+def _packed(layers: Layers, starts: Sequence[int]) -> list[_Packed]:
+    """Each layer as the file takes it, after `starts` calls."""
+    counts = row_sums(layers.alt.data, layers.alt.indptr), np.diff(layers.missing.indptr)
+    return [
+        _Packed(Stretch.of(to_words(calls), start), calls.indptr[1:] + np.int64(start), own)
+        for calls, start, own in zip(layers, starts, counts, strict=True)
+    ]
+
+
+class StoreWriter:
+    """Takes calls a block at a time, then the table that describes their variants."""
+
+    def __init__(self, file: h5py.File, samples: Sequence[str]) -> None:
+        self._file = file
+        self._vectors: dict[str, VectorWriter] = {}
+        self._n_described = 0
+        file.attrs["n_samples"] = len(samples)
+        self._extend_column("samples", pd.Series(samples, dtype="str"))
+        for layer, count in zip(LAYERS, COUNTS, strict=True):
+            self._extend(f"{layer}/calls", np.empty(0, np.uint32))
+            self._extend(f"{layer}/offsets", np.zeros(1, np.int64))
+            self._extend(f"variants/{count}", np.empty(0, np.int32))
+
+    def append(self, calls: sparse.csr_array | Layers) -> None:
+        layers = calls if isinstance(calls, Layers) else Layers.of(calls)
+        self._add(_packed(layers, self._n_calls()))
+
+    def append_each(
+        self,
+        read: Callable[[Item], tuple[Remark, Layers]],
+        items: Sequence[Item],
+        n_workers: int = 1,
+    ) -> Iterator[Remark]:
+        """Forked workers read and pack the items' calls. Yields the rest of what `read` gives."""
+        places = RunningTotals(self._n_calls())
+
+        def packed(number: int) -> tuple[Remark, list[_Packed]]:
+            sizes = [0] * len(LAYERS)
+            try:
+                remark, layers = read(items[number])
+                sizes = [own.nnz for own in layers]
+            finally:
+                starts = places.add(number, sizes)
+            return remark, _packed(layers, starts)
+
+        for remark, layers in in_parallel(packed, range(len(items)), n_workers):
+            self._add(layers)
+            yield remark
+
+    def append_carried(self, calls: sparse.csr_array) -> np.ndarray:
+        """Append only the variants that someone carries, and say which those are."""
+        carried, layers = Layers.of(calls).carried()
+        self.append(layers)
+        return carried
+
+    def describe(self, variants: pd.DataFrame, **counts: int) -> None:
+        """The variants appended since it was last called."""
+        self._file.attrs.update(counts)
+        self._n_described += len(variants)
+        if self._n_described != self._vectors["variants/alt_count"].size:
+            raise ValueError("The variant table needs one row per appended variant")
+        for name, values in variants.items():
+            self._extend_column(f"variants/{name}", values)
+
+    def finish(self) -> None:
+        for vector in self._vectors.values():
+            vector.finish()
+
+    def _n_calls(self) -> list[int]:
+        return [self._vectors[f"{layer}/calls"].size for layer in LAYERS]
+
+    def _add(self, layers: list[_Packed]) -> None:
+        for layer, count, own in zip(LAYERS, COUNTS, layers, strict=True):
+            self._extend(f"{layer}/offsets", own.ends)
+            self._vectors[f"{layer}/calls"].add(own.words)
+            self._extend(f"variants/{count}", own.counts)
+
+    def _extend(self, name: str, values: np.ndarray) -> None:
+        if name not in self._vectors:
+            self._vectors[name] = VectorWriter(self._file, name, values.dtype)
+        self._vectors[name].extend(values)
+
+    def _extend_column(self, name: str, values: pd.Series) -> None:
+        if pd.api.types.is_numeric_dtype(values):
+            self._extend(name, values.to_numpy())
+            return
+        # HDF5 does not compress variable-length strings, which would outweigh the calls.
+        for start in range(0, len(values) + 1, TEXT_ROWS):
+            text = "\n".join([*values.iloc[start : start + TEXT_ROWS].tolist(), ""])
+            self._extend(name, np.frombuffer(text.encode(), np.uint8))
+        self._file[name].attrs["text"] = True
+
+
+@contextmanager
+def create_store(path: Path, samples: Sequence[str]) -> Iterator[StoreWriter]:
+    if len(samples) > MAX_SAMPLES:
+        raise InputError(
+            f"The genotypes hold {len(samples):,} samples, and the limit is {MAX_SAMPLES:,}. "
+            "Split the cohort."
+        )
+    with create_hdf5(path, KIND) as file:
+        writer = StoreWriter(file, samples)
+        yield writer
+        writer.finish()
