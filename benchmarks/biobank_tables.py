@@ -10,7 +10,7 @@ import pyarrow.csv as arrow_csv
 import yaml
 
 from rvflow.simulate.genotypes import allele_counts, draw_calls
-from rvflow.store.genotypes import create_store
+from rvflow.store.genotype_writer import create_store
 
 PCS = [f"PC{n}" for n in range(1, 21)]
 COVARIATES = ["age", "sex", "height", "weight", *PCS]

@@ -15,7 +15,7 @@ from isal import isal_zlib
 from scipy import sparse
 
 from rvflow.annotate.transcript import STANDARD_CODE
-from rvflow.store.genotypes import create_store
+from rvflow.store.genotype_writer import create_store
 
 EXON, FLANK = 150, 50
 VARIANTS_PER_EXON = 36  # ten exons give the benchmark cohort's gene

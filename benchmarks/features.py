@@ -14,7 +14,7 @@ import importlib
 import tempfile
 from pathlib import Path
 
-# Each module has the generators `interfaces(folder)` and `cores(folder)`.
+# Each module has the generators `interfaces(folder)` and `cores(folder, times)`.
 AREAS = ["genotypes", "annotations", "phenotypes", "gene_tests", "models", "outputs"]
 HEADERS = {
     "interfaces": ["Feature", "Input", "Python", "Workflow", "Command line", "Peak GB"],
@@ -26,13 +26,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("table", choices=HEADERS)
     parser.add_argument("--only", nargs="+", choices=AREAS, default=AREAS)
+    parser.add_argument(
+        "--times", type=int, default=1, help="how much larger the inputs of `cores` are"
+    )
     given = parser.parse_args()
     header = HEADERS[given.table]
     print(f"| {' | '.join(header)} |\n|---|---|" + "--:|" * (len(header) - 2), flush=True)
     for area in given.only:
         rows = getattr(importlib.import_module(f"areas.{area}"), given.table)
         with tempfile.TemporaryDirectory() as scratch:
-            for name, size, *figures in rows(Path(scratch)):
+            for name, size, *figures in rows(
+                Path(scratch), *[given.times] * (given.table == "cores")
+            ):
                 if given.table == "cores":
                     figures.append(figures[0] / figures[1])
                 cells = (

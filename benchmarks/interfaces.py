@@ -12,6 +12,7 @@ import yaml
 
 from measure import RVFLOW, cpu_seconds, run_program
 
+MOST_PAIRS, SECONDS_OF_REPEATS = 3, 40
 USAGE = re.compile(
     r"(?P<rule>\w+) used (?P<seconds>[\d.]+) CPU seconds and (?P<peak_mb>\d+) MB\. "
     r"It asked for (?P<asked_minutes>\d+) minutes and (?P<asked_mb>\d+) MB"
@@ -116,5 +117,12 @@ def with_second_core(
 
     wall(2)
     planning = wall(1, "--dry-run", "--forcerun", *rules)
-    one, two = (wall(n, "--forcerun", *rules) - planning for n in (1, 2))
-    return SecondCore(step, given, one, two)
+    return quickest(step, given, lambda n: wall(n, "--forcerun", *rules) - planning)
+
+
+def quickest(step: str, given: str, seconds_with: Callable[[int], float]) -> SecondCore:
+    """Other users of the machine only ever add time, so the best run with each number of cores counts."""
+    pairs: list[tuple[float, float]] = []
+    while not pairs or (len(pairs) < MOST_PAIRS and sum(map(sum, pairs)) < SECONDS_OF_REPEATS):
+        pairs.append((seconds_with(1), seconds_with(2)))
+    return SecondCore(step, given, *map(min, zip(*pairs, strict=True)))

@@ -133,12 +133,12 @@ def shared(step: str, exome: Exome, rule: str, **source: object) -> SecondCore:
     return with_second_core(step, size_of(exome), config, [rule], True, lambda: forget(exome))
 
 
-def cores(folder: Path) -> Iterator[SecondCore]:
-    exome = exome_of(folder, 840)
+def cores(folder: Path, times: int) -> Iterator[SecondCore]:
+    exome = exome_of(folder, 840 * times)
     yield shared(FILES["vep_output"], exome, "look_up_scores", vep_output=exome.vep_output())
     for key, shape in {
-        "spliceai_network": (2, 4),
-        "deepsea": (7, 10),
+        "spliceai_network": (2 * times, 4),
+        "deepsea": (7 * times, 10),
     }.items():
         exome = exome_of(folder, *shape)
         yield shared(NETWORKS[key], exome, "run_network", **{key: network_settings(exome, key)})

@@ -21,7 +21,8 @@ from rvflow.methods.results import load_hits
 from rvflow.methods.score_tests import score_table
 from rvflow.methods.slrt import finish_blocks
 from rvflow.phenotypes.cohort import load_cohort
-from rvflow.store.genotypes import MISSING, Store, create_store
+from rvflow.store.genotype_writer import create_store
+from rvflow.store.genotypes import MISSING, Store
 from rvflow.store.scores import load_scores
 
 NAMES = {"burden_skat": "Burden/SKAT", "staar": "STAAR, 3 annotations", "monti": "Monti et al."}
@@ -155,18 +156,24 @@ def interfaces(folder: Path) -> Iterator[Timing]:
     yield _method("burden_skat", "50,000 x 10 x 9, 90% common", config)
 
 
-def cores(folder: Path) -> Iterator[SecondCore]:
-    options = LARGE | {"genes": 150, "quantitative_traits": 28, "case_shares": (0.05, 0.2)}
-    config, given = _cohort(folder / "cohort", options | WITH_CONDITIONS), "300,000 x 150 x 30"
-    change_set(config, methods=["burden_skat"])
-    for step, rule in (
-        ("Burden/SKAT", "test_genes"),
-        ("Variants of hits", "follow_up_hits"),
-        ("Conditional tests", "test_conditionally"),
-    ):
-        yield with_second_core(step, given, config, [rule], threads=True)
-    sizes = {"samples": 30_000, "common_snps": 40_000, "genes": 60}
-    config = simulate(folder / "related", "related", seed=72, **sizes)
-    yield with_second_core(
-        "Whole-genome level 0", "30,000 x 40,000 SNPs", config, ["predict_blocks"]
+def cores(folder: Path, times: int) -> Iterator[SecondCore]:
+    sizes = {"genes": 150 * times, "causal_genes": 8 * times, "quantitative_traits": 28}
+    config = _cohort(
+        folder / "cohort", LARGE | sizes | {"case_shares": (0.05, 0.2)} | WITH_CONDITIONS
     )
+    given = f"300,000 x {sizes['genes']} x 30"
+    for step, method, rule in (
+        ("Burden/SKAT", "burden_skat", "test_genes"),
+        ("Variants of hits", "burden_skat", "follow_up_hits"),
+        ("Conditional tests", "burden_skat", "test_conditionally"),
+        ("The omnibus", "omnibus", "test_scores"),
+        ("Drivers of hits", "omnibus", "find_drivers"),
+    ):
+        change_set(config, methods=[method])
+        yield with_second_core(step, given, config, [rule], threads=True)
+    n_snps = 40_000 * times
+    config = simulate(
+        folder / "related", "related", seed=72, samples=30_000, common_snps=n_snps, genes=60
+    )
+    given = f"30,000 x {n_snps:,} SNPs"
+    yield with_second_core("Whole-genome level 0", given, config, ["predict_blocks"])

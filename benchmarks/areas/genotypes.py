@@ -152,11 +152,11 @@ def interfaces(folder: Path) -> Iterator[Timing]:
     yield from _awkward(folder)
 
 
-def cores(folder: Path) -> Iterator[SecondCore]:
-    shape = Shape(60_000, 1800)
+def cores(folder: Path, times: int) -> Iterator[SecondCore]:
+    shape = Shape(60_000, 1800 * times)
     config = write_cohort(folder / "vcf", "vcf", shape)
     yield with_second_core("QC of one VCF file", _size(shape), config, ["filter_block"], True)
-    shape = Shape(500_000, 2000, common=0.9)
+    shape = Shape(500_000, 2000 * times, common=0.9)
     config, given = write_cohort(folder / "pgen", "pgen", shape), f"{_size(shape)}, 90% common"
     for step, rule in (
         ("QC of one PGEN file", "filter_block"),

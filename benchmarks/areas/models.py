@@ -131,8 +131,8 @@ def interfaces(folder: Path) -> Iterator[Timing]:
         yield timed(FEATURES[rule], given, config, [rule], _in_python(config, rule))
 
 
-def cores(folder: Path) -> Iterator[SecondCore]:
-    sizes = {"samples": 160_000, "genes": 4000, "variants_per_gene": 30, "covariates": 4}
+def cores(folder: Path, times: int) -> Iterator[SecondCore]:
+    sizes = {"samples": 160_000 * times, "genes": 4000, "variants_per_gene": 30, "covariates": 4}
     traits = {"quantitative_traits": 3, "case_shares": (0.1,), "causal_genes": 10}
     config = _with_prediction(_cohort(folder / "wide", {}, seed=65, **sizes, **traits), 24_000)
     config.write_text(config.read_text() + "gene_blocks: 4\n")
@@ -142,4 +142,5 @@ def cores(folder: Path) -> Iterator[SecondCore]:
         ("export_bgen", "4,000 genes", True),
         ("score_polygenic", "24,000 SNPs x 4 scores", True),
     ]:
-        yield with_second_core(FEATURES[rule], f"160,000 x {work}", config, [rule], threads)
+        given = f"{sizes['samples']:,} x {work}"
+        yield with_second_core(FEATURES[rule], given, config, [rule], threads)

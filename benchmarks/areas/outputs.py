@@ -1,9 +1,11 @@
 """What comes before and after the analysis: planning, checks, tables, the report and the API."""
 
+import gc
 import sys
-import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ import yaml
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 
 from exome import BASES, VCF_COLUMNS, Exome, write_bgzf
-from interfaces import SecondCore, Timing, change_set, run_until, simulate, timed
+from interfaces import SecondCore, Timing, change_set, quickest, run_until, simulate, timed
 from made_up_results import made_up_genes, write_results
 from measure import RVFLOW, cpu_seconds, run_program
 from rvflow import api
@@ -153,12 +155,11 @@ def interfaces(folder: Path) -> Iterator[Timing]:
     yield from api_calls(large, "100,000 people, 19,000 genes, 1 trait")
 
 
-def cores(folder: Path) -> Iterator[SecondCore]:
+def cores(folder: Path, times: int) -> Iterator[SecondCore]:
     """The library's wall time, since drawn p-values have no workflow."""
-    _, report = made_up(folder, 5000, 100, ["deeprvat", "burden_skat"], 10)
-    seconds = []
-    for n_workers in (1, 2):
-        started = time.perf_counter()
-        report(n_workers)
-        seconds.append(time.perf_counter() - started)
-    yield SecondCore("Report", "5,000 genes x 100 traits, 2 methods", *seconds)
+    writers = made_up(folder, 5000, 100 * times, ["deeprvat", "burden_skat"], 10)
+    given = f"5,000 genes x {100 * times} traits, 2 methods"
+    for step, write in zip(("Result tables", "Report"), writers, strict=True):
+        yield quickest(
+            step, given, lambda n, write=write: timeit(partial(write, n), gc.enable, number=1)
+        )

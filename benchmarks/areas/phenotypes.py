@@ -94,12 +94,11 @@ def interfaces(folder: Path) -> Iterator[Timing]:
     yield _row("Pruning by six ancestries", "500,000 x 1,000,000 sites", config, "count_alleles")
 
 
-def cores(folder: Path) -> Iterator[SecondCore]:
-    biobank = Biobank(folder / "large", PEOPLE, 3_000_000)
-    config, given = (
-        biobank.config("plain", *biobank.traits(50, every=1)),
-        "500,000 x 50 binary traits",
-    )
+def cores(folder: Path, times: int) -> Iterator[SecondCore]:
+    n_traits, n_sites = 50 * times, 3_000_000 * times
+    biobank = Biobank(folder / "large", PEOPLE, n_sites)
+    config = biobank.config("plain", *biobank.traits(n_traits, every=1))
+    given = f"500,000 x {n_traits} binary traits"
     yield with_second_core("Phenotypes and null models", given, config, ["fit_null_models"], True)
-    config, given = _with_ancestry(biobank), "500,000 x 3,000,000 sites"
+    config, given = _with_ancestry(biobank), f"500,000 x {n_sites:,} sites"
     yield with_second_core("Pruning by six ancestries", given, config, ["count_alleles"], True)
