@@ -30,6 +30,36 @@ job = types.SimpleNamespace(rule="rule", wildcards=[], input=[], output=[], log=
 with running({"snakemake": job}):
     list(in_parallel(lambda _: os.kill(os.getpid(), 9), range(2), 2))
 """
+KILLED_WHILE_SENDING = """
+import os, struct
+from concurrent.futures import BrokenExecutor
+from multiprocessing.connection import Connection
+def send_half(pipe, message):
+    os.write(pipe.fileno(), struct.pack("!i", 2 * len(message)) + bytes(message))
+    os.kill(os.getpid(), 9)
+def work(_):
+    Connection._send_bytes = send_half
+try:
+    list(in_parallel(work, range(4), 2))
+except BrokenExecutor:
+    print("broken")
+"""
+INTERRUPTED = """
+import os, signal, time
+from rvflow.parallel import RunningTotals
+totals = RunningTotals([0])
+def work(number):
+    if number == 0:
+        time.sleep(0.5)
+        os.killpg(0, signal.SIGINT)
+        time.sleep(100)
+    totals.add(number, [1])
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    list(in_parallel(work, range(20), 3))
+except KeyboardInterrupt:
+    print("interrupted")
+"""
 
 
 def printed_by(code):
@@ -57,6 +87,14 @@ def test_workers_end_with_their_job():
 
 def test_a_killed_worker_is_reported_with_the_remedy():
     assert printed_by(KILLED_WORKER).endswith("Check the limit on memory, and run again.\n")
+
+
+def test_a_worker_killed_halfway_through_its_result_is_noticed():
+    assert printed_by(KILLED_WHILE_SENDING) == "broken\n"
+
+
+def test_an_interrupt_ends_workers_that_wait_for_their_turn():
+    assert printed_by(INTERRUPTED) == "interrupted\n"
 
 
 def test_a_workers_input_error_reaches_the_job():

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context, parent_process
+from multiprocessing.connection import wait
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -24,8 +25,13 @@ def in_parallel(
     if n_workers == 1:
         yield from map(work, items)
         return
-    pool = ProcessPoolExecutor(n_workers, get_context("fork"), _inherit, (work,))
-    yield from _in_order(pool, _work_on, items, ITEMS_AHEAD * n_workers)
+    with ProcessPoolExecutor(n_workers, get_context("fork"), _inherit, (work,)) as pool:
+        kill_workers = _start_workers(pool)
+        try:
+            yield from _in_order(pool, _work_on, items, ITEMS_AHEAD * n_workers)
+        except BaseException:
+            kill_workers()  # they may be waiting for the one that failed
+            raise
 
 
 def in_threads(
@@ -33,23 +39,22 @@ def in_threads(
 ) -> Iterator[Result]:
     """Like `map`, for work that releases the GIL and has large results: few are held at a time."""
     if n_workers == 1:
-        return map(work, items)
-    return _in_order(ThreadPoolExecutor(n_workers), work, items, n_workers)
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(n_workers) as pool:
+        yield from _in_order(pool, work, items, n_workers)
 
 
 def _in_order(
     pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], n_ahead: int
 ) -> Iterator[Result]:
     started: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            started.append(pool.submit(work, item))
-            if len(started) > n_ahead:
-                yield started.popleft().result()
-        while started:
+    for item in items:
+        started.append(pool.submit(work, item))
+        if len(started) > n_ahead:
             yield started.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    while started:
+        yield started.popleft().result()
 
 
 class RunningTotals:
@@ -61,7 +66,7 @@ class RunningTotals:
         self._totals = forked.RawArray("q", starts)
 
     def add(self, number: int, amounts: Sequence[int]) -> list[int]:
-        """The totals before this item. Later ones wait for it, so it must add even if it fails."""
+        """The totals before this item. Later ones wait for it."""
         with self._changed:
             self._changed.wait_for(lambda: self._turn.value == number)
             before = self._totals[:]
@@ -69,6 +74,28 @@ class RunningTotals:
             self._turn.value += 1
             self._changed.notify_all()
         return before
+
+
+def _start_workers(pool: Any) -> Callable[[], None]:
+    """Returns what kills them.
+
+    Left alone, the pool waits for ever for the rest of a result whose sender was killed. It stops
+    only when no process holds its pipe, so the job lets go of that, and the workers end together.
+    """
+    pool.submit(int)
+    workers = list(pool._processes.values())
+    pool._result_queue._writer.close()
+
+    def kill_workers() -> None:
+        for worker in workers:
+            worker.kill()
+
+    def watch() -> None:
+        wait([worker.sentinel for worker in workers])
+        kill_workers()
+
+    Thread(target=watch, daemon=True).start()
+    return kill_workers
 
 
 def _inherit(work: Callable[[Any], Any]) -> None:

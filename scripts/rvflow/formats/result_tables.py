@@ -39,7 +39,7 @@ def write_table(path: Path, table: pd.DataFrame, for_reading_back: bool = False)
 def write_in_pieces(
     path: Path, pieces: Iterable[pd.DataFrame], for_reading_back: bool = False
 ) -> None:
-    first = next(rest := iter(pieces))
+    first = next(rest := iter(pieces), pd.DataFrame())
     lines = (own for table in chain([first], rest) for own in as_lines(table, for_reading_back))
     write_lines(path, first.columns, lines, for_reading_back)
 

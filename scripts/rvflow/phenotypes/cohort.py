@@ -160,7 +160,7 @@ def save_cohort(
 
 def load_cohort(path: Path) -> Cohort:
     cohort = load_record(path, KIND, Cohort)
-    with open_hdf5(path, KIND) as file:
+    with open_hdf5(path, KIND) as file, reading_hdf5(path):
         return AdjustedCohort(**vars(cohort), path=path) if OFFSETS in file else cohort
 
 

@@ -65,12 +65,8 @@ class StoreWriter:
         places = RunningTotals(self._n_calls())
 
         def packed(number: int) -> tuple[Remark, list[_Packed]]:
-            sizes = [0] * len(LAYERS)
-            try:
-                remark, layers = read(items[number])
-                sizes = [own.nnz for own in layers]
-            finally:
-                starts = places.add(number, sizes)
+            remark, layers = read(items[number])
+            starts = places.add(number, [own.nnz for own in layers])
             return remark, _packed(layers, starts)
 
         for remark, layers in in_parallel(packed, range(len(items)), n_workers):

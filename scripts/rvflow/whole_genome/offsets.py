@@ -37,7 +37,7 @@ def save_predictions(
 def stored_predictions(paths: Sequence[Path]) -> Predictions:
     path_of: dict[int, Path] = {}
     for path in paths:
-        with open_hdf5(path, KIND) as file:
+        with open_hdf5(path, KIND) as file, reading_hdf5(path):
             path_of |= dict.fromkeys(map(int, file), path)
 
     def load(trait: int) -> np.ndarray:
