@@ -28,6 +28,10 @@ COLUMNS = {
     "positions": [*HIT, PROTEIN_POSITION, "n_variants", *RESULT],
 }
 MEASURED = ["trait", "gene_id", "n", "n_variants", "n_carriers", "log_p", "beta", "se"]
+DESCRIBED_BY = {
+    "variants": [STORE_ROW, "consequence", PROTEIN_POSITION, "MAF"],
+    "positions": [PROTEIN_POSITION],
+}
 Rows = tuple[list[Any], list[Any]]  # of variants, and of amino acids
 
 
@@ -38,25 +42,30 @@ def follow_up_tables(
     genes, traits = hits.drop_duplicates("gene_id"), hits.groupby("gene_id")["trait"].unique()
     optional = [n for n in (PROTEIN_POSITION, SIFT, POLYPHEN) if n in source.available]
 
-    def rows_of(some: pd.DataFrame, nulls: Nulls) -> list[Rows]:
-        return [
+    def tables_of(some: pd.DataFrame, nulls: Nulls) -> dict[str, pd.DataFrame]:
+        own_genes = some.drop_duplicates("gene_id")
+        by_gene = [
             _of_gene(gene, {trait: nulls[trait] for trait in traits[gene.gene_id]})
-            for gene in source.read(
-                some.drop_duplicates("gene_id"), ["MAF", PLOF, MISSENSE, *optional]
-            )
+            for gene in source.read(own_genes, ["MAF", PLOF, MISSENSE, *optional])
         ]
+        return {
+            name: with_printed_p(
+                pd.DataFrame(
+                    [row for own in by_gene for row in own[part]], columns=[*MEASURED, *more]
+                )
+            )
+            for part, (name, more) in enumerate(DESCRIBED_BY.items())
+        }
 
-    by_gene = [rows for own in by_share(rows_of, hits, cohort, n_workers) for rows in own]
-    variants, positions = ([row for rows in by_gene for row in rows[part]] for part in (0, 1))
-    described_by = [STORE_ROW, "consequence", PROTEIN_POSITION, "MAF"]
+    shares = list(by_share(tables_of, hits, cohort, n_workers))
+    # An empty table's columns have no type, and would take that of the others away.
     tables = {
-        "variants": with_sites(
-            pd.DataFrame(variants, columns=[*MEASURED, *described_by]), source, genes
-        ),
-        "positions": pd.DataFrame(positions, columns=[*MEASURED, PROTEIN_POSITION]),
+        name: pd.concat([own[name] for own in shares if len(own[name])] or [shares[0][name]])
+        for name in COLUMNS
     }
+    tables["variants"] = with_sites(tables["variants"], source, genes)
     pairs = hits[HIT].drop_duplicates()
-    return {name: with_printed_p(pairs.merge(t))[COLUMNS[name]] for name, t in tables.items()}
+    return {name: pairs.merge(table)[COLUMNS[name]] for name, table in tables.items()}
 
 
 def _of_gene(gene: Gene, nulls: Nulls) -> Rows:
