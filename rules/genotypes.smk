@@ -118,7 +118,9 @@ else:
             "../envs/genome.yaml"
         threads: workers(lambda mb: mb.blocks / 30)
         resources:
-            mem_mb=memory(lambda mb: 500 + 200 * mb.threads + 200 * variants_in(mb.largest("blocks"))),
+            mem_mb=memory(
+                lambda mb: 500 + 200 * mb.threads + 200 * variants_in(mb.largest("blocks"))
+            ),
             runtime=minutes(lambda mb: 10 + mb.blocks / 20),
         params:
             sources=[str(block.files[0]) for block in plan.blocks.values()],
