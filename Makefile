@@ -1,5 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
+# uv finds or fetches the Python of .python-version. A machine without uv gets its own in .uv.
+OWN_UV := .uv/bin/uv
+UV ?= $(shell uv --version >/dev/null 2>&1 && echo uv || echo $(OWN_UV))
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
@@ -7,9 +10,18 @@ INSTALLED := $(VENV)/.installed
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+# From another folder, because pyenv starts no Python here unless it has that of .python-version.
+$(OWN_UV):
+	here=$$PWD && cd / && $(PYTHON) -m venv "$$here/.uv"
+	.uv/bin/python -m pip install --quiet uv
+
+$(VENV)/pyvenv.cfg: .python-version | $(filter $(OWN_UV),$(UV))
+	$(UV) venv --quiet --clear --seed $(VENV)
+
+# Without bytecode, every job takes three times as long to start where Python cannot write its own.
+$(INSTALLED): $(VENV)/pyvenv.cfg pyproject.toml constraints.txt | $(filter $(OWN_UV),$(UV))
+	$(UV) pip install --python $(BIN)/python --compile-bytecode --quiet \
+		--constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 demo: $(INSTALLED)

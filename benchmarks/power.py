@@ -107,7 +107,7 @@ def planted_log_p(name: str, folder: Path) -> pd.DataFrame:
     check_calibration(best, true)
     ends = np.cumsum([len(gene.variants) for gene in read])[:-1]
     for label, values in (("Ceiling", true), ("Best score", best)):
-        record_scores(label, list(map(worst_variant, read, np.split(values, ends))))
+        record_scores(label, list(map(worst_variant, read, np.split(values, ends), strict=True)))
     table = pd.DataFrame(found).reindex(pd.MultiIndex.from_frame(truth[PAIR])).fillna(0)
     return table.assign(seeds=seeds["significant"].sum())
 

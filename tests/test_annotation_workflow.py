@@ -270,7 +270,9 @@ class Flanks(Source):
         self.reference = reference
 
     def annotate(self, rows):
-        flanks = map(self.reference.padded, rows["chrom"], rows["pos"], [50] * len(rows))
+        flanks = map(
+            self.reference.padded, rows["chrom"], rows["pos"], [50] * len(rows), strict=False
+        )
         return pd.DataFrame({"gc": [own.count("G") for own in flanks]}, rows.index)
 
 

@@ -49,7 +49,7 @@ def verify_checksums(given: Path) -> None:
     remedy = f"Delete {given.absolute()} and run again."
     try:
         record = read_json(_record_of(given))
-    except (json.JSONDecodeError, UnicodeDecodeError):
+    except json.JSONDecodeError, UnicodeDecodeError:
         raise InputError(f"The checksums of {given} are damaged. {remedy}") from None
     is_small = sum(size for size, _, _ in record.values()) <= MOST_BYTES_REREAD
     for name, (size, written, crc) in record.items():

@@ -108,6 +108,8 @@ def _imports(statement: ast.stmt) -> Iterator[tuple[str, str]]:
 def _bound_by(node: ast.stmt) -> list[str]:
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         return [node.name]
+    if isinstance(node, ast.TypeAlias):
+        return [node.name.id]
     if isinstance(node, ast.Assign | ast.AnnAssign):
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
         return [part.id for t in targets for part in ast.walk(t) if isinstance(part, ast.Name)]

@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -24,10 +24,8 @@ from numba.core.serialize import dumps
 from rvflow.code_versions import version_of
 from rvflow.files import atomic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def compiled(**options: Any) -> Callable[[Function], Function]:
+def compiled[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Any:
         dispatcher = numba.njit(**options)(function)
         dispatcher._cache = _Cache(function)

@@ -2,23 +2,20 @@
 
 import os
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context, parent_process
 from multiprocessing.connection import wait
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 ITEMS_AHEAD = 32  # for each worker: enough to work past a slow item, and a bound on waiting results
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _inherited: list[Callable[[Any], Any]] = []
 
 
-def in_parallel(
+def in_parallel[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], n_workers: int
 ) -> Iterator[Result]:
     """Like `map`. Workers are forked, so `work` may be a closure, but must open its own files."""
@@ -28,13 +25,13 @@ def in_parallel(
     with ProcessPoolExecutor(n_workers, get_context("fork"), _inherit, (work,)) as pool:
         kill_workers = _start_workers(pool)
         try:
-            yield from _in_order(pool, _work_on, items, ITEMS_AHEAD * n_workers)
+            yield from pool.map(_work_on, items, buffersize=ITEMS_AHEAD * n_workers)
         except BaseException:
             kill_workers()  # they may be waiting for the one that failed
             raise
 
 
-def in_threads(
+def in_threads[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], n_workers: int
 ) -> Iterator[Result]:
     """Like `map`, for work that releases the GIL and has large results: few are held at a time."""
@@ -42,19 +39,7 @@ def in_threads(
         yield from map(work, items)
         return
     with ThreadPoolExecutor(n_workers) as pool:
-        yield from _in_order(pool, work, items, n_workers)
-
-
-def _in_order(
-    pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], n_ahead: int
-) -> Iterator[Result]:
-    started: deque[Future[Result]] = deque()
-    for item in items:
-        started.append(pool.submit(work, item))
-        if len(started) > n_ahead:
-            yield started.popleft().result()
-    while started:
-        yield started.popleft().result()
+        yield from pool.map(work, items, buffersize=n_workers)
 
 
 class RunningTotals:

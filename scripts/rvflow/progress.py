@@ -3,14 +3,12 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator, Sized
-from typing import TypeVar
 
 log = logging.getLogger(__name__)
-Item = TypeVar("Item")
 SECONDS_BETWEEN_LINES = 10
 
 
-def progress(items: Iterable[Item], what: str, total: int | None = None) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], what: str, total: int | None = None) -> Iterator[Item]:
     if isinstance(items, Sized):
         total = len(items)
     started = reported = time.monotonic()

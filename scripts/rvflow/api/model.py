@@ -38,7 +38,7 @@ class Model:
         scores = self._for_variants.baseline + self._for_variants.score_variants(values)[-1]
         return pd.Series(scores.astype(float), annotations.index, name="score")
 
-    def ensemble_for(self, samples: pd.Index, n_variants: int) -> "Ensemble":
+    def ensemble_for(self, samples: pd.Index, n_variants: int) -> Ensemble:
         """Scores each of these people with the networks that did not train on them."""
         if self._folds is None:
             check_new_cohort(self._models.cohort, samples, n_variants)
@@ -53,10 +53,10 @@ class Model:
         )
 
     @cached_property
-    def _for_variants(self) -> "Ensemble":
+    def _for_variants(self) -> Ensemble:
         return self._ensemble(np.empty(0, int))
 
-    def _ensemble(self, fold_of_sample: np.ndarray) -> "Ensemble":
+    def _ensemble(self, fold_of_sample: np.ndarray) -> Ensemble:
         from rvflow.model.ensemble import Ensemble
 
         return Ensemble(self._models, fold_of_sample, rescaled=not self.original_scores)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,9 @@ from rvflow.phenotypes.cohort import Cohort
 from rvflow.stats.null import NullModel
 
 Nulls = Mapping[str, NullModel]
-Result = TypeVar("Result")
 
 
-def by_share(
+def by_share[Result](
     work: Callable[[pd.DataFrame, Nulls], Result],
     genes: pd.DataFrame,
     cohort: Cohort,

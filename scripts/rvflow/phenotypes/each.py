@@ -1,16 +1,12 @@
 """Work on each table, column or trait, with the same notes and errors for any number of threads."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from rvflow.errors import InputError, Problems
 from rvflow.parallel import in_threads
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def each(
+def each[Item, Result](
     work: Callable[[Item, list[str]], Result],
     items: Sequence[Item],
     notes: list[str],

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,6 @@ from rvflow.phenotypes.people import Selection
 from rvflow.phenotypes.relatives import families, most_unrelated, read_related_pairs
 from rvflow.phenotypes.tables import Sheets
 from rvflow.settings import KINSHIP_THRESHOLD
-
-Coded = TypeVar("Coded")
 
 
 def prepare_cohort(
@@ -138,7 +136,9 @@ def code_columns(
     variables = Variables(sheets, columns, derived, categorical, among, notes)
     problems = Problems()
 
-    def coded(code: Callable[[str, list[str]], Coded], names: Sequence[str]) -> dict[str, Coded]:
+    def coded[Coded](
+        code: Callable[[str, list[str]], Coded], names: Sequence[str]
+    ) -> dict[str, Coded]:
         # Derived columns build on one another, so they get one thread.
         read = [name for name in names if name not in derived]
         done = dict(each(code, read, notes, problems, sheets.n_workers))

@@ -58,7 +58,7 @@ class Plot:
 class Choice:
     """Blocks by label, such as a trait's name. The reader sees one label's at a time."""
 
-    options: Mapping[str, Sequence["Block"]]
+    options: Mapping[str, Sequence[Block]]
 
 
 Block = Heading | Text | Table | Plot | Choice

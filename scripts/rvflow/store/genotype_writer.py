@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import h5py
 import numpy as np
@@ -18,8 +18,6 @@ from rvflow.store.versions import create_hdf5
 
 MAX_SAMPLES = 10_000_000
 TEXT_ROWS = 100_000
-Item = TypeVar("Item")
-Remark = TypeVar("Remark")
 
 
 class _Packed(NamedTuple):
@@ -55,7 +53,7 @@ class StoreWriter:
         layers = calls if isinstance(calls, Layers) else Layers.of(calls)
         self._add(_packed(layers, self._n_calls()))
 
-    def append_each(
+    def append_each[Item, Remark](
         self,
         read: Callable[[Item], tuple[Remark, Layers]],
         items: Sequence[Item],

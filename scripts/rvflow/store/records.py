@@ -4,14 +4,12 @@ import dataclasses
 import json
 import typing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import h5py
 import numpy as np
 
 from rvflow.store.versions import create_hdf5, open_hdf5, reading_hdf5
-
-Record = TypeVar("Record")
 
 
 def save_record(path: Path, kind: str, record: Any) -> None:
@@ -19,7 +17,7 @@ def save_record(path: Path, kind: str, record: Any) -> None:
         _write(file, record)
 
 
-def load_record(path: Path, kind: str, record_type: type[Record]) -> Record:
+def load_record[Record](path: Path, kind: str, record_type: type[Record]) -> Record:
     with open_hdf5(path, kind) as file, reading_hdf5(path):
         return _read(file, record_type)
 
@@ -35,7 +33,7 @@ def _write(group: h5py.Group, record: Any) -> None:
             group.attrs[field.name] = json.dumps(value)
 
 
-def _read(group: h5py.Group, record_type: type[Record]) -> Record:
+def _read[Record](group: h5py.Group, record_type: type[Record]) -> Record:
     values: dict[str, Any] = {}
     for name, field_type in typing.get_type_hints(record_type).items():
         if name in group.attrs:
