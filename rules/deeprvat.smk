@@ -148,7 +148,7 @@ rule test_scores:
         scores="{set}/per_person/scores/{block}.h5",
         genes="genes.parquet",
     output:
-        outcomes="{set}/work/{method}/{block}.parquet",
+        outcomes="{set}/per_person/tests/{method}/{block}.parquet",
     log:
         "logs/{set}/test_scores/{method}/{block}.log",
     wildcard_constraints:

@@ -26,7 +26,7 @@ rule test_genes:
         genes="genes.parquet",
         cohort="{set}/per_person/cohort.h5",
     output:
-        outcomes="{set}/work/{method}/{block}.parquet",
+        outcomes="{set}/per_person/tests/{method}/{block}.parquet",
     log:
         "logs/{set}/test_genes/{method}/{block}.log",
     wildcard_constraints:

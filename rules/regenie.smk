@@ -62,7 +62,7 @@ rule regenie_scores:
         bgen="{set}/per_person/scores.bgen",
         beside=multiext("{set}/per_person/scores", ".bgen.bgi", ".sample", ".scale.json"),
     output:
-        outcomes=f"{{set}}/work/{REGENIE_SCORES}/{{block}}.parquet",
+        outcomes=f"{{set}}/per_person/tests/{REGENIE_SCORES}/{{block}}.parquet",
     log:
         "logs/{set}/regenie_scores/{block}.log",
     conda:
@@ -81,7 +81,7 @@ rule regenie_sets:
         unpack(lambda wildcards: gene_files(wildcards) | step2_files(wildcards)),
         genes="genes.parquet",
     output:
-        outcomes=f"{{set}}/work/{REGENIE_SETS}/{{block}}.parquet",
+        outcomes=f"{{set}}/per_person/tests/{REGENIE_SETS}/{{block}}.parquet",
     log:
         "logs/{set}/regenie_sets/{block}.log",
     conda:

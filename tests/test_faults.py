@@ -123,7 +123,7 @@ def test_damaged_intermediates_are_named_and_made_again(config):
     for name, damage, reader in [
         ("simulated/per_person/scores/1-of-1.h5", flip_a_bit, "export_bgen"),
         ("simulated/per_person/folds.tsv", drop_last_lines, "explain_model"),
-        ("simulated/work/burden_skat/1-of-1.parquet", flip_a_bit, "choose_seed_genes"),
+        ("simulated/per_person/tests/burden_skat/1-of-1.parquet", flip_a_bit, "choose_seed_genes"),
     ]:
         damage(output / name)
         text = run(damaged, "--forcerun", reader, "--until", reader, fails=True).text

@@ -79,7 +79,7 @@ def test_trained_people_keep_their_fold_and_new_people_get_all_models(study, by_
         expected = scores[folds.iloc[people], own[genotypes[people][:, own].argmax(axis=1)]]
         found = exported[exported["gene_id"] == gene_id].set_index("sample")["score"]
         assert np.allclose(found[folds.index[people]], expected, atol=1e-5)
-    assert not list((study[0] / "results/first/work").glob("burden_skat/*"))
+    assert not list((study[0] / "results/first/per_person/tests").glob("burden_skat/*"))
 
 
 def test_a_shared_model_holds_no_ids_and_needs_its_inputs(study, tmp_path):

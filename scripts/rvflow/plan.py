@@ -215,7 +215,7 @@ class Plan:
         if method in METHOD_COSTS:
             traits = (len(self.sets[name].traits) + READING_IN_TRAITS) / TRAITS_PER_GENE_BLOCK
             blocks = self._blocks_for(traits * METHOD_COSTS[method])
-        return [f"{name}/work/{method}/{block}.parquet" for block in blocks]
+        return [f"{name}/per_person/tests/{method}/{block}.parquet" for block in blocks]
 
     def outcomes(self, name: str) -> list[str]:
         folders = [POOLED if method == "monti" else method for method in self.sets[name].methods]
