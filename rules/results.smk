@@ -45,6 +45,7 @@ rule record_run:
     params:
         settings=lambda wildcards: plan.record(wildcards.set),
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
+        widest_filter=lambda wildcards: plan.widest_filter(wildcards.set),
         methods=lambda wildcards: {
             m: plan.method_settings(wildcards.set, m) for m in METHOD_SETTINGS
         },

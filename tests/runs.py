@@ -39,8 +39,11 @@ def numbers(output):
 
 
 def _content(path):
-    if path.name == "annotation_coverage.tsv":  # its rows start with the inputs' paths
-        return re.sub(rb'(?m)^"?/[^\t]*', b"", path.read_bytes())
+    if path.name in (
+        "annotation_coverage.tsv",
+        "left_out.tsv",
+    ):  # their rows have the inputs' paths
+        return re.sub(rb'(?m)(^|\t)"?/[^\t]*', b"", path.read_bytes())
     return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
 
 

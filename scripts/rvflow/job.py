@@ -15,6 +15,9 @@ from typing import Any, NoReturn
 from rvflow.checksums import forget_checksums, record_checksums, verify_checksums
 from rvflow.errors import InputError
 from rvflow.files import remove_drafts
+from rvflow.left_out import collecting
+from rvflow.left_out.account import SHARED
+from rvflow.left_out.records import save_entries
 
 log = logging.getLogger("rvflow")
 FINISHED = "Finished"
@@ -68,7 +71,9 @@ def running(script_globals: dict[str, Any]) -> Iterator[Any]:
             remove_drafts(path)
         for path in job.input:
             verify_checksums(Path(path))
-        yield job
+        with collecting() as left_out:
+            yield job
+        save_entries(outputs, job.input, job.wildcards.get("set", SHARED), left_out)
         for path in outputs:
             record_checksums(path)
     except Exception as error:
@@ -103,6 +108,7 @@ def _start_log(job: Any) -> None:
     to_file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     to_terminal = logging.StreamHandler()
     to_terminal.addFilter(lambda record: record.msg not in (USAGE, FINISHED))
+    to_terminal.addFilter(lambda record: not hasattr(record, "entry"))  # the last lines have those
     label = " ".join([job.rule, *job.wildcards]).replace("%", "%%")
     to_terminal.setFormatter(logging.Formatter(f"[{label}] %(levelname)s %(message)s"))
     log.handlers = [to_file, to_terminal]

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from rvflow.columns import MISSENSE, PLOF, SIFT
 from rvflow.formulas import names_in
 
+MAX_SAMPLES = 10_000_000
 KINSHIP_THRESHOLD = 0.0442
 ANY_STUDY = "any study"
 MODEL_FILE = "model.h5"

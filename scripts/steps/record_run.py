@@ -3,6 +3,7 @@ from pathlib import Path
 from rvflow.job import optional_path, running
 from rvflow.methods.genes import GeneSource
 from rvflow.report.record import write_run_record
+from rvflow.settings import VariantFilter
 
 with running(globals()) as job:
     write_run_record(
@@ -16,4 +17,6 @@ with running(globals()) as job:
         optional_path(job.input.get("folds")),
         job.params.notes,
         Path(job.input.coverage),
+        Path(job.input.results),
+        VariantFilter(**job.params.widest_filter),
     )

@@ -1,10 +1,10 @@
 from pathlib import Path
 
 from rvflow.job import running
+from rvflow.left_out.records import account_of
 from rvflow.report.page import write_report
 
 with running(globals()) as job:
     files = dict(job.input.items())
-    write_report(
-        job.wildcards.set, files, Path(job.output.page), Path(job.output.figures), job.threads
-    )
+    outputs = Path(job.output.page), Path(job.output.figures)
+    write_report(job.wildcards.set, files, *outputs, job.threads, account_of(job.input))

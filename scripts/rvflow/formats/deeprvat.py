@@ -15,6 +15,7 @@ from rvflow.columns import STORE_ROW, VARIANT_KEY
 from rvflow.errors import InputError, listing
 from rvflow.files import reading
 from rvflow.formats.contigs import in_genome_order
+from rvflow.formats.sample_limit import check_sample_count
 from rvflow.formats.tables import Table
 
 GENOTYPES = "genotypes.h5"
@@ -75,6 +76,7 @@ def _open_genotypes(folder: Path) -> h5py.File:
 
 def read_samples(folder: Path) -> pd.Index:
     with _open_genotypes(folder) as file:
+        check_sample_count(folder / GENOTYPES, len(file["samples"]))
         samples = pd.Index(file["samples"].asstr("utf-8")[:], dtype="str")
     if samples.has_duplicates:
         repeated = listing(samples[samples.duplicated()])

@@ -14,6 +14,7 @@ from rvflow.formats.bcftools import normalize
 from rvflow.formats.calls import is_divisible, open_calls
 from rvflow.formats.calls.base import CallReader
 from rvflow.formats.fasta import Reference
+from rvflow.left_out import counting_part
 from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.qc.filters import BEFORE_SAMPLE_FILTER, PASS, Site, filter_record
@@ -46,8 +47,8 @@ def filter_in_parts(
                 open_calls(call_format, files),
                 Reference(reference) if reference else None,
             )
-            own = (part[0] - 1) * n + number, part[1] * n
-            filter_block(reader, genome, draft / f"{number:04}.h5", settings, withdrawn, own)
+            share = (part[0] - 1) * n + number, part[1] * n
+            filter_block(reader, genome, draft / f"{number:04}.h5", settings, withdrawn, share)
 
         list(in_parallel(filter_part, range(1, n + 1), n))
 
@@ -64,7 +65,7 @@ def filter_block(
     samples, place = remaining_samples(reader.samples, withdrawn)
     analysed = place >= 0
     sites: list[Site] = []
-    with create_store(output, samples) as store:
+    with create_store(output, samples) as store, counting_part(part):
         pending: list[tuple[np.ndarray, np.ndarray]] = []
         n_pending = n_alleles = 0
         for record in progress(reader.records(reference, settings.use_depths, part), "records"):

@@ -11,6 +11,7 @@ from scipy import sparse
 from rvflow.columns import VARIANT_KEY
 from rvflow.errors import InputError
 from rvflow.formats import deeprvat
+from rvflow.qc.summary import enter_removed
 from rvflow.qc.transpose import count_by, pack_calls, regroup_by
 from rvflow.qc.withdrawal import remaining_samples
 from rvflow.store.genotype_writer import create_store
@@ -19,8 +20,8 @@ log = logging.getLogger(__name__)
 
 
 def import_genotypes(folder: Path, output: Path, withdrawn: Path | None = None) -> None:
-    variants = deeprvat.read_variants(folder)
     samples, place = remaining_samples(deeprvat.read_samples(folder), withdrawn)
+    variants = deeprvat.read_variants(folder)
     ids = pd.Index(variants["id"])
     sizes = count_by("variant", len(ids), _calls(folder, ids, place))
     with create_store(output, samples) as store:
@@ -34,6 +35,8 @@ def import_genotypes(folder: Path, output: Path, withdrawn: Path | None = None) 
                 )
             store.append_carried(block)
         store.describe(variants.loc[sizes > 0, VARIANT_KEY])
+    enter_removed("withdrawn", len(place) - len(samples))
+    enter_removed("no_carrier", int((sizes == 0).sum()))
     log.info(
         f"Imported {(sizes > 0).sum():,} variants and {len(samples):,} samples. No QC was applied, "
         "and this format does not tell missing calls from reference calls"

@@ -11,11 +11,12 @@ import pandas as pd
 from rvflow.columns import VARIANT_KEY
 from rvflow.errors import InputError, listing
 from rvflow.formats.result_tables import write_table
+from rvflow.left_out import GENOTYPES, leave_out
 from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.qc.filters import PASS
 from rvflow.qc.merge import Batch, Blocks, batches
-from rvflow.qc.summary import distributions, summarize, tally
+from rvflow.qc.summary import distributions, enter_removed, summarize, tally
 from rvflow.store.frames import saving_frames
 from rvflow.store.genotype_writer import create_store
 from rvflow.store.genotypes import Layers
@@ -66,6 +67,10 @@ def join_blocks(
                 "set, or change the thresholds under `qc` in the config."
             )
     log.info(f"Kept {counts[PASS]:,} variants and {kept.sum():,} samples. Removed: {outcome}")
+    for name, number in zip(summary["filter"], summary["removed"], strict=True):
+        enter_removed(name, number)
+    n_repeats = given.n_records - counts["variants"]
+    leave_out(GENOTYPES, "variant", n_repeats, "they repeat a variant, and were merged with it")
     verdicts = np.where(kept, PASS, "sample_missingness")
     per_sample = {"sample": given.samples, "filter": verdicts, "n_missing": n_missing}
     write_table(sample_table, pd.DataFrame(per_sample).assign(n_variants=n_counted))

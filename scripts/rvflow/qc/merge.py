@@ -80,7 +80,7 @@ class Blocks:
         sizes = self._windows.groupby("window")["count"].sum()
         runs = split_by_size(sizes.to_numpy(), RECORDS_PER_REGION)
         self._spans = [(sizes.index[run.start], sizes.index[run.stop - 1]) for run in runs]
-        self.n_regions = len(runs)
+        self.n_regions, self.n_records = len(runs), int(sizes.sum())
         self._region = lru_cache(maxsize=1)(self._read_region)
 
     def regions(self) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:

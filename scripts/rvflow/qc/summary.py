@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rvflow.left_out import GENOTYPES, Unit, leave_out
 from rvflow.qc.filters import AFTER_SAMPLE_FILTER, BEFORE_SAMPLE_FILTER
 
 SMALLEST_GROUP = 5
@@ -15,6 +16,27 @@ VARIANT_EDGES: dict[str, list[Any]] = {
     "uncovered_share": SHARE_EDGES,
     "hwe_neg_log10_p": [0, 1, 3, 5, 10, 15, 50],
 }
+# By row of the summary.
+REASONS: dict[str, tuple[Unit, str]] = {
+    "withdrawn": ("person", "they are on the list of withdrawn people"),
+    "symbolic": ("variant", "their ALT allele is symbolic, is * or equals REF"),
+    "half_call": ("call", "only one of their two alleles is called (half_call)"),
+    "depth": ("call", "too few reads cover them (depth)"),
+    "not_autosome": ("variant", "they lie on X, Y or MT (not_autosome)"),
+    "caller_filter": ("variant", "they fail the caller's FILTER (caller_filter)"),
+    "allele_balance": ("variant", "no carrier has enough reads of the allele (allele_balance)"),
+    "variant_missingness": ("variant", "too many of their calls are missing (variant_missingness)"),
+    "hwe": ("variant", "they fail the Hardy-Weinberg test (hwe)"),
+    "sample_missingness": ("person", "too many of their calls are missing (sample_missingness)"),
+    "coverage": ("variant", "too few of their calls are deep enough (coverage)"),
+    "no_carrier": ("variant", "no one who remains carries them (no_carrier)"),
+}
+
+
+def enter_removed(name: str, number: int) -> None:
+    """Enter what one filter removed in the account of what was left out."""
+    unit, reason = REASONS[name]
+    leave_out(GENOTYPES, unit, number, reason)
 
 
 def _histogram(measure: str, values: Any, edges: list[Any]) -> dict[tuple[str, float], int]:
@@ -59,7 +81,9 @@ def distributions(counts: Counter[Any], sample_missingness: np.ndarray) -> pd.Da
     table = pd.DataFrame(
         [(*key, n) for key, n in bins.items()], columns=["measure", "from", "count"]
     )
-    too_few = (table["measure"] == "sample_missingness") & table["count"].between(
-        1, SMALLEST_GROUP - 1
-    )
-    return table.assign(count=table["count"].mask(too_few))
+    people = table["count"][(table["measure"] == "sample_missingness") & (table["count"] > 0)]
+    people = people.sort_values(kind="stable")
+    # The total gives the sum of the blank bins, so that too must be a group of five or more.
+    blank_so_far = people.cumsum() - people
+    is_blank = (people < SMALLEST_GROUP) | blank_so_far.between(1, SMALLEST_GROUP - 1)
+    return table.assign(count=table["count"].mask(table.index.isin(people.index[is_blank])))

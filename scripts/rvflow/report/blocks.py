@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from rvflow.left_out.account import Account
+
 
 @dataclass(frozen=True)
 class Run:
@@ -16,6 +18,7 @@ class Run:
     record: Mapping[str, Any]  # run.json
     files: Mapping[str, Any]  # the named inputs of the rule `write_report`
     results: pd.DataFrame  # a row per trait, gene and method
+    left_out: Account = field(default_factory=lambda: Account.of({}))
 
     @property
     def settings(self) -> Mapping[str, Any]:

@@ -30,7 +30,7 @@ def trait_rows(run: Run, tests: GeneTests) -> list[dict[str, Any]]:
                 for method in run.settings["methods"]
             },
         }
-        for trait in run.settings["traits"]
+        for trait in run.record["traits"]
     ]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rvflow.files import atomic, read_json
+from rvflow.left_out.account import Account
 from rvflow.report.blocks import Block, Choice, Plot, Run, Text
 from rvflow.report.gene_tests import load_gene_tests
 from rvflow.report.genome_plots import genome_plots
@@ -24,11 +25,16 @@ FOLDER = Path(__file__).parent
 
 
 def write_report(
-    name: str, files: Mapping[str, Any], path: Path, figures: Path, n_workers: int = 1
+    name: str,
+    files: Mapping[str, Any],
+    path: Path,
+    figures: Path,
+    n_workers: int = 1,
+    left_out: Account | None = None,
 ) -> None:
     """`files` are the named inputs of the rule `write_report`."""
     results = load_frame(Path(files["results"]), "gene results")
-    run = Run(name, read_json(Path(files["record"])), files, results)
+    run = Run(name, read_json(Path(files["record"])), files, results, left_out or Account.of({}))
     tests = load_gene_tests(
         list(map(Path, files["outcomes"])), results, run.settings["min_carriers"], n_workers
     )

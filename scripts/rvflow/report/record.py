@@ -1,7 +1,7 @@
 """What made a set's results, and what to know when reading them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,17 @@ from rvflow.files import write_json
 from rvflow.methods.engine import load_method
 from rvflow.methods.frequencies import count_pruned
 from rvflow.methods.genes import GeneSource
+from rvflow.methods.losses import enter_people, enter_untested, enter_variants
 from rvflow.methods.seed_genes import TrainingData
 from rvflow.model.problem import Models
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.report.annotation_coverage import coverage_and_warnings
+from rvflow.settings import VariantFilter
+from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
 from rvflow.store.records import load_record
+
+RESULT_COLUMNS = ["trait", "gene_id", "method", "chrom", "n_variants", "log_p"]
 
 
 def write_run_record(
@@ -32,7 +37,10 @@ def write_run_record(
     folds: Path | None,
     notes: Sequence[str],
     annotation_coverage: Path,
+    gene_results: Path,
+    widest_filter: VariantFilter,
 ) -> None:
+    """Write run.json, and enter what the set leaves out in the account."""
     cohort = load_cohort(cohort_path)
     with Store(source.store) as store:
         shape = [store.n_samples, store.n_variants]
@@ -60,6 +68,14 @@ def write_run_record(
     record["masks"] = {name: method.rules for name, method in described.items()}
     record["warnings"] += [note for method in described.values() for note in method.notes]
     record["warnings"] += notes
+    results = load_frame(gene_results, "gene results", RESULT_COLUMNS)
+    enter_people(cohort)
+    enter_variants(
+        replace(source, variant_filter=widest_filter),
+        results.drop_duplicates("gene_id"),
+        list(described.values()) if used == own["methods"] else [],
+    )
+    enter_untested(results)
     if model:
         models = load_record(model, "model", Models)
         record["model_files"] = {"model": model, "folds": folds}

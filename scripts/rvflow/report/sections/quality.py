@@ -1,4 +1,4 @@
-"""Who and what was left out, how far each annotation source reaches, and what QC saw."""
+"""Who and what was analysed, how far each annotation source reaches, and what QC saw."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -30,7 +30,6 @@ def section(run: Run) -> Section:
 def _chosen(record: Mapping[str, Any]) -> Table:
     rows = [
         ("Analysed", f"{record['n_people']:,} people"),
-        *(("Left out", f"{n:,} people {step}") for step, n in record["people_left_out"].items()),
         ("Tested variants", record["tested_variants"]),
         *(
             ("Pruned by ancestry", f"{n:,} variants, for their {reason}")

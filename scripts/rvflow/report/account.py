@@ -1,0 +1,36 @@
+"""The table of what a run left out, and the last lines that it prints."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from rvflow.left_out.records import account_of
+
+TABLE = Path("left_out.tsv")  # in the output folder
+COLUMNS = ["set", "source", "unit", "number", "reason"]
+
+
+def remove_table() -> None:
+    """Called as a run starts, so that one that fails leaves no account of earlier settings."""
+    if TABLE.is_file():
+        with TABLE.open("rb") as file:
+            is_ours = file.readline() == "\t".join(COLUMNS).encode() + b"\n"
+        if is_ours:
+            TABLE.unlink(missing_ok=True)
+
+
+def write_account(results: Iterable[Path]) -> Iterator[str]:
+    """Write the table for a finished run's files, and yield the lines to print."""
+    import pandas as pd  # only now, as every job parses the Snakefile that imports this
+
+    from rvflow.formats.result_tables import write_table
+
+    account = account_of(results)
+    yield from list(account.lines()) or ["Nothing was left out."]
+    yield from (f"warning: {text}" for text in account.warnings())
+    remove_table()
+    if TABLE.exists():
+        yield f"warning: {TABLE.absolute()} is not rvflow's, so it stays and no table is written."
+        return
+    rows = [(name, *entry) for name, entries in account.by_set.items() for entry in entries]
+    write_table(TABLE, pd.DataFrame(rows, columns=COLUMNS))
+    yield f"The whole account is in {TABLE.absolute()}"

@@ -1,0 +1,24 @@
+"""What the inputs have and this set's analysis lacks."""
+
+import pandas as pd
+
+from rvflow.left_out.account import SHARED, amount, condensed
+from rvflow.report.blocks import Run, Section, Table, Text
+
+PLACE = 85
+TITLE = "What was left out"
+
+
+def section(run: Run) -> Section:
+    """The entries that all sets share, and then this set's."""
+    rows = [
+        (amount(number, unit), source, reason)
+        for name in (SHARED, run.name)
+        for source, unit, number, reason in condensed(run.left_out.by_set.get(name, []))
+    ]
+    table = Table(
+        pd.DataFrame(rows, columns=["Left out", "Of", "Because"]),
+        "A variant or a person counts under the first reason that applies. Calls are counted before "
+        "any variant or person is removed. left_out.tsv gives each file and trait its own row.",
+    )
+    return Section(TITLE, [table if rows else Text("Nothing.")], list(run.left_out.warnings()))
