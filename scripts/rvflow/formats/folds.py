@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError
-from rvflow.formats.id_lists import RESPELT, match_ids
 from rvflow.formats.result_tables import write_table
+from rvflow.formats.sample_ids import RESPELT, match_ids
 from rvflow.formats.tables import Table, as_text
 
 COLUMNS = ["sample", "fold", "model"]

@@ -38,7 +38,10 @@ def loco_columns(path: Path, samples: pd.Index) -> np.ndarray:
         # Either part may hold underscores itself.
         half = name[: len(name) // 2]
         tails = [name[n + 1 :] for n, letter in enumerate(name) if letter == "_"]
-        known = [own for own in ([half] if name == f"{half}_{half}" else tails) if own in place_of]
+        is_doubled = name == f"{half}_{half}"
+        known = [iid for iid in ([half] if is_doubled else tails) if iid in place_of]
+        if name in place_of and not (is_doubled and known):  # IIDs repeat, so samples are FID_IID
+            known.append(name)
         if len(known) > 1:
             raise InputError(
                 f"{path}: '{name}' could be sample {' or '.join(known)}. Run step 1 with each FID "

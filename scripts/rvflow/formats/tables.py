@@ -1,9 +1,8 @@
-"""Tables as users save them: delimited text, gzipped or not, and Parquet."""
+"""Tables as users save them: delimited text, gzipped or not, Parquet and workbooks."""
 
-import csv
 import io
-import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,30 +14,43 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
-from rvflow.errors import InputError
+from rvflow.errors import InputError, listing
 from rvflow.files import is_gzipped, open_text, reading
+from rvflow.formats.table_layout import (
+    LINES_SEARCHED_FOR_HEADER,
+    SEPARATORS,
+    WHITESPACE,
+    Layout,
+    find_layout,
+    folded,
+    split_fields,
+)
+from rvflow.formats.workbooks import is_workbook, read_sheets
+from rvflow.left_out import leave_out
 from rvflow.parallel import in_threads
 
-MISSING_WORDS = ["", "na", "nan", "n/a", "#n/a", "<na>", "null", ".", "-"]
-WHITESPACE = " "
-SEPARATORS = ["\t", ",", ";", "|", WHITESPACE]
-LINES_SEARCHED_FOR_HEADER = 500
+MISSING_WORDS = ["", "na", "nan", "n/a", "#n/a", "#na", "<na>", "null", ".", "-"]
 NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
 COMMA_NUMBER = r"[-+]?\d*,?\d+([eE][-+]?\d+)?"
 THOUSANDS_OR_INTEGER = r"[-+]?([1-9]\d{0,2},\d{3}|\d{1,3})"
 THOUSANDS_POINTS = THOUSANDS_OR_INTEGER.replace(",\\d", "\\.\\d")
 
 
-def _folded(name: str) -> str:
-    return name.strip().lstrip("#").strip().casefold()
+class CellError(InputError):
+    """A bad cell. `anonymous` is the message without the cell, which describes one person."""
+
+    def __init__(self, message: str, anonymous: str = "") -> None:
+        super().__init__(message)
+        self.anonymous = anonymous
 
 
-def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line.strip("\r\n")], delimiter=separator, skipinitialspace=True), [])
+def is_parquet(path: Path) -> bool:
+    """Whether the file's name is that of a Parquet file."""
+    return path.suffix.lower() in (".parquet", ".pq")
 
 
-def _fields(line: str, separator: str) -> list[str]:
-    return _split(line.strip() if separator == WHITESPACE else line, separator)
+def _is_comment(line: str) -> bool:
+    return line.lstrip("\ufeff").startswith("#")
 
 
 def _without_codes(numbers: np.ndarray, missing: Collection[str]) -> np.ndarray:
@@ -57,20 +69,28 @@ class Table:
     ) -> None:
         self.path, self._has_decimal_commas = path, False
         self._tabs_are_unquoted = tabs_are_unquoted
-        self.is_parquet = path.suffix.lower() in (".parquet", ".pq")
-        if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
-            raise InputError(f"{path} is a spreadsheet. Save it as CSV or TSV.")
+        self.is_parquet = is_parquet(path)
+        self.row_word = "row" if self.is_parquet or is_workbook(path) else "line"
+        self.index_columns: list[str] = []  # those that pandas saved from a frame's index
+        self._ranges: dict[str, range] = {}
+        self._sheet: str | None = None
         with reading(path):
             if self.is_parquet:
                 self.columns = self._parquet_columns()
+                return
+            if is_workbook(path):
+                self._sheet, layout = self._choose_sheet(landmarks)
             else:
-                self._header_line, self._separator, self.columns = self._find_header(landmarks)
+                with open_text(path) as file:
+                    lines = list(islice(file, LINES_SEARCHED_FOR_HEADER))
+                layout = find_layout(path, lines, landmarks)
+        self._header_line, self._separator, self.columns, _, self._has_decimal_commas = layout
 
     def find(self, *names: str) -> str | None:
         """The table's own spelling of the first of `names` that it has."""
         for name in filter(None, names):
             matches = [column for column in self.columns if column == name] or [
-                column for column in self.columns if _folded(column) == _folded(name)
+                column for column in self.columns if folded(column) == folded(name)
             ]
             if len(matches) > 1:
                 raise InputError(f"{self.path} has several columns named '{name}'. Keep one.")
@@ -78,23 +98,33 @@ class Table:
                 return matches[0]
         return None
 
-    def read(self, columns: Sequence[str], filters: Any = None, n_workers: int = 1) -> pd.DataFrame:
-        """Rows that are empty in all of `columns` are left out. Only Parquet takes `filters`."""
+    def read(
+        self,
+        columns: Sequence[str],
+        filters: Any = None,
+        n_workers: int = 1,
+        most_rows: int | None = None,
+    ) -> pd.DataFrame:
+        """Rows that are empty in all of `columns` are left out. Only Parquet takes `filters`.
+
+        With `most_rows`, only the start of the file is read.
+        """
         columns = list(dict.fromkeys(columns))
         with reading(self.path):
             if not self.is_parquet:
-                return self._read_text(columns, n_workers)
-            table = pq.read_table(self.path, columns=columns, filters=filters)
+                return self._read_text(columns, n_workers, most_rows)
+            table = self._read_parquet(columns, filters, most_rows)
         return table.to_pandas(ignore_metadata=True).set_axis(pd.RangeIndex(1, len(table) + 1))
 
     def place(self, row: int, column: str) -> str:
-        return f"{self.path}, {'row' if self.is_parquet else 'line'} {row}, column '{column}'"
+        return f"{self.path}, {self.row_word} {row}, column '{column}'"
 
     def reject(self, values: pd.Series, wrong: pd.Series, why: str) -> None:
         """Raise an error for the first value that is `wrong`."""
         if wrong.any():
             row = wrong.idxmax()
-            raise InputError(f"{self.place(row, values.name)}: '{values[row]}' {why}")
+            place = self.place(row, values.name)
+            raise CellError(f"{place}: '{values[row]}' {why}", f"{place}: the cell {why}")
 
     def plain_numbers(self, values: pd.Series, also_missing: Collection[str]) -> np.ndarray | None:
         """A quick way for the usual column. None if some cell needs a closer look."""
@@ -146,50 +176,75 @@ class Table:
 
     def _parquet_columns(self) -> list[str]:
         try:
-            return pq.read_schema(self.path).names
+            schema = pq.read_schema(self.path)
         except pa.ArrowInvalid:
             raise InputError(f"{self.path} is not a whole Parquet file. Export it again.") from None
+        for index in (schema.pandas_metadata or {}).get("index_columns", []):
+            if isinstance(index, str):
+                self.index_columns += [index] if index in schema.names else []
+            elif isinstance(index["name"], str) and index["name"] not in schema.names:
+                # Of an index of evenly spaced numbers, pandas saves only the ends and the step.
+                self._ranges[index["name"]] = range(index["start"], index["stop"], index["step"])
+                self.index_columns.append(index["name"])
+        return [*schema.names, *self._ranges]
 
-    def _find_header(self, landmarks: Collection[str]) -> tuple[int, str, list[str]]:
-        with open_text(self.path) as file:
-            lines = list(islice(file, LINES_SEARCHED_FOR_HEADER))
-        filled = [line for line in lines if line.strip("".join(SEPARATORS) + "\r\n")]
-        if not filled:
-            raise InputError(f"{self.path} is empty. It needs a header line and rows.")
-        # A title may hold any separator, but the rows below it agree on the table's own.
-        rows = filled[len(filled) // 2 :][:20]
-        widths = {sep: [len(_fields(row, sep)) for row in rows] for sep in SEPARATORS}
-        steady = [sep for sep in SEPARATORS if min(widths[sep]) == max(widths[sep]) > 1]
-        used = [sep for sep in SEPARATORS if max(widths[sep]) > 1]
-        wanted = {_folded(name) for name in landmarks if name}
-        separators = steady + used or SEPARATORS[:1]
-        for needs_landmark in (True, False):
-            for separator in separators:
-                width = max(widths[separator], key=widths[separator].count)
-                for number, line in enumerate(lines, start=1):
-                    names = [name.strip() for name in _fields(line, separator)]
-                    has_landmark = not wanted.isdisjoint(map(_folded, names))
-                    is_titled = sum(map(bool, names)) >= min(width, 2)
-                    if is_titled and (has_landmark if needs_landmark else len(names) == width):
-                        if separator == WHITESPACE and len(names) != width:
-                            continue
-                        cells = (cell for row in rows for cell in _fields(row, separator))
-                        self._has_decimal_commas = any(re.fullmatch(r"-?\d+,\d+", c) for c in cells)
-                        return number, separator, names
-        raise InputError(f"{self.path} has no header line. Name its columns in the first line.")
+    def _read_parquet(self, columns: list[str], filters: Any, most_rows: int | None) -> pa.Table:
+        stored = [name for name in columns if name not in self._ranges]
+        if stored == columns and most_rows is None:
+            return pq.read_table(self.path, columns=columns, filters=filters)
+        with pq.ParquetFile(self.path) as file:
+            read, n_rows = None if filters else stored, file.metadata.num_rows
+            if most_rows is not None and n_rows > most_rows:
+                table = pa.Table.from_batches([next(file.iter_batches(most_rows, columns=read))])
+            else:
+                table = file.read(read)
+        for name, numbers in self._ranges.items():
+            if len(numbers) != n_rows:
+                raise InputError(f"{self.path} has lost its index '{name}'. Export it again.")
+            table = table.append_column(name, pa.array(numbers[: len(table)], pa.int64()))
+        if filters:
+            table = table.filter(pq.filters_to_expression(filters))
+        return table.select(columns)
 
-    def _read_text(self, columns: list[str], n_workers: int) -> pd.DataFrame:
-        source: Any = pa.input_stream(self.path, "gzip" if is_gzipped(self.path) else None)
+    def _choose_sheet(self, landmarks: Collection[str]) -> tuple[str, Layout]:
+        """The only sheet, or the only one whose header has a landmark."""
+        sheets, layouts = read_sheets(self.path), {}
+        for name, text in sheets.items():
+            lines = list(islice(io.StringIO(text), LINES_SEARCHED_FOR_HEADER))
+            with suppress(InputError):
+                layout = find_layout(self.path, lines, landmarks, ["\t"])
+                if layout.has_landmark or len(sheets) == 1:
+                    layouts[name] = layout
+        if len(layouts) != 1:
+            raise InputError(
+                f"{self.path}: it is not clear which sheet is the table, of "
+                f"{listing(layouts or sheets)}. Save it, with its header, as a file of its own."
+            )
+        [(name, layout)] = layouts.items()
+        return sheets[name], layout
+
+    def _read_text(self, columns: list[str], n_workers: int, most_rows: int | None) -> pd.DataFrame:
         separator = self._separator
-        if separator == WHITESPACE:
-            with open_text(self.path) as file:
-                lines = ("\t".join(_fields(line.replace("\t", " "), WHITESPACE)) for line in file)
-                source, separator = io.BytesIO(("\n".join(lines) + "\n").encode()), "\t"
+        n_lines = None if most_rows is None else self._header_line + most_rows
+        source: Any
+        if self._sheet is None and separator != WHITESPACE and n_lines is None:
+            source = pa.input_stream(self.path, "gzip" if is_gzipped(self.path) else None)
+        else:
+            with open_text(self.path) if self._sheet is None else io.StringIO(self._sheet) as file:
+                lines = (line.rstrip("\n") for line in islice(file, n_lines))
+                if separator == WHITESPACE:
+                    rows = (split_fields(line.replace("\t", " "), WHITESPACE) for line in lines)
+                    lines, separator = ("\t".join(row) for row in rows), "\t"
+                source = io.BytesIO(("\n".join(lines) + "\n").encode())
         odd_rows: list[Any] = []
 
         def set_aside(row: Any) -> str:
             odd_rows.append(row)
-            return "error" if row.text.strip("".join(SEPARATORS)) else "skip"
+            return (
+                "skip"
+                if _is_comment(row.text) or not row.text.strip("".join(SEPARATORS))
+                else "error"
+            )
 
         positions = [str(self.columns.index(column)) for column in columns]
         try:
@@ -231,7 +286,29 @@ class Table:
             frame[name] = cells
             if not is_filled.all():
                 is_filled |= (frame[name] != "").to_numpy()
-        return frame if is_filled.all() else frame[is_filled]
+        n_comments = sum(_is_comment(row.text) for row in odd_rows)
+        leave_out(self.path, "line", n_comments, "they are comments")
+        return self._without_headers(frame if is_filled.all() else frame[is_filled])
+
+    def _without_headers(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Files that were joined with `cat` repeat their header."""
+        names = [name for name in self.columns if name]
+        spellings = [*names, *(f"\ufeff{name}" for name in names)]
+        suspects = frame
+        for column in frame:
+            suspects = suspects[suspects[column].isin(spellings if column else ["", "\ufeff"])]
+        if suspects.empty or not any(frame.columns):
+            return frame
+        is_header = suspects.apply(lambda cells: cells.str.lstrip("\ufeff") == cells.name).all(
+            axis=1
+        )
+        if frame.shape[1] > 1 and not is_header.all():
+            raise InputError(
+                f"{self.path}, {self.row_word} {is_header.idxmin()} is a header with its columns in "
+                "another order. Give all parts of the table the same order."
+            )
+        leave_out(self.path, "line", int(is_header.sum()), "they repeat the header")
+        return frame.drop(suspects.index[is_header])
 
 
 def read_headerless(path: Path, n_columns: int) -> pd.DataFrame:

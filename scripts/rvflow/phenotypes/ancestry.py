@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError, listing, suggestion
-from rvflow.formats.id_lists import ID_NAMES
+from rvflow.formats.id_columns import find_id_column, is_unnamed
 from rvflow.formats.result_tables import write_table
+from rvflow.formats.sample_ids import FAMILY_NAMES, ID_NAMES
 from rvflow.formats.tables import Table, as_text, words
 from rvflow.phenotypes.coding import numeric
 from rvflow.phenotypes.tables import Sheets
@@ -42,9 +43,10 @@ def ancestry_probabilities(
 
 def _given(path: Path, samples: pd.Index, id_column: str | None) -> pd.DataFrame:
     table = Table(path, [id_column or "", *ID_NAMES])
-    ids = table.find(id_column or "", *ID_NAMES) or table.columns[0]
-    names = [name for name in table.columns if name and name not in (ids, table.find("FID"))]
-    columns = Sheets([path], samples, ids).read(names)
+    declared = table.find(id_column or "")
+    keys = find_id_column(table, samples, declared, []), table.find(*FAMILY_NAMES)
+    names = [name for name in table.columns if name not in keys and not is_unnamed(name)]
+    columns = Sheets([path], samples, declared).read(names)
     probabilities = pd.DataFrame({name: numeric(columns[name]) for name in names})
     wrong = (probabilities < 0).any(axis=1) | (probabilities.sum(axis=1) > 1.02)
     if len(names) < 2 or wrong.any():
@@ -66,7 +68,7 @@ def _predicted(
     # One scale for all PCs keeps the leading ones, which carry ancestry, in the lead.
     centre, scale = known.mean(axis=0), known.std(axis=0).max()
     model = LogisticRegressionCV(
-        Cs=np.logspace(-1, 3, 5),
+        alphas=np.logspace(1, -3, 5),
         l1_ratios=(0.1, 0.5, 0.9),
         cv=N_TUNING_FOLDS,
         solver="saga",
@@ -74,7 +76,6 @@ def _predicted(
         max_iter=300,
         tol=1e-3,
         random_state=0,
-        use_legacy_attributes=False,
     )
     with warnings.catch_warnings():
         # Well-separated groups make the weakest penalties run long, to no effect on the choice.

@@ -10,8 +10,9 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse.csgraph import connected_components
 
 from rvflow.errors import InputError, listing
-from rvflow.formats.id_lists import RESPELT, match_ids
+from rvflow.formats.sample_ids import RESPELT, as_in_samples, match_ids
 from rvflow.formats.tables import Table, as_text
+from rvflow.left_out import leave_out
 
 MOST_SEARCH_NODES = 1000
 
@@ -29,14 +30,18 @@ def read_related_pairs(path: Path, samples: pd.Index, threshold: float) -> np.nd
             f"{path} has the columns {listing(table.columns, 10)}. A kinship table needs ID1, ID2 "
             "and Kinship, as KING writes it."
         )
-    rows = table.read([one, other, kinship])
+    # KING's table of pairs within families has one FID for both.
+    fids = table.find("FID1", "FID"), table.find("FID2", "FID")
+    rows = table.read([one, other, kinship, *filter(None, fids)])
     coefficients = table.numbers(rows[kinship], ["-inf"])  # for a pair with no heterozygous call
     why = "is no kinship coefficient, which is 0.5 for twins. Give KING's scale."
     table.reject(rows[kinship], pd.Series(coefficients >= 0.6, rows.index), why)
     people = []
-    for column in (one, other):
-        places, respelt = match_ids(as_text(rows[column]), samples)
-        table.reject(rows[column], respelt, RESPELT)
+    for column, family in zip((one, other), fids, strict=True):
+        fid = as_text(rows[family]).fillna("") if family else None
+        ids = as_in_samples(fid, as_text(rows[column]), samples)
+        places, respelt = match_ids(ids, samples)
+        table.reject(ids, respelt, RESPELT)
         people.append(places)
     pairs = np.column_stack(people)
     if len(pairs) and (pairs < 0).all():
@@ -44,7 +49,11 @@ def read_related_pairs(path: Path, samples: pd.Index, threshold: float) -> np.nd
             f"{path} shares no sample with the genotypes. It has {listing(rows[one], 3)}; the "
             f"genotypes have {listing(samples, 3)}. Use the same IDs."
         )
-    related = (pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1]) & (coefficients >= threshold)
+    is_genotyped = (pairs >= 0).all(axis=1)
+    leave_out(path, "line", int((~is_genotyped).sum()), "they name a person without genotypes")
+    is_unknown = is_genotyped & np.isnan(coefficients)
+    leave_out(path, "line", int(is_unknown.sum()), "they give no kinship coefficient")
+    related = is_genotyped & (pairs[:, 0] != pairs[:, 1]) & (coefficients >= threshold)
     return np.unique(np.sort(pairs[related], axis=1), axis=0)
 
 

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError, Problems, listing, suggestion
-from rvflow.formats.id_lists import ID_NAMES, RESPELT, match_ids
+from rvflow.formats.id_columns import find_id_column
+from rvflow.formats.sample_ids import FAMILY_NAMES, ID_NAMES, RESPELT, as_in_samples, match_ids
 from rvflow.formats.tables import Table, as_text, words
+from rvflow.left_out import leave_out
 from rvflow.phenotypes.each import each
 
 LEAST_SHARED = 0.1  # of the table's people or of the genotyped, whichever are fewer
@@ -101,9 +103,15 @@ class Sheets:
 
     def _columns(self, table: Table, names: Sequence[str]) -> dict[str, Column]:
         spellings = {name: own for name in names if (own := table.find(name))}
-        ids = table.find(*self._id_names) or self._first_column(table, list(spellings.values()))
-        rows = table.read([ids, *spellings.values()], n_workers=self.n_workers)
-        people = self._match(table, as_text(rows[ids]))
+        id_column = find_id_column(table, self.samples, self.id_column, spellings.values())
+        family = table.find(*FAMILY_NAMES)
+        keys = [id_column, family] if family else [id_column]
+        rows = table.read([*keys, *spellings.values()], n_workers=self.n_workers)
+        ids = as_text(rows[id_column])
+        table.reject(ids, ids.isna() | (ids == ""), "is no sample ID. Give every row one.")
+        fids = as_text(rows[family]).fillna("") if family else None
+        people = self._match(table, as_in_samples(fids, ids, self.samples))
+        leave_out(table.path, "line", int((people < 0).sum()), "they name no genotyped person")
         if (people < 0).any():
             rows, people = rows[people >= 0], people[people >= 0]
         real = {name.casefold() for name in self.real_negatives}
@@ -113,19 +121,11 @@ class Sheets:
             for name, own in spellings.items()
         }
 
-    def _first_column(self, table: Table, used: list[str]) -> str:
-        if self.id_column or table.columns[0] in used:
-            raise InputError(
-                f"{table.path} has no sample ID column '{self.id_column or 'sample'}'. Add one, or "
-                "name it in the config with `phenotypes: {id_column: NAME}`."
-            )
-        return table.columns[0]
-
     def _match(self, table: Table, ids: pd.Series) -> np.ndarray:
-        table.reject(ids, ids.isna() | (ids == ""), "is no sample ID. Give every row one.")
         n_ids = ids.nunique()
         if self.one_row_each and n_ids < len(ids):
-            table.reject(ids, ids.duplicated(), "occurs twice. Keep one row per person.")
+            why = "occurs twice. Keep one row per person or, if IDs repeat between families, give FID and IID."
+            table.reject(ids, ids.duplicated(), why)
         people, respelt = match_ids(ids, self.samples)
         table.reject(ids, respelt, RESPELT)
         n_shared = np.count_nonzero(np.bincount(people + 1)[1:])

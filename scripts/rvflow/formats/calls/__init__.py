@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from rvflow.formats.calls.base import CallReader
+from rvflow.formats.sample_limit import check_call_files
 
 
 def open_calls(call_format: str, files: Sequence[Path]) -> CallReader:
     """`files` is the main file, and then those beside it."""
+    check_call_files(call_format, files)
     return _reader_type(call_format)(*files)
 
 
 def quick_check(call_format: str, files: Sequence[Path]) -> None:
+    check_call_files(call_format, files)
     _reader_type(call_format).check_whole(*files)
 
 

@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from rvflow.errors import InputError, listing
 from rvflow.formats.contigs import contig_key
 from rvflow.formats.fasta import Reference
+from rvflow.formats.sample_ids import as_in_samples, with_family
+from rvflow.left_out import leave_out
 
 log = logging.getLogger(__name__)
 NO_CALL = -1
@@ -70,13 +73,26 @@ class Record(NamedTuple):
 
 
 class CallReader(ABC):
-    def __init__(self, path: Path, samples: Sequence[str]) -> None:
-        self.path, self.samples = path, list(samples)
+    def __init__(self, path: Path, iids: Sequence[str], fids: Sequence[str] | None = None) -> None:
+        """Where IIDs repeat between families, every sample is named `FID_IID`."""
+        self.path, self.samples = path, list(iids)
+        self._iids, self._fids = iids, fids
         if not self.samples:
             raise InputError(f"{path} has no samples. Give a call set with genotypes.")
-        if len(set(samples)) < len(samples):
-            repeated = [name for name, count in Counter(samples).items() if count > 1]
+        if len(set(iids)) == len(iids):
+            return
+        if fids is not None:
+            self.samples = with_family(pd.Series(fids), pd.Series(iids)).tolist()
+        if repeated := [name for name, count in Counter(self.samples).items() if count > 1]:
             raise InputError(f"{path} has sample {listing(repeated)} twice. Give each its own ID.")
+
+    def ids_like(self, samples: pd.Index) -> list[str]:
+        """This file's people, named as another file's `samples` are: by IID, or by `FID_IID`."""
+        if self._fids is None:
+            return self.samples
+        fids, iids = (pd.Series(ids, dtype="str") for ids in (self._fids, self._iids))
+        ids = as_in_samples(fids, iids, samples)
+        return ids.tolist() if ids.is_unique else self.samples
 
     @classmethod
     def check_whole(cls, *files: Any) -> None:
@@ -149,10 +165,7 @@ class HardCallReader(CallReader):
                 f"{self.path} does not keep REF in one place, and {n_guessed:,} indels match the FASTA "
                 "either way round. One whose ALT is the commoner allele may be stored reversed"
             )
-        if n_skipped:
-            log.warning(
-                f"{self.path}: left out {n_skipped:,} sites without a position or two known alleles"
-            )
+        leave_out(self.path, "line", n_skipped, "they lack a position or two known alleles")
 
     def _matching(self, site: Site, reference: Reference) -> tuple[str, list[int]]:
         """The contig, and which alleles the FASTA has there. Unplaced or unknown ones give none."""

@@ -16,6 +16,7 @@ from rvflow.formats.calls.base import (
     Site,
     plink_contig_key,
 )
+from rvflow.formats.sample_ids import with_family
 from rvflow.formats.tables import Table
 
 CERTAIN = 0.999
@@ -39,28 +40,33 @@ class Reader(HardCallReader):
             raise InputError(
                 f"{path} is truncated, is not BGEN or does not fit its .bgi ({error}). Copy it again."
             ) from None
-        super().__init__(path, self._sample_ids(path, sample_file))
+        super().__init__(path, *self._sample_ids(path, sample_file))
 
-    def _sample_ids(self, path: Path, sample_file: Path | None) -> list[str]:
+    def _sample_ids(
+        self, path: Path, sample_file: Path | None
+    ) -> tuple[list[str], list[str] | None]:
+        """The IIDs, and the FIDs if there are any."""
         if sample_file is None:
             if not self._bgen.header.has_sample_ids:
                 raise InputError(f"{path} holds no sample IDs. Put {path.stem}.sample beside it.")
-            return self._bgen.samples
+            return self._bgen.samples, None
         table = Table(sample_file, ["ID_1", "ID_2", "ID"])
-        column = table.find("ID_2") or table.columns[0]
-        ids = table.read([column])[column].tolist()[1:]  # the first row holds column types
+        first, column = table.columns[0], table.find("ID_2") or table.columns[0]
+        people = table.read([first, column]).iloc[1:]  # the first row holds column types
+        ids = people[column].tolist()
         if len(ids) != self._bgen.header.nsamples:
             raise InputError(
                 f"{sample_file} lists {len(ids):,} samples below its two header lines, but {path} "
                 f"holds {self._bgen.header.nsamples:,}. Use the .sample file made with it."
             )
         inner = self._bgen.samples if self._bgen.header.has_sample_ids else ids
-        if inner != ids and set(inner) == set(ids):
+        joined = with_family(people[first], people[column]).tolist()
+        if any(inner != names and set(inner) == set(names) for names in (ids, joined)):
             raise InputError(
                 f"{sample_file} lists the samples in another order than {path}. Remove it, or use "
                 "the .sample file made with the BGEN file."
             )
-        return ids
+        return ids, people[first].tolist() if first != column else None
 
     def sites(self, rows: range) -> Iterator[Site]:
         for row in rows:

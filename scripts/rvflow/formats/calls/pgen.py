@@ -25,10 +25,11 @@ def read_dosages(reader: PgenReader, rows: np.ndarray) -> np.ndarray:
 class Reader(HardCallReader):
     def __init__(self, pgen: Path, pvar: Path, psam: Path) -> None:
         table = Table(psam, ["IID"])
-        ids = table.find("IID")
-        super().__init__(
-            pgen, (table.read([ids])[ids] if ids else read_headerless(psam, 6)[1]).tolist()
-        )
+        if iid := table.find("IID"):
+            people = table.read([iid, *filter(None, [table.find("FID")])])
+        else:
+            people = read_headerless(psam, 6)[[1, 0]]
+        super().__init__(pgen, *(ids.tolist() for _, ids in people.items()))
         try:
             self._pvar = PvarReader(bytes(pvar))
             self._pgen = PgenReader(bytes(pgen), raw_sample_ct=len(self.samples), pvar=self._pvar)

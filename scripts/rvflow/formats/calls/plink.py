@@ -21,7 +21,8 @@ CELLS_PER_READ = 32_000_000
 
 class Reader(HardCallReader):
     def __init__(self, bed: Path, bim: Path, fam: Path) -> None:
-        super().__init__(bed, read_headerless(fam, 6)[1].tolist())
+        people = read_headerless(fam, 6)
+        super().__init__(bed, people[1].tolist(), people[0].tolist())
         self._bim = read_headerless(bim, 6)
         self._bim[3] = pd.to_numeric(self._bim[3], errors="coerce")
         if (unplaced := self._bim[3].isna()).any():

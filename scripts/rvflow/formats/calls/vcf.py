@@ -16,6 +16,7 @@ from rvflow.formats.bcftools import bcftools_command
 from rvflow.formats.calls.base import NO_ALLELE, NO_CALL, CallReader, Calls, Record
 from rvflow.formats.fasta import Reference
 from rvflow.formats.vcf_parts import bgzipped_start, piped_part
+from rvflow.left_out import leave_out
 
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 HOMOZYGOUS_REF = 3 << 32 | 3
@@ -49,9 +50,11 @@ class Reader(CallReader):
     def records(
         self, reference: Reference | None, with_depths: bool, part: tuple[int, int] = (1, 1)
     ) -> Iterator[Record]:
+        n_without_alt = 0
         for variant in self._variants(part):
             place = f"{variant.CHROM}:{variant.POS}"
             if not variant.ALT:
+                n_without_alt += 1
                 continue
             contig, ref = variant.CHROM, variant.REF.upper()
             if reference:
@@ -66,6 +69,7 @@ class Reader(CallReader):
             alts = [alt.upper() for alt in variant.ALT]
             failed = [name for name in variant.FILTERS if name != "PASS"]
             yield Record(contig, variant.POS, ref, alts, calls, failed, *depths)
+        leave_out(self.path, "line", n_without_alt, "they have no ALT allele")
 
     def _variants(self, part: tuple[int, int]) -> Iterator[Any]:
         n_read, place = 0, "the header" if part[0] == 1 else f"{(part[0] - 1) / part[1]:.0%} of it"
