@@ -1,9 +1,14 @@
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from helpers import gene_source, write_store
+from rvflow import left_out
+from rvflow.annotate import line_counts
 from rvflow.annotate.build import annotate_from_gene_model
+from rvflow.annotate.coverage import Coverage
 from rvflow.annotate.user_tables import UserTable
 from rvflow.errors import InputError
 from rvflow.formats.fasta import Reference, index_fasta
@@ -126,3 +131,52 @@ def test_bad_tables_are_refused_and_leave_nothing(annotate, tmp_path, text, mess
     with pytest.raises(InputError, match=message):
         annotate(text)
     assert not (tmp_path / "annotations").exists()
+
+
+def test_every_line_of_a_table_is_used_or_counted(annotate):
+    lines = [
+        *["1 1,013 C T ENSG 1", "1.0 1,013 C T plus 2", "chr1 701 CA TA,GA PLUS 3"],
+        *["1 699 C CCC PLUS 4", "1 702 C T PLUS 5", "1 1014 - A PLUS 6", "2 701 C T PLUS 7"],
+    ]
+    with left_out.collecting() as entries:
+        rows = annotate("chrom pos ref alt gene_id x\n" + "\n".join(lines))
+    assert rows["x"].dropna().to_dict() == {("PLUS", 701): 3, ("PLUS", 1013): 2}
+    assert {entry.reason: entry.number for entry in entries if entry.unit == "line"} == {
+        line_counts.OTHER_GENE: 1,
+        line_counts.SWAPPED: 1,
+        line_counts.NO_VARIANT: 1,
+        line_counts.NOT_BASES: 1,
+        line_counts.OTHER_CONTIG: 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("NC_1 1013 C T PLUS", "contig names"),
+        ("1 1013 T C PLUS", "REF and ALT swapped"),
+        ("1 1012 C T PLUS", "positions that start at 1"),
+        ("1 1013 C T 7157", "the gene model's IDs or symbols"),
+        ("1 1013 - T PLUS", "anchor base"),
+    ],
+)
+def test_a_table_that_matches_nothing_is_refused_with_the_cause(annotate, line, cause):
+    with pytest.raises(InputError, match=f"matches 0 of 7 variants .*{cause}"):
+        annotate(f"chrom pos ref alt gene_id x\n{line} 1\n")
+
+
+@pytest.mark.parametrize(
+    ("n_matched", "n_lines", "is_refused"),
+    [(8, 10, False), (8, 5000, False), (5000, 10**9, False), (8, 10**6, True), (1, 100, True)],
+)
+def test_a_short_list_and_a_genome_wide_file_may_match_little(n_matched, n_lines, is_refused):
+    rows = pd.DataFrame({"chrom": "1", "gene_id": "G", "pos": range(100_000)})
+    coverage = Coverage("mine", True)
+    coverage.add(rows, rows[["pos"]].where(rows["pos"] < n_matched), True)
+    fates = {line_counts.USED: n_matched, line_counts.NO_VARIANT: n_lines - n_matched}
+    coverage.lines = line_counts.LineCounts(Counter(fates))
+    if is_refused:
+        with pytest.raises(InputError, match="same genome build"):
+            coverage.summary()
+    else:
+        assert coverage.summary()["matched"] == n_matched

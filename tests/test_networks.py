@@ -33,7 +33,7 @@ from rvflow.annotate.source import Genome
 from rvflow.annotate.sources.deepripe import DeepRipeScores
 from rvflow.annotate.sources.deepsea import deepsea_source
 from rvflow.annotate.sources.spliceai_network import DELTAS, SpliceAiNetwork
-from rvflow.columns import DEEPRIPE, DEEPRIPE_PLUS
+from rvflow.columns import DEEPRIPE, DEEPRIPE_PLUS, DEEPSEA
 from rvflow.errors import InputError
 from rvflow.formats.gene_model import read_gene_model
 
@@ -293,7 +293,12 @@ def test_components_of_real_differences_are_scikit_learns(reference):
     rows = table.iloc[:, :5].assign(
         gene_id="G", gene_name="", strand="+", transcript_id="", amino_acids=""
     )
-    found = deepsea_source(None, None, [path], None, 10).annotate(rows).loc[rows.index].to_numpy()
+    found = (
+        deepsea_source(None, None, [path], None, 10)
+        .annotate(rows)
+        .loc[rows.index, DEEPSEA]
+        .to_numpy()
+    )
     expected = PCA(6, svd_solver="full").fit_transform(scale(table.iloc[:, 5:].to_numpy()))
     np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-5)
 

@@ -253,6 +253,13 @@ def test_positions_of_another_build_never_pick_a_neighbour(tmp_path, cohort):
     assert np.allclose(scores, filled(counts) @ rows["effect_weight"], atol=1e-5)
 
 
+def test_another_build_without_ids_is_refused_whatever_share_is_asked_for(tmp_path, cohort):
+    rows = cohort[1].drop(columns="rsID")
+    moved = rows.assign(chr_position=np.roll(rows["chr_position"], 1))
+    with pytest.raises(InputError, match="of another genome build"):
+        score(tmp_path, moved, least=0.01)
+
+
 def test_a_lone_third_allele_is_not_taken_for_the_other_strand(tmp_path):
     n = 200
     sites = pd.DataFrame({"rsID": [f"rs{k}" for k in range(n)], "chr_position": range(1, n + 1)})

@@ -28,7 +28,8 @@ def source(key, small_genome, entry, name=None):
 
 
 def annotated(source, rows):
-    return source.annotate(rows[source.applies_to(rows)]).reindex(rows.index).astype(float)
+    values = source.annotate(rows[source.applies_to(rows)])[list(source.columns)]
+    return values.reindex(rows.index).astype(float)
 
 
 def bare_rows(sites, gene_ids="G"):
@@ -253,7 +254,7 @@ def _damaged(path):
             "has contigs NC_1, NC_2",
         ),
         ("cadd", lambda t: t.replace("#Chrom", "##"), None, "no header line"),
-        ("cadd", str, lambda path: path.write_bytes(path.read_bytes()[:20_000]), "does not fit"),
+        ("cadd", str, lambda path: path.write_bytes(path.read_bytes()[:-2000]), "does not fit"),
         ("cadd", str, _damaged, "cannot be read"),
         ("gnomad", str, None, "no INFO field 'AF'"),
         ("spliceai", str, None, "no INFO field 'SpliceAI'"),

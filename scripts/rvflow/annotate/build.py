@@ -10,6 +10,7 @@ import pandas as pd
 
 from rvflow.annotate.blocks import load_blocks
 from rvflow.annotate.coverage import Coverage, write_coverage
+from rvflow.annotate.lookup import LINES
 from rvflow.annotate.pairs import is_plof, load_pairs, pairs_from_gene_model
 from rvflow.annotate.source import APPLIES
 from rvflow.annotate.user_tables import UserTable, check_names_are_new
@@ -23,6 +24,7 @@ from rvflow.columns import (
     VARIANT_KEY,
 )
 from rvflow.files import atomic
+from rvflow.formats.score_files import KEY_SPELLINGS, ScoreFile
 from rvflow.progress import progress
 from rvflow.stats.frequency import maf_transform
 from rvflow.store.annotations import save_annotations
@@ -39,7 +41,8 @@ def join_annotations(
 ) -> None:
     """Each source has a `name`, its `blocks`, `fills_gaps`, `is_users_own` and `unused` columns.
 
-    VEP may also have columns that the config `asked` for.
+    VEP may also have columns that the config `asked` for, and a user's own score has `files`
+    with a `position_column`.
     A later source's column replaces an earlier one's, which lets a score file replace a VEP plugin.
     """
     tables = [UserTable(path) for path in table_paths]
@@ -51,12 +54,16 @@ def join_annotations(
     of_tables = [Coverage(str(path), True) for path in table_paths]
     with atomic(folder) as draft:
         for rows in progress(load_pairs(pairs), "contigs"):
-            rows = rows.drop(columns=GENE_CONTEXT, errors="ignore")
+            pairs_of_contig, rows = rows, rows.drop(columns=GENE_CONTEXT, errors="ignore")
             built_in.add(rows, rows.drop(columns=IDENTIFIERS), True)
             for source, coverage in zip(sources, of_sources, strict=True):
                 values = load_blocks([Path(path) for path in source["blocks"]], rows.index)
                 values = values.drop(columns=source["unused"], errors="ignore")
-                coverage.add(rows, values.drop(columns=APPLIES), values.pop(APPLIES))
+                applies = values.pop(APPLIES)
+                if LINES in values:
+                    n_lines = values.pop(LINES)
+                    coverage.add_listed(rows, values, n_lines)
+                coverage.add(rows, values, applies)
                 if source["is_users_own"]:
                     check_names_are_new(source["name"], list(values), list(rows))
                 elif CONSEQUENCES[0] in values:
@@ -64,11 +71,23 @@ def join_annotations(
                 rows = _joined(rows, values, source["fills_gaps"])
             for table, coverage in zip(tables, of_tables, strict=True):
                 check_names_are_new(table.path, table.names, list(rows))
-                values = table.columns_for(rows)
+                values = table.columns_for(pairs_of_contig)
                 coverage.add(rows, values, True)
                 rows = _joined(rows, values, False)
             rest = [name for name in rows if name not in [*LEADING, STORE_ROW]]
             save_annotations(draft, rows["chrom"].iloc[0], rows[[*LEADING, *rest, STORE_ROW]])
+        for table, coverage in zip(tables, of_tables, strict=True):
+            coverage.lines = table.line_counts()
+        for source, coverage in zip(sources, of_sources, strict=True):
+            if paths := source.get("files"):
+                landmarks = (
+                    [source["position_column"]]
+                    if source["position_column"]
+                    else KEY_SPELLINGS["pos"]
+                )
+                coverage.set_total_lines(
+                    sum(ScoreFile(Path(path), landmarks).count_lines() for path in paths)
+                )
         write_coverage(coverage_table, built_in, [*of_sources, *of_tables])
 
 

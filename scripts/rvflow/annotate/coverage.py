@@ -1,11 +1,20 @@
 """How many of the rows that each source could annotate it did."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from rvflow.annotate.line_counts import (
+    ANY_CAUSE,
+    GENE_CAUSE,
+    NO_VARIANT,
+    OTHER_GENE,
+    USED,
+    LineCounts,
+)
 from rvflow.columns import (
     ALPHAMISSENSE,
     CONDEL,
@@ -15,15 +24,18 @@ from rvflow.columns import (
     POLYPHEN,
     PRIMATEAI,
     SIFT,
+    VARIANT_KEY,
 )
 from rvflow.errors import InputError, Problems, listing
 from rvflow.formats.result_tables import write_table
+from rvflow.left_out import leave_out
 
 log = logging.getLogger(__name__)
 # Chance alone matches this share when the genome build is wrong. A user's table may be sparse.
 LEAST_MATCHED, LEAST_MATCHED_BY_TABLE = 0.01, 0.001
 EXPECTED_SHARE = 0.5
 FEWEST_ON_A_CONTIG = 50
+MOST_OF_OTHER_GENES = 10  # times the lines that are used
 OF_MISSENSE = (SIFT, POLYPHEN, CONDEL, PRIMATEAI, ALPHAMISSENSE)
 PRINTED_UNASKED = (SIFT, POLYPHEN, EXTERNAL_MAF)
 
@@ -35,6 +47,8 @@ class Coverage:
         self.source, self._is_users_own = source, is_users_own
         self._columns: list[str] = []
         self._genes: list[pd.DataFrame] = []
+        self._listed = Counter[str]()
+        self.lines: LineCounts | None = None  # known only of a user's own file
 
     def add(self, rows: pd.DataFrame, values: pd.DataFrame, applies: pd.Series | bool) -> None:
         self._columns = list(values)
@@ -42,6 +56,21 @@ class Coverage:
             eligible=applies, matched=values.notna().any(axis=1)
         )
         self._genes.append(counted.groupby(["chrom", "gene_id"], sort=False).sum())
+
+    def add_listed(self, rows: pd.DataFrame, values: pd.DataFrame, n_lines: pd.Series) -> None:
+        """Count the variants that a score file lists. It has `n_lines` for each row's variant."""
+        listed = rows[VARIANT_KEY].assign(lines=n_lines, has_value=values.notna().any(axis=1))
+        variants = listed.dropna(subset="lines").groupby(VARIANT_KEY, sort=False).max()
+        self._listed.update(
+            lines=variants["lines"].astype(float).sum(),
+            with_value=int(variants["has_value"].sum()),
+            without_value=int((~variants["has_value"]).sum()),
+        )
+
+    def set_total_lines(self, n_lines: int) -> None:
+        """Give the size of the source's files, once `add_listed` has had all contigs."""
+        n_used = round(self._listed["lines"])
+        self.lines = LineCounts(Counter({USED: n_used, NO_VARIANT: n_lines - n_used}))
 
     def add_vep_fields(self, rows: pd.DataFrame, values: pd.DataFrame) -> None:
         """Each is counted alone, since a record's consequences are there even if no score is."""
@@ -56,13 +85,13 @@ class Coverage:
         genes = pd.concat(self._genes).query("eligible > 0")
         matched, eligible = int(genes["matched"].sum()), int(genes["eligible"].sum())
         found = f"{self.source} matches {matched:,} of {eligible:,} variants that it applies to"
-        least = LEAST_MATCHED_BY_TABLE if self._is_users_own else LEAST_MATCHED
-        if eligible and matched <= least * eligible:
-            raise InputError(
-                f"{found}. Check that it uses the same genome build and contig names, 1-based "
-                "positions, left-aligned alleles and, if it names genes, the gene model's IDs."
-            )
+        if eligible and (cause := self._cause_of_mismatch(matched / eligible)):
+            raise InputError(f"{found}. {cause}")
         log.info(found)
+        if self.lines:
+            self.lines.enter(self.source)
+        why = "it lists them without a usable value for their gene"
+        leave_out(self.source, "variant", self._listed["without_value"], why)
         replaced = {name for other in later for name in other._columns} - {EXTERNAL_MAF}
         warnings = [self._warning(genes), *self._check_fields(replaced)]
         if warning := " ".join(filter(None, warnings)):
@@ -76,6 +105,25 @@ class Coverage:
             "columns": ", ".join(self._columns),
             "warning": warning,
         }
+
+    def _cause_of_mismatch(self, share_matched: float) -> str | None:
+        """Give the likely cause if the source matches almost nothing.
+
+        A genome-wide file matches most variants with few of its lines, and a curated list few
+        variants with many of its lines. Only a wrong file does neither.
+        """
+        lines, listed = self.lines, self._listed
+        if lines and lines.fates[OTHER_GENE] > MOST_OF_OTHER_GENES * lines.fates[USED]:
+            return GENE_CAUSE
+        if share_matched > (LEAST_MATCHED_BY_TABLE if self._is_users_own else LEAST_MATCHED):
+            return None
+        if listed["without_value"] > MOST_OF_OTHER_GENES * listed["with_value"]:
+            return GENE_CAUSE
+        if lines is None:
+            return ANY_CAUSE
+        if not lines.are_used_beyond_chance:
+            return lines.likely_cause()
+        return None if share_matched else "Its lines that match have no value. Fill them in."
 
     def _check_fields(self, replaced: Collection[str]) -> list[str]:
         """Returns warnings."""

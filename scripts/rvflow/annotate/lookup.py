@@ -16,6 +16,7 @@ from rvflow.formats.fasta import Reference
 from rvflow.formats.score_files import BYTES_PER_BATCH, ScoreFile, info_values, open_variant_file
 
 ROW, ALLELE, PREFERRED = "__row", "__allele", "__preferred"
+LINES = "__lines"  # how many lines hold a row's variant; one of several ALTs is a part of a line
 N_ALTS, INFO_VALUE = "__n_alts", "__info_value"
 OURS = "our_"  # the prefix of a row's gene_id and GENE_CONTEXT, once beside a file's columns
 # In another build three quarters of the bases differ, and a file of all SNVs still matches the rest.
@@ -24,6 +25,8 @@ ROWS_PER_PIECE = 25_000
 
 
 class Lookup(Source):
+    marks: Sequence[str] = (LINES,)
+
     def __init__(self, genome: Genome, files: Sequence[Path]) -> None:
         self.genome, self.paths = genome, list(files)
 
@@ -67,19 +70,26 @@ class Lookup(Source):
         return lines.assign(ref=lines[file.need("ref")], alt=lines[file.need("alt")])
 
     def annotate(self, rows: pd.DataFrame) -> pd.DataFrame:
-        values = [own.astype(np.float32) for own in self.all_values(with_context(rows))]
-        return self.combine(pd.concat(values)) if values else pd.DataFrame(columns=self.columns)
+        values, lines = [], []
+        for found, scores in self.all_values(with_context(rows)):
+            values.append(scores.astype(np.float32))
+            lines.append(1 / found[N_ALTS])
+        if not values:
+            return pd.DataFrame(columns=[*self.columns, LINES])
+        n_lines = pd.concat(lines).groupby(level=0).sum().rename(LINES)
+        return self.combine(pd.concat(values)).join(n_lines, how="outer")
 
-    def all_values(self, wanted: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    def all_values(self, wanted: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+        """Yield some lines that match at a time, each time with the `values` that they give."""
         for file in self.files:
             for found in self.matches(file, wanted):
-                yield self.values(file, found)
+                yield found, self.values(file, found)
 
     def check(self) -> None:
         reference, contigs = self.genome.reference, list[list[str] | None]()
         for path in self.paths[:: len(self.paths) // 30 + 1]:
             file = self.open(path)
-            lines = _split(
+            lines = split_alleles(
                 self.with_alleles(
                     file, file.sample([*self.allele_fields(file), *self.fields(file)])
                 )
@@ -122,7 +132,7 @@ def match(
 ) -> Iterator[pd.DataFrame]:
     """Lines beside each `wanted` row with their variant, indexed by the row."""
     wanted, bases = wanted.rename_axis(ROW).reset_index(), []
-    for lines in map(_split, regrouped(batches)):
+    for lines in map(split_alleles, regrouped(batches)):
         near = wanted[wanted["pos"].between(lines["pos"].min(), lines["pos"].max())]
         bases.append(beside_our_bases(lines, near))
         if len(found := lines.merge(near, on=VARIANT_KEY).set_index(ROW)):
@@ -143,7 +153,7 @@ def regrouped(batches: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         yield pd.concat(held, ignore_index=True)
 
 
-def _split(lines: pd.DataFrame) -> pd.DataFrame:
+def split_alleles(lines: pd.DataFrame) -> pd.DataFrame:
     """A line per ALT allele, trimmed, with the allele's number."""
     ref, alt = (lines[name].astype("str").fillna("").str.upper() for name in ("ref", "alt"))
     lines = lines.assign(ref=ref, alt=alt, **{ALLELE: 0, N_ALTS: alt.str.count(",") + 1})
@@ -224,5 +234,6 @@ def check_bases(origin: object, sites: pd.DataFrame, other: str) -> None:
         raise InputError(
             f"REF in {origin} disagrees with {other} at {len(wrong):,} of {is_known.sum():,} "
             f"positions, as at {site['chrom']}:{site['pos']} ({site['ref']} against {site['base']}). "
-            "Use scores for the same genome build, with 1-based positions."
+            "Use scores for the same genome build, with 1-based positions and the reference's "
+            "allele as REF."
         )

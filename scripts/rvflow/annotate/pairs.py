@@ -23,6 +23,7 @@ from rvflow.files import atomic
 from rvflow.formats import deeprvat
 from rvflow.formats.fasta import Reference
 from rvflow.formats.gene_model import read_gene_model
+from rvflow.left_out import GENOTYPES, counting_part, leave_out
 from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.stats.frequency import maf_transform
@@ -47,6 +48,8 @@ def pairs_from_gene_model(
 ) -> None:
     reference = Reference(reference_folder)
     model = read_gene_model(gene_model, reference, exon_sources=exon_sources)
+    for reason, number in model.left_out.items():
+        leave_out(gene_model, "gene", number, reason)
     context = model.genes.set_index("gene_id").filter(GENE_CONTEXT)
 
     def rows_of(variants: pd.DataFrame) -> pd.DataFrame:
@@ -126,6 +129,9 @@ def _write_pairs(
     def write(contig: str) -> pd.DataFrame | None:
         own = variants.iloc[of_contig[contig]]
         rows = rows_of(own).join(own, on=STORE_ROW)
+        with counting_part(contig):
+            n_outside = len(own) - rows[STORE_ROW].nunique()
+            leave_out(GENOTYPES, "variant", n_outside, "they lie in no protein-coding gene")
         if rows.empty:
             return None
         rows["gene_start"] = rows.groupby("gene_id")["pos"].transform("min")

@@ -6,16 +6,32 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.annotate.lookup import beside_our_bases, check_against_reference, check_bases
-from rvflow.annotate.source import unversioned
+from rvflow.annotate.line_counts import (
+    NO_VARIANT,
+    NOT_BASES,
+    OTHER_CONTIG,
+    OTHER_GENE,
+    SWAPPED,
+    USED,
+    LineCounts,
+)
+from rvflow.annotate.lookup import (
+    beside_our_bases,
+    check_against_reference,
+    check_bases,
+    split_alleles,
+)
 from rvflow.columns import CADD, EXTERNAL_MAF, GENE_CONTEXT, IDENTIFIERS, VARIANT_KEY
 from rvflow.errors import InputError, listing
-from rvflow.formats.contigs import contig_key, contig_keys
+from rvflow.formats.builds import spread
+from rvflow.formats.contigs import plink_contig_key, plink_contig_keys
 from rvflow.formats.fasta import Reference
+from rvflow.formats.gene_ids import plain_names
 from rvflow.formats.score_files import KEY_SPELLINGS
 from rvflow.formats.tables import Table, as_text
+from rvflow.formats.variant_tables import read_positions
 
-SITES_SAMPLED = 1000
+LINE, BASES = "__line", "[ACGTN]+"
 
 
 def check_names_are_new(source: object, names: list[str], taken: list[str]) -> None:
@@ -46,47 +62,71 @@ class UserTable:
         self._values = {standard.get(c.casefold(), c): table.find(c) or c for c in own}
         self.names = list(self._values)
         self._compared: list[pd.DataFrame] = []
+        self._counts = LineCounts()
 
     def check(self, reference: Reference) -> None:
         sites = self._read(None, with_values=False).query("pos > 0")
-        check_against_reference(
-            self.path, sites.iloc[:: len(sites) // SITES_SAMPLED + 1], reference
-        )
+        check_against_reference(self.path, spread(sites), reference)
 
     def columns_for(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """This table's annotations of rows from one contig, NaN where it has none."""
+        """Give this table's annotations of all rows of one contig, NaN where it has none."""
         on = [key for key in self._keys if key != "chrom"]
-        wanted = rows[on].assign(
-            **({"gene_id": unversioned(rows["gene_id"])} if "gene_id" in on else {})
-        )
-        own = self._contig(contig := contig_key(rows["chrom"].iloc[0]))
-        sites = beside_our_bases(own, rows[["pos", "ref"]].assign(chrom=contig))
+        wanted, contig = rows[on], plink_contig_key(rows["chrom"].iloc[0])
+        lines = split_alleles(self._contig(contig).rename_axis(LINE).reset_index())
+        if "gene_id" in on:
+            wanted = wanted.assign(gene_id=_plain(rows["gene_id"]))
+            lines["gene_id"] = _as_ids(lines["gene_id"], rows)
+        sites = beside_our_bases(lines, rows[["pos", "ref"]].assign(chrom=contig))
         # A sparse table may have too few sites on any one contig to judge.
-        self._compared.append(sites.iloc[:: len(sites) // SITES_SAMPLED + 1])
+        self._compared.append(spread(sites))
         for compared in (sites, pd.concat(self._compared, ignore_index=True)):
             check_bases(self.path, compared, "the genotypes")
-        own = own.drop(columns="chrom")
-        own = own[~own.duplicated()]
-        if (repeated := own.duplicated(on)).any():
-            row = own[repeated].iloc[0]
+        self._count(lines, wanted)
+        distinct = lines[[*on, *self.names]].drop_duplicates()
+        if (repeated := distinct.duplicated(on)).any():
+            row = distinct[repeated].iloc[0]
             raise InputError(
                 f"{self.path} has several rows with different values for "
                 f"{rows['chrom'].iloc[0]}:{row['pos']} {row['ref']}>{row['alt']}. Keep one row per "
                 "variant, or add a gene_id column and keep one per variant and gene."
             )
-        return wanted.merge(own, how="left", on=on)[self.names].set_axis(rows.index)
+        return wanted.merge(distinct, how="left", on=on)[self.names].set_axis(rows.index)
+
+    def line_counts(self) -> LineCounts:
+        """Say what became of every line, once `columns_for` has had all contigs."""
+        n_lines = self._contigs.sum() if self._table.is_parquet else len(self._whole)
+        self._counts.fates[OTHER_CONTIG] += int(n_lines) - self._counts.fates.total()
+        return self._counts
+
+    def _count(self, lines: pd.DataFrame, wanted: pd.DataFrame) -> None:
+        is_used = _are_among(lines, wanted)
+        n_used = lines.loc[is_used, LINE].nunique()
+        rest = lines[~lines[LINE].isin(lines.loc[is_used, LINE])].drop_duplicates(LINE)
+        variants = wanted[VARIANT_KEY[1:]]
+        signs = {
+            OTHER_GENE: _are_among(rest, variants),
+            SWAPPED: _are_among(rest.assign(ref=rest["alt"], alt=rest["ref"]), variants),
+            NOT_BASES: ~(rest["ref"].str.fullmatch(BASES) & rest["alt"].str.fullmatch(BASES)),
+        }
+        fates = [*signs, NO_VARIANT]
+        numbers = np.select(list(signs.values()), range(len(signs)), len(signs))
+        counts = np.bincount(numbers, minlength=len(fates)).tolist()
+        self._counts.fates.update({USED: n_used, **dict(zip(fates, counts, strict=True))})
+        self._counts.n_shifted += int(_are_among(rest.assign(pos=rest["pos"] + 1), variants).sum())
 
     def _contig(self, key: str) -> pd.DataFrame:
         if not self._table.is_parquet:
             return self._whole[self._whole["chrom"] == key]
-        spellings = [name for name in self._contigs if contig_key(str(name)) == key]
+        names = self._contigs.index.dropna().to_series()
+        spellings = names[plink_contig_keys(as_text(names)) == key].tolist()
         # An empty list has no type to compare with, so ask for any contig and keep no row.
-        rows = self._read([(self._keys["chrom"], "in", spellings or self._contigs[:1])])
+        rows = self._read([(self._keys["chrom"], "in", spellings or names.tolist()[:1])])
         return rows[rows["chrom"] == key]
 
     @cached_property
-    def _contigs(self) -> list[object]:
-        return self._table.read([self._keys["chrom"]]).iloc[:, 0].dropna().unique().tolist()
+    def _contigs(self) -> pd.Series:
+        """The number of lines under each of the table's names for a contig."""
+        return self._table.read([self._keys["chrom"]]).iloc[:, 0].value_counts(dropna=False)
 
     @cached_property
     def _whole(self) -> pd.DataFrame:
@@ -96,15 +136,38 @@ class UserTable:
         table, columns = self._table, self._values if with_values else {}
         raw = table.read([*self._keys.values(), *columns.values()], filters)
         keys = {key: raw[column] for key, column in self._keys.items()}
-        positions = pd.Series(table.numbers(keys["pos"]), raw.index)
-        table.reject(keys["pos"], ~(positions % 1 == 0), "is not a position. Give a whole number.")
+        positions = read_positions(table, keys["pos"])
+        table.reject(keys["pos"], positions.isna(), "is not a position. Give a whole number.")
         parsed = {
-            "chrom": contig_keys(as_text(keys["chrom"])),
+            "chrom": plink_contig_keys(as_text(keys["chrom"])),
             "pos": positions.astype("int64"),
             "ref": as_text(keys["ref"]).str.upper(),
             "alt": as_text(keys["alt"]).str.upper(),
         }
         if "gene_id" in keys:
-            parsed["gene_id"] = unversioned(as_text(keys["gene_id"]))
+            parsed["gene_id"] = _plain(as_text(keys["gene_id"]))
         values = {name: table.numbers(raw[c]).astype(np.float32) for name, c in columns.items()}
         return pd.DataFrame(parsed | values)
+
+
+def _plain(genes: pd.Series) -> pd.Series:
+    distinct = genes.drop_duplicates()
+    return genes.map(plain_names(distinct).set_axis(distinct)).astype("str")
+
+
+def _as_ids(genes: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    """Replace the symbols among `genes`, unless several genes of `rows` share one."""
+    if "gene_name" not in rows:
+        return genes
+    known = rows[["gene_id", "gene_name"]].drop_duplicates("gene_id").apply(plain_names)
+    ids = known.drop_duplicates("gene_name", keep=False).set_index("gene_name")["gene_id"]
+    return genes.map(ids).astype("str").fillna(genes)
+
+
+def _are_among(lines: pd.DataFrame, wanted: pd.DataFrame) -> np.ndarray:
+    """Whether each line agrees with some row of `wanted`, in all the columns of that."""
+    is_placed = lines["pos"].isin(wanted["pos"]).to_numpy()
+    placed = lines.loc[is_placed, list(wanted)].assign(place=np.flatnonzero(is_placed))
+    found = np.zeros(len(lines), bool)
+    found[placed.merge(wanted)["place"]] = True
+    return found

@@ -9,7 +9,6 @@ import pandas as pd
 
 from rvflow.annotate.condel import Condel
 from rvflow.annotate.lookup import OURS
-from rvflow.annotate.source import unversioned
 from rvflow.annotate.user_tables import check_names_are_new
 from rvflow.columns import (
     ALPHAMISSENSE,
@@ -28,6 +27,7 @@ from rvflow.columns import (
     consequence,
 )
 from rvflow.errors import InputError, listing, suggestion
+from rvflow.formats.gene_ids import unversioned
 from rvflow.formats.score_files import ScoreFile, extract
 
 DEFAULT_GNOMAD_FIELD, OLDER_GNOMAD_FIELD = "gnomADe_AF", "gnomAD_AF"

@@ -13,6 +13,7 @@ from rvflow.errors import InputError, listing
 from rvflow.formats.gene_lists import find_genes, read_gene_list
 from rvflow.formats.gwas_catalog import EVIDENCE, Catalog
 from rvflow.formats.result_tables import format_p
+from rvflow.left_out import leave_out
 
 KNOWN, NEW, NOT_LOOKED_UP = "known", "new", "not looked up"
 
@@ -43,6 +44,8 @@ def mark_known(
             f"{table} names no gene of the gene model for these traits. Use a gene model with "
             "Ensembl's IDs or HGNC's symbols."
         )
+    n_unknown = associations["line"].nunique() - associations.loc[found.index, "line"].nunique()
+    leave_out(table, "line", n_unknown, "they name no protein-coding gene of the gene model")
     ties = associations.join(found, how="inner").merge(terms.astype("str"))
     ties = ties.sort_values(["evidence", "neg_log10_p", "line"], ascending=[True, False, True])
     best = ties.assign(
@@ -64,7 +67,7 @@ def enrichment_in_list(
     """Fisher's one-sided test among the genes that each method tested. A gene counts once."""
     given = read_gene_list(path)
     _check_one_gene_a_row(path, given, genes)
-    listed = known_genes(f"The gene list {path.name}", given, genes, notes)
+    listed = known_genes(f"The gene list {path.name}", path, given, genes, notes)
     for method, own in results.dropna(subset="log_p").groupby("method", sort=False):
         is_hit = own.groupby("gene_id")["significant"].any()
         is_listed = is_hit.index.isin(listed)

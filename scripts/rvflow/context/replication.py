@@ -9,6 +9,7 @@ import pandas as pd
 from rvflow.errors import InputError, listing
 from rvflow.formats.gene_lists import find_genes
 from rvflow.formats.studies import StudyTable
+from rvflow.left_out import leave_out
 from rvflow.settings import ANY_STUDY
 
 PAIR = ["trait", "gene_id"]
@@ -50,7 +51,7 @@ def read_study(
         }
     given = pd.concat(by_trait, names=["trait", "line"]).astype("str").droplevel("line")
     trait_of_row, given = given.index, given.reset_index(drop=True)
-    found = known_genes(f"The study '{name}'", given, genes, notes)
+    found = known_genes(f"The study '{name}'", f"context.studies.{name}", given, genes, notes)
     if absent := [trait for trait in traits if trait not in by_trait]:
         notes.append(f"The study '{name}' lacks {listing(absent)}. Its ranking leaves that out.")
     if given.empty:
@@ -59,9 +60,12 @@ def read_study(
 
 
 def known_genes(
-    source: str, given: pd.DataFrame, genes: pd.DataFrame, notes: list[str]
+    source: str, origin: Path | str, given: pd.DataFrame, genes: pd.DataFrame, notes: list[str]
 ) -> pd.Series:
-    """As `find_genes`, but unknown genes give a note, and nothing but those an error."""
+    """Do as `find_genes`, but count and note the unknown genes, and refuse a file of only those.
+
+    Messages call the file `source`, and the account of what was left out calls it `origin`.
+    """
     found = find_genes(given, genes)
     unknown = given[~given.index.isin(found.index)].drop_duplicates()
     n_given = len(given.drop_duplicates())
@@ -71,6 +75,7 @@ def known_genes(
             f"{source} names no gene of the gene model. It has {examples}, and the model has "
             f"{listing(genes[['gene_id', 'gene_name']].iloc[0])}. Use such IDs or symbols."
         )
+    leave_out(origin, "gene", len(unknown), "the gene model lacks them")
     if len(unknown):
         notes.append(
             f"{source} names {n_given:,} genes, of which the gene model lacks {len(unknown):,}: "

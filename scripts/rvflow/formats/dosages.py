@@ -10,8 +10,8 @@ import pandas as pd
 
 from rvflow.errors import InputError, listing
 from rvflow.formats.calls import open_calls
-from rvflow.formats.calls.base import plink_contig_key
-from rvflow.formats.id_lists import RESPELT, match_ids
+from rvflow.formats.contigs import plink_contig_keys
+from rvflow.formats.sample_ids import RESPELT, match_ids
 
 CELLS_PER_READ = 2_000_000
 
@@ -35,14 +35,13 @@ class Dosages:
         table = pd.DataFrame(
             rows, columns=["file", "row", "name", "key", "pos", "other", "counted"]
         )
-        keys = {name: plink_contig_key(name) for name in table["key"].unique()}
-        return table.assign(key=table["key"].map(keys))
+        return table.assign(key=plink_contig_keys(table["key"]))
 
     def columns(self, samples: pd.Index) -> np.ndarray:
         """Files x samples: each one's place in each file, or -1."""
         columns = np.full((len(self.readers), len(samples)), -1)
         for own, reader in zip(columns, self.readers, strict=True):
-            ids = pd.Series(reader.samples, dtype="str")
+            ids = pd.Series(reader.ids_like(samples), dtype="str")
             people, respelt = match_ids(ids, samples)
             if respelt.any():
                 raise InputError(f"{reader.path}: sample '{ids[respelt].iloc[0]}' {RESPELT}")

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from rvflow.errors import InputError
+from rvflow.errors import InputError, listing
 from rvflow.files import open_text, reading
+from rvflow.formats.gene_ids import plain_names
+from rvflow.formats.workbooks import is_workbook, read_sheets
+from rvflow.left_out import leave_out
 
 # The names of columns, as Genebass, OMIM, HGNC and BioMart write them.
 GENE_IDS = ["gene_id", "gene id", "ensembl gene id", "ensembl_gene_id", "gene stable id"]
@@ -16,11 +19,6 @@ GENE_NAMES = [
     *["gene", "gene_name", "gene name"],
 ]
 LINES_SEARCHED_FOR_HEADER = 50
-
-
-def plain_names(names: pd.Series) -> pd.Series:
-    """Without letter case, and without the version of an Ensembl ID."""
-    return names.str.upper().str.replace(r"^(ENS[A-Z]*G\d+)\.\d+", r"\1", regex=True)
 
 
 def find_genes(given: pd.DataFrame, genes: pd.DataFrame) -> pd.Series:
@@ -45,25 +43,36 @@ def read_gene_list(path: Path) -> pd.DataFrame:
 
     A table with OMIM's column `Phenotypes` gives only the genes that have one.
     """
-    with reading(path), open_text(path) as file:
-        lines = [line.rstrip("\r\n") for line in file if line.strip(" \t,;\r\n")]
+    lines = [line for line in _text_of(path).splitlines() if line.strip(" \t,;")]
     for number, line in enumerate(lines[:LINES_SEARCHED_FOR_HEADER]):
         for separator in "\t,;| ":
             header = [name.lstrip("# ").lower() for name in _cells(line, separator)]
             places = [header.index(name) for name in [*GENE_IDS, *GENE_NAMES] if name in header]
             # A title or comment may well hold the word gene.
             if places and (separator == "\t" or _has_width(lines[number:], separator)):
-                rows = [_cells(own, separator) for own in lines[number + 1 :] if own[0] != "#"]
+                below = (text for text in lines[number:] if text[0] != "#" and text != line)
+                rows = [_cells(text, separator) for text in below]
                 table = pd.DataFrame(rows, dtype="str").reindex(columns=range(len(header)))
                 table = table.fillna("").astype("str")
                 if "phenotypes" in header:
-                    table = table[table[header.index("phenotypes")] != ""]
+                    has_none = table[header.index("phenotypes")] == ""
+                    leave_out(path, "line", has_none.sum(), "they give no phenotype")
+                    table = table[~has_none]
                 return _filled(path, table[places])
     rows = [re.split(r"[\s,;|]+", line.partition("#")[0].strip()) for line in lines]
     if len(rows) == 1:  # a list that was pasted into one line
         rows = [[name] for name in rows[0]]
     table = pd.DataFrame([row[:2] for row in rows], dtype="str").fillna("")
     return _filled(path, table.map(lambda name: name.strip("\"'")))
+
+
+def _text_of(path: Path) -> str:
+    if not is_workbook(path):
+        with reading(path), open_text(path) as file:
+            return file.read()
+    if len(sheets := read_sheets(path)) > 1:
+        raise InputError(f"{path} has the sheets {listing(sheets)}. Keep only that of the genes.")
+    return "".join(sheets.values())
 
 
 def _cells(line: str, separator: str) -> list[str]:

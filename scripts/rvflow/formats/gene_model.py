@@ -1,4 +1,4 @@
-"""Protein-coding genes from a GTF or GFF3 file, as GENCODE and Ensembl write them."""
+"""Protein-coding genes from a GTF or GFF3 file, as GENCODE, Ensembl and RefSeq write them."""
 
 import csv
 from collections.abc import Sequence
@@ -18,7 +18,16 @@ FIELDS = ["chrom", "source", "feature", "start", "end", "score", "strand", "phas
 PARTS = ["exon", "CDS", "stop_codon"]
 CODING = "protein_coding"
 # The transcript that stands for a gene is the best by these marks, in order, and then the longest.
-PREFERENCES = ["MANE_Select", "Ensembl_canonical", "coding", "appris_principal", "CCDS", "complete"]
+PREFERENCES = [
+    *["MANE_Select", "canonical", "coding", "curated"],
+    *["appris_principal", "CCDS", "complete"],
+]
+# RefSeq writes its tags with a space, and calls its own choice of a transcript RefSeq Select.
+TAGS = {
+    "MANE_Select": "MANE(?:_| |%20)Select",
+    "canonical": "Ensembl_canonical|RefSeq(?:_| |%20)Select",
+    **{tag: tag for tag in ("appris_principal", "CCDS", "cds_start_NF")},
+}
 MARKS = [*PREFERENCES, "cds_start_NF"]
 CHOSEN = [
     "gene_id",
@@ -38,6 +47,7 @@ class GeneModel:
     genes: pd.DataFrame  # gene_id gene_name chrom pos end strand transcript_id, in genome order
     exons: pd.DataFrame  # gene_id chrom start end, of all transcripts
     chosen: pd.DataFrame  # CHOSEN: the exons and CDS of one transcript each, in order of position
+    left_out: dict[str, int]  # by reason, how many of the file's protein-coding genes are not here
 
 
 def read_gene_model(
@@ -45,7 +55,7 @@ def read_gene_model(
 ) -> GeneModel:
     """`exon_sources` narrow the exons, and the genes to those with one. A gene keeps its transcript."""
     parts = _read_parts(path, n_lines)
-    contigs = parts["chrom"].unique()
+    contigs, n_coding = parts["chrom"].unique(), _n_genes(parts)
     parts = parts.assign(chrom=reference.respell(parts["chrom"])).dropna(subset="chrom")
     if parts.empty:
         raise InputError(
@@ -55,6 +65,8 @@ def read_gene_model(
     order = {contig: rank for rank, contig in enumerate(natural_order(parts["chrom"].unique()))}
     parts["contig_rank"] = parts["chrom"].map(order)
     # Pseudo-autosomal genes may have one ID on X and Y. Their variants are called on X.
+    parts["gene_id"] = parts["gene_id"].str.removesuffix("_PAR_Y")
+    n_placed = _n_genes(parts)
     parts = parts[parts["contig_rank"] == parts.groupby("gene_id")["contig_rank"].transform("min")]
     wanted = _of_sources(path, parts, exon_sources) if exon_sources else parts
     parts = parts[parts["gene_id"].isin(wanted["gene_id"].unique())]
@@ -73,7 +85,15 @@ def read_gene_model(
     chosen = parts[parts["transcript_id"].isin(genes["transcript_id"])]
     chosen = _with_stop_codons(chosen)
     _check_start_codons(path, chosen, reference)
-    return GeneModel(genes.drop(columns="contig_rank"), exons, chosen[CHOSEN])
+    left_out = {
+        "they lie on contigs that the FASTA lacks": n_coding - n_placed,
+        "they have no exon from `exon_sources`": n_placed - len(genes),
+    }
+    return GeneModel(genes.drop(columns="contig_rank"), exons, chosen[CHOSEN], left_out)
+
+
+def _n_genes(parts: pd.DataFrame) -> int:
+    return parts["gene_id"].drop_duplicates().str.removesuffix("_PAR_Y").nunique()
 
 
 def _of_sources(path: Path, parts: pd.DataFrame, sources: Sequence[str]) -> pd.DataFrame:
@@ -143,13 +163,17 @@ def _read_parts(path: Path, n_lines: int | None) -> pd.DataFrame:
     parts = lines[lines["feature"].isin(PARTS)]
     if parts["parent"].notna().any():
         parts = _inherit_from_parents(parts, lines[~lines["feature"].isin(PARTS)])
+    else:  # RefSeq's GTF gives a gene's type only on the gene's line
+        types = lines[lines["feature"] == "gene"].groupby("gene_id")["gene_type"].first()
+        of_gene = parts["gene_id"].map(types).astype("str")
+        parts = parts.assign(gene_type=parts["gene_type"].fillna(of_gene))
     parts = parts.dropna(subset=["gene_id", "transcript_id"])
     has_cds = parts["gene_id"].isin(parts.loc[parts["feature"] == "CDS", "gene_id"].unique())
     parts = parts[(parts["gene_type"] == CODING) | (parts["gene_type"].isna() & has_cds)]
     if not (parts["feature"] == "CDS").any():
         raise InputError(
             f"{path} has no protein-coding gene with CDS lines. Give a tab-separated GTF or GFF3 "
-            "file from GENCODE or Ensembl."
+            "file from GENCODE, Ensembl or RefSeq."
         )
     try:
         return parts.astype({"start": "int64", "end": "int64"})
@@ -172,17 +196,18 @@ def _with_attributes(lines: pd.DataFrame) -> pd.DataFrame:
         "gene_name": "gene_name|Name",
         "gene_type": "gene_type|gene_biotype|biotype",
     }
-    marks = {mark: text.str.contains(mark, regex=False) for mark in MARKS}
+    marks = {mark: text.str.contains(pattern) for mark, pattern in TAGS.items()}
     marks["coding"] = value("transcript_type|transcript_biotype|biotype") == CODING
-    marks["complete"] = ~text.str.contains("cds_start_NF|cds_end_NF")
+    marks["complete"] = ~text.str.contains('cds_start_NF|cds_end_NF|partial[= "]+true')
     values = {name: value(key) for name, key in keys.items()}
+    marks["curated"] = ~values["transcript_id"].str.startswith("XM_")  # RefSeq's predictions
     return lines.drop(columns=["score", "attributes"]).assign(**values, **marks)
 
 
 def _inherit_from_parents(parts: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
     """In GFF3 a part names its transcripts, and a transcript its gene."""
     others = others.dropna(subset="id").drop_duplicates("id")
-    own_id = others["id"].str.replace("^(gene|transcript):", "", regex=True)
+    own_id = others["id"].str.replace("^(gene:|transcript:|gene-|rna-)", "", regex=True)
     genes = others[["gene_type"]].assign(
         parent=others["id"],
         gene_id=others["gene_id"].fillna(own_id),

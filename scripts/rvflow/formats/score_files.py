@@ -1,6 +1,7 @@
 """Tables and VCFs of variants that are too large to load: read by index, or else as a stream."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +30,7 @@ KEY_SPELLINGS = {
 BYTES_PER_BATCH = 1 << 24
 ROWS_PER_BATCH = 200_000
 MOST_HEADER_LINES = 20_000
+HEADER_START = 30  # characters, enough to tell a header line from data
 WIDE = 20  # columns
 LARGEST = "__largest"
 MISSING = pa.array([spelt for word in MISSING_WORDS for spelt in (word, word.upper())] + ["NaN"])
@@ -45,7 +47,7 @@ class ScoreFile:
         self._is_parquet = path.suffix.lower() in (".parquet", ".pq")
         self._index = index_of(path)
         self._place: list[str] = []
-        self._offset = 0
+        self._offset, self._header_line = 0, ""
         self.collapsed: list[str] = []  # columns that every read gives as one, LARGEST
         try:
             with reading(path):
@@ -77,7 +79,7 @@ class ScoreFile:
 
     @cached_property
     def _tabix(self) -> Tabix | None:
-        return Tabix(self.path, self._index) if self._index else None
+        return Tabix(self.path, self._index, self._without_headers) if self._index else None
 
     @property
     def contigs(self) -> list[str] | None:
@@ -100,6 +102,15 @@ class ScoreFile:
         """One pass through the file."""
         for table in self._tables(self._named(columns), positions):
             yield self._frame(table, columns, positions)
+
+    def count_lines(self) -> int:
+        """Count the lines of data, which takes a pass through a text file without an index."""
+        if self._is_parquet:
+            return pq.read_metadata(self.path).num_rows
+        if self._tabix and self._tabix.n_lines:
+            return self._tabix.n_lines
+        with reading(self.path):
+            return sum(len(list(filter(bytes.strip, text.splitlines()))) for text in self._texts())
 
     def sample(self, columns: Sequence[str]) -> pd.DataFrame:
         """Some rows, from all over the file if it has an index."""
@@ -143,14 +154,42 @@ class ScoreFile:
                 line = raw.decode("utf-8-sig").rstrip("\r\n")
                 self._separator = "\t" if "\t" in line else ","
                 if not line.startswith("##") and "\r" not in line:
-                    names = next(csv.reader([line.lstrip("#")], delimiter=self._separator), [])
-                    names = [name.strip() for name in names]
+                    names = self._names_in(line)
                     if len(names) > 2 and not wanted.isdisjoint(map(str.casefold, names)):
+                        self._header_line = line
                         return names
                 self.comments.append(line)
         raise InputError(
             f"{self.path} has no header line with a column named {' or '.join(landmarks)}. Give the "
             "file as its makers wrote it, or with its columns named and split by tabs or commas."
+        )
+
+    def _names_in(self, line: str) -> list[str]:
+        names = next(csv.reader([line.lstrip("#")], delimiter=self._separator), [])
+        return [name.strip() for name in names]
+
+    def _without_headers(self, text: bytes) -> bytes:
+        """Remove from whole lines the headers of further files that were joined to the first."""
+        start = self._header_line[:HEADER_START].encode()
+        if b"#" not in text and start not in text:
+            return text
+        header = self._names_in(self._header_line)
+
+        def keep_if_data(found: re.Match[bytes]) -> bytes:
+            line = found[0].decode("utf-8-sig").rstrip("\r\n")
+            names = self._names_in(line)
+            if names == header or line in self.comments:
+                return b""
+            info = re.match("##INFO=<ID=([^,]*)", line)
+            if set(names) == set(header) or (info and self.info_description(info[1])):
+                raise InputError(
+                    f"{self.path} is joined from files with different headers: '{line[:100]}' "
+                    "differs from the first. Give the files one by one."
+                )
+            return b"" if line.startswith("##") else found[0]
+
+        return re.sub(
+            rb"(?m)^(?:\xef\xbb\xbf)?(?:#|%b).*\n?" % re.escape(start), keep_if_data, text
         )
 
     def _named(self, columns: Sequence[str]) -> list[str]:
@@ -170,13 +209,18 @@ class ScoreFile:
                     ):
                         yield pa.Table.from_batches([batch])
                     return
-                with self._open() as file:
-                    for _ in range(len(self.comments) + 1):
-                        file.readline()
-                    while text := file.read(BYTES_PER_BATCH):
-                        yield self._parse(self._thinned(text + file.readline(), positions), names)
+                for text in self._texts():
+                    yield self._parse(self._thinned(text, positions), names)
         except (pa.ArrowInvalid, DamagedGzip) as error:
             raise self._unreadable(error) from None
+
+    def _texts(self) -> Iterator[bytes]:
+        """All lines of data, many at a time."""
+        with self._open() as file:
+            for _ in range(len(self.comments) + 1):
+                file.readline()
+            while text := file.read(BYTES_PER_BATCH):
+                yield self._without_headers(text + file.readline())
 
     def _indexed(
         self, tabix: Tabix, places: pd.DataFrame, columns: Sequence[str]

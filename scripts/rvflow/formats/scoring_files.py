@@ -9,7 +9,7 @@ import pandas as pd
 
 from rvflow.errors import InputError, listing
 from rvflow.files import open_text
-from rvflow.formats.calls.base import plink_contig_key
+from rvflow.formats.contigs import plink_contig_keys
 from rvflow.formats.tables import MISSING_WORDS, Table, as_text, words
 
 BY_DOSAGE = [f"dosage_{copies}_weight" for copies in range(3)]
@@ -76,12 +76,11 @@ class ScoringFile:
         )
         positions = pd.Series(numbers("pos"), raw.index).fillna(NO_POSITION)
         table.reject(given.get("pos"), positions % 1 != 0, "is no position. Give a whole number.")
-        chrom = text("chrom")
         return pd.DataFrame(
             {
                 "name": text("hm_rsID", "rsID"),
                 "first_name": text("rsID"),
-                "key": chrom.map({name: plink_contig_key(name) for name in chrom.unique()}),
+                "key": plink_contig_keys(text("chrom")),
                 "pos": positions.astype("int64"),
                 "effect": text("effect_allele").str.upper(),
                 "other": text("other_allele", "hm_inferOtherAllele").str.upper(),
@@ -93,7 +92,7 @@ class ScoringFile:
 
     def _refuse_ratios(self, weights: np.ndarray) -> None:
         """Some files that are labelled so hold logarithms, which lie near 0 and not near 1."""
-        if self._table.is_parquet or not ((weights > 0).all() and np.median(weights) > 0.5):
+        if self._table.row_word != "line" or not ((weights > 0).all() and np.median(weights) > 0.5):
             return
         with open_text(self._table.path) as file:
             labels = list(filter(RATIOS.fullmatch, takewhile(lambda line: "#" in line, file)))

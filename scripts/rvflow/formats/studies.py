@@ -12,6 +12,7 @@ from rvflow.errors import InputError, listing, suggestion
 from rvflow.formats.gene_lists import GENE_IDS, GENE_NAMES
 from rvflow.formats.p_values import NEG_LOG10_P, P, log_p_values
 from rvflow.formats.tables import Table, as_text, words
+from rvflow.left_out import leave_out
 
 TRAITS = ["trait", "phenotype", "phenocode", "description"]
 GENEBASS_P = ["P\u2011Value SKATO", "P-Value SKATO"]  # its browser writes a non-breaking hyphen
@@ -63,12 +64,16 @@ class StudyTable:
         raw = table.read([*self._genes, *self._traits, *self._p, *filter(None, [mask, coding])])
         # Genebass tests synonymous variants as a control.
         is_hit = words(raw[mask]) != "synonymous" if mask else pd.Series(True, raw.index)
+        leave_out(
+            table.path, "line", (~is_hit).sum(), "they test synonymous variants, as a control"
+        )
         for column in self._p:
-            log_p = log_p_values(table, raw[column])
+            log_p = log_p_values(table, raw[column], self._max_p)
             if self._max_p is None:
                 why = "is no discovery's p-value. Give the study's threshold as `max_p`."
                 table.reject(raw[column], log_p > np.log(LARGEST_P_OF_A_HIT), why)
             else:
+                leave_out(table.path, "line", log_p.isna().sum(), "they have no p-value")
                 is_hit &= log_p <= np.log(self._max_p)
         labels = [as_text(raw[column]).fillna("").str.lower() for column in self._traits]
         found, is_left = {}, is_hit
@@ -104,6 +109,7 @@ class StudyTable:
                 notes.append(
                     f"{table.path.name} has no row for {listing(lacking)}. Check `traits`."
                 )
+            leave_out(table.path, "line", is_left.sum(), "they are of traits that the set lacks")
             if is_left.any():
                 notes.append(self._describe_others(raw.loc[is_left, self._traits], names))
         return found
@@ -114,7 +120,7 @@ class StudyTable:
         why = "names no trait. Give one in every row, without merged cells."
         self._table.reject(rows.iloc[:, 0], (rows == "").all(axis=1), why)
         ours = {name.strip().lower(): name for own in names.values() for name in own}
-        unit, others = "row" if self._table.is_parquet else "line", []
+        unit, others = self._table.row_word, []
         for line, *labels in rows.drop_duplicates().itertuples():
             guesses = [
                 (difflib.SequenceMatcher(None, label.lower(), near).ratio(), label, ours[near])

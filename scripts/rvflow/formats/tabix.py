@@ -29,6 +29,7 @@ PEEKED_BYTES = 1024
 BLOCKS_KEPT = 64
 FEW_LINES, IDLE_BLOCKS = 30, 6
 DamagedGzip: Any = isal_zlib.IsalError
+type Cleaner = Callable[[bytes], bytes]
 
 
 class Extent(NamedTuple):
@@ -44,14 +45,16 @@ def index_of(path: Path) -> Path | None:
 
 
 class Tabix:
-    def __init__(self, path: Path, index: Path) -> None:
-        self.path = path
+    """tabix allows lines with a # amid the data. `without_headers` removes them from whole lines."""
+
+    def __init__(self, path: Path, index: Path, without_headers: Cleaner = bytes) -> None:
+        self.path, self._without_headers = path, without_headers
         self._stale = InputError(
             f"{index} does not fit {path}. Download both again, or index the file again with tabix."
         )
         try:
             with reading(index):
-                self.position_column, self.contigs = _read_index(
+                self.position_column, self.contigs, self.n_lines = _read_index(
                     gzip.decompress(index.read_bytes())
                 )
         except (struct.error, zlib.error, ValueError):
@@ -61,13 +64,13 @@ class Tabix:
         if self.contigs:
             last = max(self.contigs.values(), key=lambda extent: extent.end)
             with self._opened() as file:
-                if _Contig(file, last, self.position_column).is_followed_by_data():
+                if self._contig(file, last).is_followed_by_data():
                     raise self._stale
 
     def lines_at(self, contig: str, positions: Sequence[int]) -> Iterator[list[bytes]]:
         """Lines whose position column holds one of the ascending `positions`, some at a time."""
         with self._opened() as file:
-            yield from _Contig(file, self.contigs[contig], self.position_column).at(positions)
+            yield from self._contig(file, self.contigs[contig]).at(positions)
 
     def spread(self, n_places: int) -> list[bytes]:
         """A few lines from each of some places throughout the file."""
@@ -75,9 +78,12 @@ class Tabix:
         lines = []
         with self._opened() as file:
             for extent, block in places[:: len(places) // n_places + 1]:
-                some = next(_Contig(file, extent, self.position_column).lines_from(block), [])
+                some = next(self._contig(file, extent).lines_from(block), [])
                 lines += some[:: len(some) // 20 + 1]
         return lines
+
+    def _contig(self, file: BinaryIO, extent: Extent) -> "_Contig":
+        return _Contig(file, extent, self.position_column, self._without_headers)
 
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
@@ -88,7 +94,8 @@ class Tabix:
                 raise self._stale from None
 
 
-def _read_index(data: bytes) -> tuple[int, dict[str, Extent]]:
+def _read_index(data: bytes) -> tuple[int, dict[str, Extent], int]:
+    """The column of positions, the contigs, and the number of lines, which an old index has as 0."""
     is_csi = data.startswith(b"CSI\1")
     if not is_csi and not data.startswith(b"TBI\1"):
         raise ValueError
@@ -101,15 +108,17 @@ def _read_index(data: bytes) -> tuple[int, dict[str, Extent]]:
         struct.Struct("<I8xi" if is_csi else "<Ii"),
         (8 ** (depth + 1) - 1) // 7,
     )
-    contigs = {}
+    contigs, n_lines = {}, 0
     for name in names:
         (n_bins,), pieces = struct.unpack_from("<i", data, at), []
         at += 4
         for _ in range(n_bins):
             number, n_chunks = bin_header.unpack_from(data, at)
             at += bin_header.size + 16 * n_chunks
-            if number < n_bins_possible:  # the one beyond them holds counts
+            if number < n_bins_possible:
                 pieces.append(data[at - 16 * n_chunks : at])
+            else:  # the one beyond them holds counts
+                n_lines += struct.unpack_from("<Q", data, at - 16)[0]
         if not is_csi:
             at += 4 + 8 * struct.unpack_from("<i", data, at)[0]
         if pieces:
@@ -117,12 +126,12 @@ def _read_index(data: bytes) -> tuple[int, dict[str, Extent]]:
             contigs[name] = Extent(
                 int(begins.min()), int(ends.max()), np.unique(begins >> 16).tolist()
             )
-    return column - 1, contigs
+    return column - 1, contigs, n_lines
 
 
 class _Contig:
-    def __init__(self, file: BinaryIO, extent: Extent, column: int) -> None:
-        self._file, self._extent, self._column = file, extent, column
+    def __init__(self, file: BinaryIO, extent: Extent, column: int, clean: Cleaner) -> None:
+        self._file, self._extent, self._column, self._clean = file, extent, column, clean
         self._first_position: Callable[[int], Any] = cache(self._peek)
         self._text = lru_cache(BLOCKS_KEPT)(self._unpack)
         self._walked: list[int] = []
@@ -162,10 +171,14 @@ class _Contig:
             text, size = self._text(block)
             low = begin & 0xFFFF if block == begin >> 16 else 0
             high = end & 0xFFFF if block == end >> 16 else None
-            lines = io.BytesIO(rest + text[low:high]).readlines()  # much faster than split
+            text = rest + text[low:high]
+            lines = io.BytesIO(text).readlines()  # much faster than split
             rest = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
             if lines:
-                if lines := lines[n_dropped:]:
+                lines = lines[n_dropped:]
+                if b"#" in text:
+                    lines = io.BytesIO(self._clean(b"".join(lines))).readlines()
+                if lines:
                     yield lines
                 n_dropped = 0
             block += size
@@ -201,9 +214,9 @@ class _Contig:
         if self._lines_are_short and block < self._extent.end >> 16:
             start = zlib.decompressobj(GZIP).decompress(self._packed(block), PEEKED_BYTES)
             line = start.partition(b"\n")[2]
-            if line.count(b"\t") > self._column + 1:
+            self._lines_are_short = line.count(b"\t") > self._column + 1
+            if self._lines_are_short and not line.startswith(b"#"):
                 return self._position_of(line.partition(b"\n")[0])
-            self._lines_are_short = False
         lines = next(self.lines_from(block), None)
         return self._position_of(lines[0]) if lines else math.inf
 

@@ -2,13 +2,17 @@
 
 import math
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from scipy.special import log_ndtr
 
 from rvflow.errors import InputError
-from rvflow.formats.calls.base import plink_contig_key
-from rvflow.formats.p_values import NEG_LOG10_P, P, log_p_values
+from rvflow.formats.contigs import contig_keys, plink_contig_keys
+from rvflow.formats.p_values import NEG_LOG10_P, SMALLEST_FLOAT, P, log_p_values
 from rvflow.formats.tables import Table, as_text
+from rvflow.left_out import leave_out
 
 CHROM = ["chrom", "chr", "chromosome"]
 POS = ["pos", "position", "bp", "base_pair_location", "genpos"]
@@ -17,6 +21,35 @@ ALLELES = [
     *[("a2", "a1"), ("allele2", "allele1"), ("nea", "ea")],
 ]
 NARROWING = {"trait": ["trait"], "gene": ["gene", "gene_id", "gene_name"]}
+BETA, SE = ["beta", "effect", "b"], ["se", "standard_error", "sebeta", "stderr"]
+MT_LENGTH = 16_571  # in hg19, whose sequence is the longest in use
+REGION = 1_000_000
+GROUPED_DIGITS = r"[1-9][0-9]{0,2}([ ,.][0-9]{3})+"
+LARGEST_P_OF_A_SELECTION = 0.05
+OPENING_ROWS = 50_000  # well past the start of chromosome 1, where the builds agree
+
+
+class Gwas(NamedTuple):
+    """What conditional tests need of a file of summary statistics."""
+
+    signals: pd.DataFrame  # key pos ref alt log_p
+    sites: pd.DataFrame  # key pos ref alt, of every line
+    regions: set[tuple[str, int]] | None  # where it has p-values; None if it lists only its hits
+
+    def covers(self, key: str, start: int, end: int) -> bool:
+        """Whether the study would have shown a signal near this stretch of a contig."""
+        near = range(start // REGION - 1, end // REGION + 2)
+        return self.regions is None or any((key, region) in self.regions for region in near)
+
+
+def read_positions(table: Table, cells: pd.Series) -> pd.Series:
+    """Read positions, also as genome browsers show them. What is no whole number gives NaN."""
+    if not pd.api.types.is_numeric_dtype(cells):
+        is_grouped = as_text(cells).str.fullmatch(GROUPED_DIGITS)
+        if is_grouped.any():
+            cells = cells.mask(is_grouped, cells.str.replace("[^0-9]", "", regex=True))
+    positions = pd.Series(table.numbers(cells), cells.index)
+    return positions.where(positions % 1 == 0)
 
 
 class VariantTable:
@@ -41,37 +74,86 @@ class VariantTable:
         )
 
     def listed(self) -> pd.DataFrame:
-        """With `trait` and `gene`, which are empty where a row holds for all."""
+        """Read every variant, with `trait` and `gene`, which are empty where a row holds for all."""
         found = {key: self._table.find(*names) for key, names in NARROWING.items()}
         raw = self._read(*found.values())
         narrowing = {key: as_text(raw[c]).fillna("") if c else "" for key, c in found.items()}
-        return self._sites(raw).assign(**narrowing)
+        self._reject_unplaced(raw, places := self._places(raw))
+        return self._with_alleles(raw, places).assign(**narrowing)
+
+    def opening(self) -> pd.DataFrame:
+        """Read the first variants of summary statistics, which takes a moment in any file."""
+        raw = self._read(most_rows=OPENING_ROWS)
+        return self._with_alleles(raw, self._places(raw).dropna())
 
     def significant(self, max_p: float, p_column: str | None) -> pd.DataFrame:
-        """With `log_p`. A column with `log` in its name holds -log10 p."""
+        """Read the variants with a p-value below `max_p`, and its logarithm as `log_p`."""
+        return self.summarise(max_p, p_column).signals
+
+    def summarise(self, max_p: float, p_column: str | None) -> Gwas:
+        """Read summary statistics. A column with `log` in its name holds -log10 p."""
         table, column = self._table, self.p_column(p_column)
         raw = self._read(column, test := table.find("TEST"))
         if test and (is_variant := as_text(raw[test]).str.upper().str.match("ADD($|-)")).any():
-            raw = raw[is_variant]  # PLINK adds a row for each covariate
-        log_p = log_p_values(table, raw[column])
-        kept = log_p < math.log(max_p)
-        return self._sites(raw[kept]).assign(log_p=log_p[kept])
+            why = "they test a covariate or a model other than ADD"
+            leave_out(table.path, "line", (~is_variant).sum(), why)
+            raw = raw[is_variant]
+        log_p = log_p_values(table, raw[column], max_p)
+        leave_out(table.path, "line", log_p.isna().sum(), "they have no p-value")
+        is_signal, places = log_p < math.log(max_p), self._places(raw)
+        self._reject_unplaced(raw[is_signal], places[is_signal])
+        signals = self._with_alleles(raw, places[is_signal])
+        tested = places[log_p.notna()].dropna()
+        covered = tested.assign(pos=tested["pos"] // REGION).drop_duplicates()
+        is_complete = log_p.max() > math.log(LARGEST_P_OF_A_SELECTION) or tested.empty
+        return Gwas(
+            signals.assign(log_p=self._with_zeros_ranked(log_p[is_signal])),
+            self._with_alleles(raw, places.dropna()),
+            set(covered.itertuples(index=False, name=None)) if is_complete else None,
+        )
 
-    def _read(self, *further: str | None) -> pd.DataFrame:
-        raw = self._table.read([*self._keys.values(), *filter(None, further)])
+    def _with_zeros_ranked(self, log_p: pd.Series) -> pd.Series:
+        """A p-value of 0 ranks before all others, and among such by its effect and standard error."""
+        table, is_zero = self._table, np.isneginf(log_p)
+        if not is_zero.any():
+            return log_p
+        ceiling = log_p[~is_zero].to_numpy().min(initial=math.log(SMALLEST_FLOAT)) - 1
+        beta, se = table.find(*BETA), table.find(*SE)
+        if not (beta and se):
+            return log_p.mask(is_zero, ceiling)
+        raw = table.read([beta, se]).reindex(log_p.index[is_zero])
+        errors = table.numbers(raw[se])
+        z = np.abs(table.numbers(raw[beta])) / np.where(errors > 0, errors, np.nan)
+        by_z = pd.Series(np.nan_to_num(math.log(2) + log_ndtr(-z)), raw.index)
+        if by_z.max() > ceiling:
+            by_z += ceiling - by_z.max()
+        return log_p.mask(is_zero, by_z)
+
+    def _read(self, *further: str | None, most_rows: int | None = None) -> pd.DataFrame:
+        raw = self._table.read([*self._keys.values(), *filter(None, further)], most_rows=most_rows)
         if raw.empty:
             raise InputError(f"{self._table.path} has no rows below its header. Export it again.")
         return raw
 
-    def _sites(self, raw: pd.DataFrame) -> pd.DataFrame:
-        chrom, pos, ref, alt = (raw[column] for column in self._keys.values())
-        positions = pd.Series(self._table.numbers(pos), raw.index)
-        self._table.reject(pos, ~(positions % 1 == 0), "is not a position. Give a whole number.")
-        return pd.DataFrame(
-            {
-                "key": as_text(chrom).map(plink_contig_key).astype("str"),
-                "pos": positions.astype("int64"),
-                "ref": as_text(ref).str.upper(),
-                "alt": as_text(alt).str.upper(),
-            }
+    def _places(self, raw: pd.DataFrame) -> pd.DataFrame:
+        """Each row's `key` and `pos`, NaN where it has no usable one."""
+        chrom = as_text(raw[self._keys["chrom"]])
+        pos = read_positions(self._table, raw[self._keys["pos"]])
+        keys, numbers = plink_contig_keys(chrom.mask(chrom == "")), contig_keys(chrom)
+        is_25 = numbers == "25"
+        # GWAS-SSF's 25 is MT. PLINK's is the pseudo-autosomal part of X, and its 26 is MT.
+        is_ssf = self._keys["pos"].casefold() == "base_pair_location"
+        if is_ssf and not (numbers == "26").any() and not (pos[is_25] > MT_LENGTH).any():
+            keys = keys.mask(is_25, "MT")
+        return pd.DataFrame({"key": keys, "pos": pos})
+
+    def _reject_unplaced(self, raw: pd.DataFrame, places: pd.DataFrame) -> None:
+        chrom, pos = (raw[self._keys[key]] for key in ("chrom", "pos"))
+        self._table.reject(pos, places["pos"].isna(), "is not a position. Give a whole number.")
+        self._table.reject(chrom, places["key"].isna(), "is no contig. Give one in every row.")
+
+    def _with_alleles(self, raw: pd.DataFrame, places: pd.DataFrame) -> pd.DataFrame:
+        ref, alt = (raw.loc[places.index, self._keys[key]] for key in ("ref", "alt"))
+        return places.astype({"pos": "int64"}).assign(
+            ref=as_text(ref).str.upper(), alt=as_text(alt).str.upper()
         )

@@ -13,9 +13,10 @@ from scipy.special import pdtrc
 from rvflow.columns import MISSENSE, NOT_SCORES, PLOF
 from rvflow.errors import InputError, listing
 from rvflow.formats.deeprvat import FILL_VALUES
-from rvflow.formats.gene_lists import plain_names
+from rvflow.formats.gene_ids import plain_names
 from rvflow.formats.result_tables import write_table
 from rvflow.formats.tables import Table, as_text
+from rvflow.left_out import leave_out
 from rvflow.methods.genes import GeneSource
 from rvflow.methods.results import with_printed_p
 from rvflow.model.inputs import InputScaling
@@ -53,6 +54,7 @@ def read_seed_genes(path: Path, genes: pd.DataFrame, traits: Sequence[str]) -> p
         log.warning(
             f"{path}: not traits of this set: {listing(rows[columns[0]][trait.isna()].unique())}"
         )
+    leave_out(path, "line", trait.isna().sum(), "they name no trait of the set")
     given = as_text(rows[columns[1]])[trait.notna()]
 
     known = pd.concat(
@@ -106,6 +108,7 @@ def build_training_data(
     gene_ids = pd.Index([gene.gene_id for gene in genes])
     if empty := wanted.loc[~wanted["gene_id"].isin(gene_ids), "gene_name"].tolist():
         log.warning(f"Seed genes without a qualifying variant: {listing(empty)}")
+    leave_out("seed genes", "gene", len(empty), "they have no qualifying variant to train on")
     pairs = pairs[pairs["gene_id"].isin(gene_ids)]
     # Each trait yields a false seed with probability alpha, so many traits give some by chance.
     by_chance = settings.seed_alpha * results.dropna(subset="log_p")["trait"].nunique()

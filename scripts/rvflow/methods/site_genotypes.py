@@ -1,31 +1,80 @@
 """Genotypes at named sites, from the store or from other call files, for the store's people."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rvflow.formats.builds import check_fits_fasta, check_fits_variants
 from rvflow.formats.calls import open_calls
-from rvflow.formats.calls.base import NO_ALLELE, NO_CALL, plink_contig_key
+from rvflow.formats.calls.base import NO_ALLELE, NO_CALL, Site
+from rvflow.formats.contigs import plink_contig_key, plink_contig_keys
+from rvflow.formats.fasta import Reference
 from rvflow.store.genotypes import MISSING, Store
 
 SITE = ["key", "pos", "ref", "alt"]
 PLACE = ["file", "row", "allele"]
+SITES_CHECKED = 200  # of each call file
+
+
+def check_calls_fit_fasta(reader: Any, reference: Reference) -> None:
+    """Refuse a PLINK, PGEN or BGEN file of another genome build, by sites from all over it."""
+    rows = range(0, reader.n_sites, reader.n_sites // SITES_CHECKED + 1)
+    sites = (site for row in rows for site in reader.sites(range(row, row + 1)))
+    check_fits_fasta(reader.path, _as_table(sites), reference)
+
+
+def _as_table(sites: Iterable[Site]) -> pd.DataFrame:
+    rows = [
+        (plink_contig_key(site.chrom), site.pos, *map(str.upper, site.alleles))
+        for site in sites
+        if len(site.alleles) == 2
+    ]
+    return pd.DataFrame(rows, columns=SITE).astype(dict.fromkeys(SITE, "str") | {"pos": "int64"})
 
 
 class SiteGenotypes:
     def __init__(
-        self, store: Store, call_format: str | None = None, files: Sequence[Sequence[Path]] = ()
+        self,
+        store: Store,
+        call_format: str | None = None,
+        files: Sequence[Sequence[Path]] = (),
+        reference: Reference | None = None,
     ) -> None:
-        self._store = store
+        self._store, self._reference, self.is_store = store, reference, not files
         self._readers: list[Any] = [open_calls(str(call_format), own) for own in files]
-        self._columns = [pd.Index(r.samples).get_indexer(store.samples) for r in self._readers]
+        self._columns = [
+            pd.Index(reader.ids_like(store.samples)).get_indexer(store.samples)
+            for reader in self._readers
+        ]
         self.has_person = np.all(
             [np.ones(store.n_samples), *(c >= 0 for c in self._columns)], axis=0
         )
         self.name = str(files[0][0]) if files else "the genotypes after QC"
+
+    def check_build_of(self, origin: object, sites: pd.DataFrame) -> None:
+        """Refuse a file whose `sites` are of another genome build than the store and its genes."""
+        if self._reference:
+            check_fits_fasta(origin, sites, self._reference)
+        else:
+            check_fits_variants(origin, sites, self._variants)
+
+    def check_build(self) -> None:
+        """Refuse call files of another genome build than the store and its genes."""
+        for reader in self._readers:
+            if self._reference:
+                check_calls_fit_fasta(reader, self._reference)
+            else:
+                positions = set(self._variants["pos"].tolist())
+                sites = (s for s in reader.sites(range(reader.n_sites)) if s.pos in positions)
+                check_fits_variants(reader.path, _as_table(sites), self._variants)
+
+    @cached_property
+    def _variants(self) -> pd.DataFrame:
+        return self._store.variants()[["chrom", *SITE[1:]]]
 
     def find(self, wanted: pd.DataFrame) -> pd.DataFrame:
         """The rows of `wanted` that are genotyped, with their PLACE and the file's own name."""
@@ -56,10 +105,8 @@ class SiteGenotypes:
 
     def _sites_at(self, positions: pd.DataFrame) -> pd.DataFrame:
         if not self._readers:
-            sites = self._store.variants()[["chrom", *SITE[1:]]]
-            keys = {name: plink_contig_key(name) for name in sites["chrom"].unique()}
-            sites = sites.assign(key=sites["chrom"].map(keys), file=0, row=sites.index, allele=1)
-            return sites.merge(positions)
+            sites, keys = self._variants, plink_contig_keys(self._variants["chrom"])
+            return sites.assign(key=keys, file=0, row=sites.index, allele=1).merge(positions)
         table = pd.DataFrame(self._scan(positions), columns=["chrom", *SITE, *PLACE])
         return table.astype(dict.fromkeys(table, "str") | dict.fromkeys(["pos", *PLACE], "int64"))
 

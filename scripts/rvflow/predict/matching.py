@@ -10,21 +10,23 @@ import pandas as pd
 from rvflow.errors import InputError, Problems
 from rvflow.formats.dosages import Dosages
 from rvflow.formats.scoring_files import NO_POSITION, ScoringFile
+from rvflow.left_out import leave_out
 from rvflow.progress import progress
 
 log = logging.getLogger(__name__)
 USED = ["matched", "matched_on_other_strand"]
 UNUSED = {
     "absent": "not among the genotypes",
-    "other_alleles": "with other alleles",
+    "other_alleles": "genotyped with other alleles",
     "strand_ambiguous": "A/T or C/G of unknown strand",
-    "several_variants": "fitting several variants",
+    "several_variants": "ambiguous between several variants",
     "duplicate": "listed twice",
     "haplotype_or_interaction": "haplotypes or interactions",
 }
 COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 FEWEST_TO_SHOW_A_STRAND, ONE_STRAND = 10, 0.99
 FEWEST_TO_SHOW_A_BUILD = 5
+MOST_OTHER_ALLELES = 0.25  # among the rows whose position is genotyped
 
 
 def match_scoring_files(
@@ -44,7 +46,14 @@ def match_scoring_files(
         unused = "; ".join(f"{n[fate]:,} {words}" for fate, words in UNUSED.items() if n[fate])
         outcome = f"{len(own):,} of {len(fates):,} rows match. Left out: {unused or 'none'}."
         log.info(f"{path}: {outcome}")
-        if len(own) < min_matched * len(fates):
+        for fate, words in UNUSED.items():
+            leave_out(path, "line", n[fate], f"they are {words}")
+        if _fit_only_by_chance(n):
+            problems.messages.append(
+                f"{path}: {outcome} So many other alleles at genotyped positions show that it is "
+                "of another genome build. Use the harmonized file of the genotypes' build."
+            )
+        elif len(own) < min_matched * len(fates):
             problems.messages.append(
                 f"{path}: only {outcome} Use the harmonized file of the genotypes' build and "
                 "genotypes that hold its variants, such as imputed ones, or lower `min_matched`."
@@ -53,6 +62,12 @@ def match_scoring_files(
         counts.append({"trait": trait, "file": Path(path).name, "n_rows": len(fates), **n})
     problems.raise_any()
     return pd.concat(weights, ignore_index=True), pd.DataFrame(counts)
+
+
+def _fit_only_by_chance(n: pd.Series) -> bool:
+    """Among dense genotypes, another build's positions hit variants, half with fitting alleles."""
+    n_placed = n.sum() - n["absent"] - n["haplotype_or_interaction"]
+    return n["other_alleles"] > max(MOST_OTHER_ALLELES * n_placed, FEWEST_TO_SHOW_A_BUILD)
 
 
 def _candidates(

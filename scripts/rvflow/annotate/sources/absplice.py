@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from rvflow.annotate.lookup import OURS, Lookup, match
-from rvflow.annotate.source import Genome, unversioned
+from rvflow.annotate.source import Genome
 from rvflow.columns import ABSPLICE
 from rvflow.errors import InputError, listing
+from rvflow.formats.gene_ids import unversioned
 from rvflow.formats.score_files import KEY_SPELLINGS, LARGEST, ScoreFile, extract
 
 SUFFIXES = (".tsv", ".csv", ".gz", ".bgz", ".parquet")
@@ -72,10 +73,10 @@ class AbSplice(Lookup):
         is_own = unversioned(found["gene_id"].astype("str")) == unversioned(found[OURS + "gene_id"])
         return found.loc[is_own.to_numpy(), LARGEST].to_frame(ABSPLICE)
 
-    def all_values(self, wanted: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    def all_values(self, wanted: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         """The downloads have a file per gene, so the lines of all files are matched together."""
         for found in match(self._origin, self._lines(wanted), wanted):
-            yield self.values(None, found)
+            yield found, self.values(None, found)
 
     def _lines(self, wanted: pd.DataFrame) -> Iterator[pd.DataFrame]:
         places = wanted[["chrom", "pos"]]

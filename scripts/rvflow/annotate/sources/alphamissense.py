@@ -3,8 +3,8 @@
 import pandas as pd
 
 from rvflow.annotate.lookup import OURS, PREFERRED, MissenseLookup
-from rvflow.annotate.source import unversioned
 from rvflow.columns import ALPHAMISSENSE
+from rvflow.formats.gene_ids import unversioned
 from rvflow.formats.score_files import ScoreFile
 
 

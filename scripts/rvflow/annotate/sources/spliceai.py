@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from rvflow.annotate.lookup import ALLELE, OURS, Lookup, info_field
-from rvflow.annotate.source import Genome, unversioned
+from rvflow.annotate.source import Genome
 from rvflow.columns import SPLICEAI
 from rvflow.errors import InputError
+from rvflow.formats.gene_ids import unversioned
 from rvflow.formats.score_files import ScoreFile, extract, info_values
 from rvflow.formats.tables import Table
 

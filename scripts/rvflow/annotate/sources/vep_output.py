@@ -21,6 +21,8 @@ LINE = "__line"
 
 
 class VepOutput(Lookup):
+    marks = ()
+
     def __init__(
         self,
         genome: Genome,
