@@ -4,9 +4,10 @@ import shutil
 import pytest
 
 from conftest import OWN_COPIES
-from helpers import rvflow, write_config
-from rvflow import check
+from helpers import read_tsv, rvflow, write_config
+from rvflow.check import check_inputs, sets, trial
 from rvflow.config.load import load_config
+from rvflow.errors import InputError
 
 BASE = OWN_COPIES / "inputs/base"
 
@@ -84,14 +85,68 @@ def test_files_that_do_not_fit(tmp_path, name, change, words):
 
 
 def test_traits_checked_a_few_at_a_time_give_the_same_notes(tmp_path, monkeypatch):
-    sets = {"set": {"traits": ["quantitative", "binary"], "covariates": ["age"]}}
-    config = load_config(config_with(tmp_path, phenotype_sets=sets))
-    together = check.check_inputs(config)
-    monkeypatch.setattr(check, "TRAIT_VALUES_HELD", 1)
-    apart = check.check_inputs(config)
+    config = load_config(study(tmp_path, burden_skat={"min_eaf": 50}))
+    together = list(check_inputs(config).lines())
+    monkeypatch.setattr(sets, "TRAIT_VALUES_HELD", 1)
+    apart = list(check_inputs(config).lines())
     # This one warning lists traits, and so comes once for each batch.
     few_genes = [note for note in apart if "burden/SKAT tests only masks" in note]
     assert [note.split("For ")[1].split(",")[0] for note in few_genes] == ["quantitative", "binary"]
     rest = [note for note in together if "burden/SKAT tests only masks" not in note]
     assert sorted(note for note in apart if note not in few_genes) == sorted(rest)
     assert any("binary: binary" in note for note in rest)
+
+
+def study(folder, top=None, **changes):
+    """The base cohort, with thresholds that it can meet."""
+    settings = {
+        "traits": ["quantitative", "binary"],
+        "covariates": ["age"],
+        "methods": ["burden_skat"],
+        "variants": {"max_maf": 0.1},
+        "burden_skat": {"min_eaf": 0},
+    }
+    return config_with(folder, phenotype_sets={"set": settings | changes}, **top or {})
+
+
+def checked(config):
+    return list(check_inputs(load_config(config)).lines())
+
+
+def test_only_a_study_that_was_read_whole_has_no_problems(tmp_path, monkeypatch):
+    config = study(tmp_path)
+    whole = checked(config)
+    assert whole[-1].startswith("No problems found")
+    assert not any(line.startswith("Not read") for line in whole)
+    monkeypatch.setattr(trial, "MOST_CALLS", 10 * trial.RECORD_COST)
+    text = "\n".join(checked(config))
+    assert "No problems found" not in text
+    assert "the call files past their first 34 variants" in text
+    assert "the first 34 variants: 3 variants, because no carrier has enough reads" in text
+    assert "The run may stop: set trains" in "\n".join(
+        checked(study(tmp_path, methods=["deeprvat"]))
+    )
+
+
+@pytest.mark.parametrize(
+    ("top", "changes", "words"),
+    [
+        ({"qc": {"coverage_depth": 1000}}, {}, "passes QC. Removed"),
+        ({"genotypes": {"vcf": ["late_fault.vcf"]}}, {}, "names an allele that ALT lacks"),
+        ({"annotations": {"tables": ["twice.tsv"]}}, {}, "several rows with different values"),
+        ({}, {"methods": ["deeprvat"]}, "Too few seed genes"),
+        ({}, {"methods": ["deeprvat"], "seed_genes": "seeds.tsv"}, "NOPE.* no protein-coding gene"),
+        ({}, {"conditional": {"variants": "absent.tsv"}}, "is not in the genotypes"),
+    ],
+)
+def test_faults_that_jobs_would_meet_late(tmp_path, top, changes, words):
+    config, vcf = study(tmp_path, top, **changes), (BASE / "cohort.vcf").read_text()
+    last = vcf.splitlines(keepends=True)[-1]
+    (tmp_path / "late_fault.vcf").write_text(vcf + 300 * last + last.replace("0/0", "0/7"))
+    calls = read_tsv(BASE / "expected_calls.tsv")[["chrom", "pos", "ref", "alt"]]
+    calls.assign(score=range(len(calls))).to_csv(tmp_path / "twice.tsv", sep="\t", index=False)
+    absent = calls[calls["ref"].str.len() == 1][:1].assign(alt="ACGTACGT")
+    absent.to_csv(tmp_path / "absent.tsv", sep="\t", index=False)
+    (tmp_path / "seeds.tsv").write_text("trait\tgene\nbinary\tNOPE\n")
+    with pytest.raises(InputError, match=words):
+        checked(config)

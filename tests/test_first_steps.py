@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import yaml
 
 from helpers import run, write_config
 from rvflow import cli, outlook
+from rvflow.check import trial
 from rvflow.columns import BUILT_IN, DEEPRIPE_PLUS, SOURCE_OF
 from rvflow.config.annotations import Annotations
 from rvflow.config.schema import PhenotypeSet
@@ -98,13 +100,17 @@ def test_the_usual_losses_of_qc_give_no_warning():
 @pytest.mark.reference
 def test_check_foresees_that_qc_removes_calls_of_low_depth(reference, tmp_path, capsys):
     calls = {"vcf": [str(next(reference("real").glob("gatk_2535samples*.vcf.gz")))]}
-    command("check", write_config(tmp_path, genotypes=calls))
+    with pytest.raises(InputError, match=r"passes QC.*use_depths: false"):
+        command("check", write_config(tmp_path, genotypes=calls))
+    with patch.object(trial, "MOST_GENOTYPE_MB", 0):  # as for a file too large to read whole
+        command("check", write_config(tmp_path, genotypes=calls))
     text = capsys.readouterr().out
     assert "warning: QC removes" in text and "use_depths: false" in text
+    assert "The run may stop: none of the variants that were read passes QC" in text
     assert text.endswith("but read the warnings.\n")
     wider = {"use_depths": False, "min_hwe_p": 0}  # its people are of many ancestries
     command("check", write_config(tmp_path, genotypes=calls, qc=wider))
-    assert capsys.readouterr().out == "No problems found.\n"
+    assert capsys.readouterr().out.endswith("\nNo problems found.\n")
 
 
 @pytest.mark.reference

@@ -68,7 +68,7 @@ def test_a_result_has_the_entries_of_the_jobs_that_led_to_it_and_no_others(tmp_p
 def test_a_users_file_of_the_tables_name_stays(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     job("store", [], "", ("list", "person", 1, UNMATCHED))
-    assert f"  1 person of list: {UNMATCHED}" in list(write_account([Path("store")]))
+    assert f"  list: 1 person, because {UNMATCHED}" in list(write_account([Path("store")]))
     assert TABLE.read_text().splitlines()[1:] == [f"\tlist\tperson\t1\t{UNMATCHED}"]
     remove_table()
     assert not TABLE.exists()
@@ -81,7 +81,7 @@ def test_a_biobanks_last_lines_are_few():
     files = [LeftOut(f"/calls/b{n:04}.vcf", "line", 2, UNMATCHED) for n in range(3000)]
     traits = [LeftOut("traits", "trait", 1, f"reason {n}") for n in range(2000)]
     lines = list(Account.of({"": files, "a": traits}).lines())
-    assert lines[1] == f"  6,000 lines of b0000.vcf and 2,999 more, summed: {UNMATCHED}"
+    assert lines[1] == f"  b0000.vcf and 2,999 more, summed: 6,000 lines, because {UNMATCHED}"
     assert len(lines) == MOST_LINES_OF_A_SET + 4
 
 

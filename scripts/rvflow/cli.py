@@ -77,14 +77,12 @@ def _find_profile(name: str, config: Path) -> str:
 
 
 def check(arguments: argparse.Namespace) -> None:
-    from rvflow.check import WARNING, check_inputs
+    from rvflow.check import check_inputs
     from rvflow.config.load import load_config
 
     config = load_config(arguments.config)
     profile = arguments.profile and Path(_find_profile(arguments.profile, arguments.config))
-    notes = check_inputs(config, profile)
-    has_warnings = any(note.startswith(WARNING) for note in notes)
-    print(*notes, f"No problems found{', but read the warnings' * has_warnings}.", sep="\n")
+    print(*check_inputs(config, profile).lines(), sep="\n")
 
 
 def run(arguments: argparse.Namespace) -> None:

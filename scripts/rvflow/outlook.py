@@ -8,6 +8,7 @@ from rvflow.config.schema import PhenotypeSet
 from rvflow.errors import listing
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.qc.filters import PASS
+from rvflow.qc.summary import depth_advice
 
 FEWEST_SITES = 10
 RARELY_CARRIED = 0.05  # the rare variants of few genes have a larger share of people as carriers
@@ -18,11 +19,10 @@ def of_qc(verdicts: Counter[str]) -> Iterator[str]:
     n_sites, n_passed = verdicts.total(), verdicts[PASS]
     if n_sites >= FEWEST_SITES and n_passed < n_sites / 2:
         removed = listing(f"{name} {n:,}" for name, n in verdicts.most_common() if name != PASS)
-        may_lack_depth = verdicts["variant_missingness"] + verdicts["coverage"] > n_sites / 4
-        depth_advice = " Calls of low depth need `qc: {use_depths: false}`." * may_lack_depth
         yield (
             f"QC removes {n_sites - n_passed:,} of the {n_sites:,} variants at the start of the call "
-            f"files ({removed}). If those are typical, change the thresholds under `qc`.{depth_advice}"
+            f"files ({removed}). If those are typical, change the thresholds under `qc`."
+            + depth_advice(verdicts, n_sites)
         )
 
 

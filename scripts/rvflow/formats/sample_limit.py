@@ -10,6 +10,7 @@ from rvflow.errors import InputError
 from rvflow.settings import MAX_SAMPLES
 
 FIXED_VCF_COLUMNS = 9
+HEADER_STARTS = b"#", b"FID", b"IID"
 
 
 def check_sample_count(path: Path, n_samples: int) -> None:
@@ -45,7 +46,9 @@ def _in_sample_table(files: Sequence[Path]) -> int:
     if files[-1].stat().st_size < 2 * MAX_SAMPLES:
         return 0
     with files[-1].open("rb") as file:
-        return sum(not line.startswith((b"#", b"FID", b"IID", b"\r", b"\n")) for line in file)
+        first = next((line for line in file if not line.startswith(HEADER_STARTS)), b"")
+        pieces = iter(lambda: file.read(1 << 20), b"")
+        return bool(first) + sum(piece.count(b"\n") for piece in pieces)
 
 
 def _in_bgen_header(files: Sequence[Path]) -> int:

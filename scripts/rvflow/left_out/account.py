@@ -17,7 +17,7 @@ PLURALS: dict[Unit, str] = {
     "person": "people",
     "trait": "traits",
 }
-MOST_SOURCES_APART = 3  # a biobank has thousands of call files and traits
+MOST_SOURCES_APART = 5  # a biobank has thousands of call files and traits
 MOST_LINES_OF_A_SET = 20
 
 
@@ -52,7 +52,7 @@ class Account(NamedTuple):
             if rows := condensed(entries):
                 yield f"Left out of the set {name}:" if name != SHARED else "Left out:"
                 for source, unit, number, reason in rows[:MOST_LINES_OF_A_SET]:
-                    yield f"  {amount(number, unit)} of {source}: {reason}"
+                    yield f"  {source}: {amount(number, unit)}, because {reason}"
                 if len(rows) > MOST_LINES_OF_A_SET:
                     yield f"  and {len(rows) - MOST_LINES_OF_A_SET:,} more entries"
 

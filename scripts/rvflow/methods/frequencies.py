@@ -43,15 +43,11 @@ def write_frequencies(
     n_workers: int = 1,
 ) -> None:
     """With ancestry `probabilities`, variants below `max_maf` are also tested for pruning."""
-    names = [] if probabilities is None else list(probabilities)
-    likely = (
-        np.empty((len(included), 0), bool)
-        if probabilities is None
-        else probabilities.to_numpy() > settings.min_probability
-    )
-    groups = np.column_stack([likely, ~likely.any(axis=1)]) & included[:, None]
+    if probabilities is None:
+        probabilities = pd.DataFrame(index=range(len(included)))
+    names, groups = list(probabilities), _groups(probabilities, included, settings)
     membership, sizes = groups.astype(np.int32), groups.sum(axis=0)
-    against = _reference_group(names, sizes, settings.against) if names else None
+    against = reference_ancestry(probabilities, included, settings) if names else None
 
     def by_group(calls: sparse.csr_array) -> np.ndarray:
         return (calls @ membership).astype(np.int64)
@@ -115,7 +111,19 @@ def count_pruned(path: Path) -> dict[str, int]:
     return {reason: int(n) for reason, n in pruned.value_counts().items()}
 
 
-def _reference_group(names: list[str], sizes: np.ndarray, against: str | None) -> int:
+def _groups(
+    probabilities: pd.DataFrame, included: np.ndarray, settings: PruningSettings
+) -> np.ndarray:
+    likely = probabilities.to_numpy() > settings.min_probability
+    return np.column_stack([likely, ~likely.any(axis=1)]) & included[:, None]
+
+
+def reference_ancestry(
+    probabilities: pd.DataFrame, included: np.ndarray, settings: PruningSettings
+) -> int:
+    """The column of the ancestry that pruning compares the others with."""
+    names, against = list(probabilities), settings.against
+    sizes = _groups(probabilities, included, settings).sum(axis=0)
     if against is None:
         return int(sizes[:-1].argmax())
     folded = [name.casefold() for name in names]

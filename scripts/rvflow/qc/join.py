@@ -16,7 +16,7 @@ from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.qc.filters import PASS
 from rvflow.qc.merge import Batch, Blocks, batches
-from rvflow.qc.summary import distributions, enter_removed, summarize, tally
+from rvflow.qc.summary import depth_advice, distributions, enter_removed, summarize, tally
 from rvflow.store.frames import saving_frames
 from rvflow.store.genotype_writer import create_store
 from rvflow.store.genotypes import Layers
@@ -65,6 +65,7 @@ def join_blocks(
             raise InputError(
                 f"No variant in {listing(dict.fromkeys(blocks.values()))} passes QC. Removed: {outcome}. Check the call "
                 "set, or change the thresholds under `qc` in the config."
+                + depth_advice(counts, counts["variants"])
             )
     log.info(f"Kept {counts[PASS]:,} variants and {kept.sum():,} samples. Removed: {outcome}")
     for name, number in zip(summary["filter"], summary["removed"], strict=True):

@@ -33,10 +33,16 @@ REASONS: dict[str, tuple[Unit, str]] = {
 }
 
 
-def enter_removed(name: str, number: int) -> None:
+def enter_removed(name: str, number: int, source: str = GENOTYPES) -> None:
     """Enter what one filter removed in the account of what was left out."""
     unit, reason = REASONS[name]
-    leave_out(GENOTYPES, unit, number, reason)
+    leave_out(source, unit, number, reason)
+
+
+def depth_advice(counts: Counter[Any], n_variants: int) -> str:
+    """A sentence to append where the filters that low depth trips remove many variants."""
+    may_lack_depth = counts["variant_missingness"] + counts["coverage"] > n_variants / 4
+    return " Calls of low depth need `qc: {use_depths: false}`." if may_lack_depth else ""
 
 
 def _histogram(measure: str, values: Any, edges: list[Any]) -> dict[tuple[str, float], int]:

@@ -1,0 +1,101 @@
+"""Checking the inputs of the stages after the gene tests. Their headers and samples are read."""
+
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+
+from rvflow.check.findings import Findings
+from rvflow.context.replication import open_study
+from rvflow.context_plan import ContextPlan
+from rvflow.errors import Problems
+from rvflow.formats.calls import quick_check
+from rvflow.formats.dosages import Dosages
+from rvflow.formats.gene_lists import read_gene_list
+from rvflow.formats.gwas_catalog import Catalog
+from rvflow.formats.scoring_files import ScoringFile
+from rvflow.formats.variant_tables import VariantTable
+from rvflow.phenotypes.tables import Sheets
+from rvflow.plan import Plan
+from rvflow.predict.people import listed_scores
+from rvflow.prediction_plan import PredictionPlan
+
+
+def check_follow_up(plan: Plan, samples: pd.Index | None, findings: Findings) -> None:
+    """The conditional tests, the prediction and the context of every set that has them."""
+    _check_conditional(plan, samples, findings.problems)
+    _check_prediction(plan, samples, findings.problems)
+    _check_context(plan, findings.problems)
+    for name, settings in plan.sets.items():
+        stages = {
+            "conditional": settings.conditional,
+            "prediction": name in PredictionPlan(plan).sets,
+            "context": name in ContextPlan(plan).sets,
+        }
+        findings.unread += [
+            f"{name}: whether the rows of the inputs under `{key}` fit the study"
+            for key, is_wanted in stages.items()
+            if is_wanted
+        ]
+
+
+def _check_calls(
+    call_format: str, calls: list[list[Path]], samples: pd.Index | None, problems: Problems
+) -> None:
+    """Every file must be whole. The first stands for all in whether it has the cohort's people."""
+    for number, files in enumerate(calls):
+        with problems.collect():
+            if number == 0 and samples is not None:
+                Dosages(call_format, [files]).columns(samples)
+            else:
+                quick_check(call_format, files)
+
+
+def _check_conditional(plan: Plan, samples: pd.Index | None, problems: Problems) -> None:
+    for name, own in plan.sets.items():
+        if not (conditional := own.conditional) or not all(
+            map(Path.is_file, plan.conditional_files(name))
+        ):
+            continue
+        for path in chain(*conditional.summary_statistics.values()):
+            with problems.collect():
+                VariantTable(path).p_column(conditional.select.p_column)
+        _check_calls(str(conditional.call_format), plan.conditional_calls(name), samples, problems)
+        with problems.collect():
+            if conditional.variants:
+                VariantTable(conditional.variants).listed()
+
+
+def _check_prediction(plan: Plan, samples: pd.Index | None, problems: Problems) -> None:
+    prediction = PredictionPlan(plan)
+    with problems.collect():
+        prediction.check()
+        for name, own in prediction.sets.items():
+            for path in prediction.scoring_files(name).values():
+                with problems.collect():
+                    ScoringFile(path)
+            if calls := prediction.calls(name):
+                _check_calls(str(own.polygenic_scores.call_format), calls, samples, problems)
+            if samples is not None and (columns := prediction.score_columns(name)):
+                with problems.collect():
+                    reading = prediction.reading_settings(name)
+                    listed_scores(
+                        Sheets(prediction.score_tables(name), samples, **reading), columns
+                    )
+
+
+def _check_context(plan: Plan, problems: Problems) -> None:
+    """Of the tables, which can be large, only the headers are read."""
+    context = ContextPlan(plan)
+    with problems.collect():
+        context.check()
+        for name, own in context.sets.items():
+            for study in own.studies.values():
+                with problems.collect():
+                    list(open_study(plan.sets[name].traits, **study.model_dump()))
+            for path in own.gene_lists.values():
+                with problems.collect():
+                    read_gene_list(path)
+            with problems.collect():
+                if own.gwas_catalog:
+                    Catalog(own.gwas_catalog.table)

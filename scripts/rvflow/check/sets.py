@@ -1,0 +1,195 @@
+"""Checking each phenotype set: its people and traits and, in a small study, its variants."""
+
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+
+from rvflow import outlook
+from rvflow.check.findings import Findings
+from rvflow.check.trial import MOST_GENOTYPE_MB, Trial, megabytes
+from rvflow.formats.folds import check_new_cohort, load_folds
+from rvflow.formats.loco import loco_columns
+from rvflow.left_out import collecting
+from rvflow.methods.conditions import check_people, listed_conditions
+from rvflow.methods.engine import load_method, method_table
+from rvflow.methods.frequencies import reference_ancestry, write_frequencies
+from rvflow.methods.genes import GeneSource, genes_of_block
+from rvflow.methods.losses import enter_people, enter_variants
+from rvflow.methods.pretrained import load_pretrained
+from rvflow.methods.results import combine_tests, gene_results
+from rvflow.methods.seed_genes import build_training_data, read_seed_genes
+from rvflow.methods.site_genotypes import SiteGenotypes
+from rvflow.methods.staar import write_quantiles
+from rvflow.model_plan import ModelPlan
+from rvflow.phenotypes.ancestry import (
+    ancestry_probabilities,
+    load_probabilities,
+    save_probabilities,
+)
+from rvflow.phenotypes.cohort import Cohort
+from rvflow.phenotypes.prepare import prepare_cohort
+from rvflow.plan import Plan
+from rvflow.settings import VariantFilter
+from rvflow.store.frames import load_frame
+from rvflow.store.genotypes import Store
+from rvflow.whole_genome.snps import Panel
+from rvflow.whole_genome_plan import WholeGenomePlan
+
+TRAIT_VALUES_HELD = 40_000_000  # at a time, which takes 2 GB: this runs on login nodes
+MOST_SEED_TESTS = 2000  # gene-trait pairs
+
+
+def check_sets(plan: Plan, samples: pd.Index, trial: Trial, findings: Findings) -> None:
+    """Prepare every set's cohort, as the run will."""
+    ancestry_table = trial.folder / "ancestry.tsv" if plan.config.ancestry else None
+    if ancestry_table:
+        with findings.problems.collect():
+            if all(map(Path.is_file, plan.ancestry_files)):
+                probabilities = ancestry_probabilities(samples, **plan.ancestry_settings())
+                save_probabilities(ancestry_table, samples, probabilities)
+        if not ancestry_table.exists():
+            return
+    for name in plan.sets:
+        if all(map(Path.is_file, plan.cohort_files(name))):
+            _SetCheck(plan, name, samples, ancestry_table, trial, findings).run()
+
+
+class _SetCheck:
+    def __init__(
+        self,
+        plan: Plan,
+        name: str,
+        samples: pd.Index,
+        ancestry_table: Path | None,
+        trial: Trial,
+        findings: Findings,
+    ) -> None:
+        self.plan, self.name, self.settings = plan, name, plan.sets[name]
+        self.samples, self.ancestry_table = samples, ancestry_table
+        self.trial, self.findings = trial, findings
+
+    def run(self) -> None:
+        traits, size = self.settings.traits, max(1, TRAIT_VALUES_HELD // len(self.samples))
+        for start in range(0, len(traits), size):
+            with collecting() as tally, self.findings.problems.collect():
+                self._check_traits(traits[start : start + size], is_first=start == 0)
+            # Each batch reads the same people, but has other traits.
+            self.findings.left_out[self.name].add(
+                (f"{part}/{start}" if entry.unit == "trait" else part, entry)
+                for part, entry in tally.by_part()
+            )
+
+    def _check_traits(self, traits: list[str], is_first: bool) -> None:
+        name, findings = self.name, self.findings
+        settings = self.plan.cohort_settings(name) | {"traits": traits}
+        cohort = prepare_cohort(self.samples, ancestry_table=self.ancestry_table, **settings)
+        enter_people(cohort)
+        findings.notes += [f"{name}: {line}" for line in cohort.describe()]
+        warnings = [*cohort.notes, *outlook.of_cohort(self.settings, cohort)]
+        findings.warnings += [f"{name}: {text}" for text in warnings]
+        if not is_first:
+            return
+        self._check_whole_genome(cohort)
+        probabilities = None
+        if self.ancestry_table and self.plan.prunes(name):
+            probabilities = load_probabilities(self.ancestry_table)
+            reference_ancestry(probabilities, cohort.included, self.settings.pruning)
+        # Other problems, such as a missing file, would only come up again.
+        can_try = self.trial.annotations.exists() and not findings.problems.messages
+        source = self._check_variants(cohort, probabilities) if can_try else None
+        if self.settings.trains:
+            self._check_seeds(source if traits == self.settings.traits else None, cohort)
+        elif self.settings.is_scored and not self.plan.trainer(name):
+            self._check_pretrained(source)
+        if source and self.settings.conditional:
+            self._check_conditions(cohort)
+
+    def _check_whole_genome(self, cohort: Cohort) -> None:
+        plan, name = WholeGenomePlan(self.plan), self.name
+        if name not in plan.sets or not all(map(Path.is_file, plan.files(name))):
+            return
+        self.findings.unread.append(f"{name}: the calls or predictions under `whole_genome`")
+        for path in plan.loco_files(name):
+            loco_columns(path, self.samples)
+        if plan.sets[name].call_format:
+            panel = Panel.of(**plan.panel(name), samples=self.samples, cohort=cohort)
+            panel.candidates(plan.sets[name].snps)
+
+    def _check_variants(self, cohort: Cohort, probabilities: pd.DataFrame | None) -> GeneSource:
+        plan, name, trial = self.plan, self.name, self.trial
+        frequencies, quantiles = trial.folder / "frequencies", trial.folder / "quantiles"
+        max_maf = (plan.pruning_settings(name) or {}).get("max_maf", 1.0)
+        pruning = probabilities, self.settings.pruning, max_maf
+        write_frequencies(trial.store, cohort.included, frequencies, *pruning)
+        if "staar" in self.settings.methods:
+            ranked = plan.method_settings(name, "staar")["annotations"]
+            write_quantiles(quantiles, trial.annotations, ranked)
+        variant_filter = VariantFilter(**plan.variant_filter(name))
+        source = GeneSource(trial.store, trial.annotations, frequencies, variant_filter, quantiles)
+        methods = [load_method(m, source, s) for m, s in plan.all_method_settings(name).items()]
+        self.findings.warnings += [f"{name}: {note}" for method in methods for note in method.notes]
+        enter_variants(
+            replace(source, variant_filter=VariantFilter(**plan.widest_filter(name))),
+            genes_of_block(trial.genes),
+            methods if len(methods) == len(self.settings.methods) else [],
+        )
+        return source
+
+    def _check_pretrained(self, source: GeneSource | None) -> None:
+        plan, folder = ModelPlan(self.plan), self.settings.pretrained
+        assert folder is not None
+        if not source:
+            self.findings.unread.append(
+                f"{self.name}: whether the model in {folder} fits the study"
+            )
+            return
+        genes = genes_of_block(self.trial.genes)
+        models = load_pretrained(folder, source, genes, plan.muted_inputs(self.name))
+        if people := plan.pretrained_files(self.name)["people"]:
+            load_folds(people, self.samples, models.n_folds, models.tag)
+        else:
+            with Store(source.store) as store:
+                check_new_cohort(models.cohort, store.samples, store.n_variants)
+
+    def _check_conditions(self, cohort: Cohort) -> None:
+        settings, calls = self.settings.conditional, self.plan.conditional_calls(self.name)
+        if not settings or megabytes(chain(*calls)) > MOST_GENOTYPE_MB:
+            return
+        with Store(self.trial.store) as store:
+            genotypes = SiteGenotypes(store, settings.call_format, calls)
+            check_people(genotypes, cohort.included)
+            if settings.variants:
+                genes = load_frame(self.trial.genes, "gene table")
+                no_hits = genes[:0].assign(trait="")
+                listed_conditions(
+                    settings.variants, no_hits, self.settings.traits, genes, genotypes
+                )
+
+    def _check_seeds(self, source: GeneSource | None, cohort: Cohort) -> None:
+        """Training stops for want of seed genes, so a study that is small enough looks for them."""
+        results = self._seed_results(source, cohort) if source else None
+        if source and results is not None:
+            build_training_data(source, results, cohort, self.settings.deeprvat)
+            return
+        if self.settings.seed_genes:
+            self.findings.unread.append(f"{self.name}: the genes of {self.settings.seed_genes}")
+            return
+        self.findings.risks.append(
+            f"{self.name} trains DeepRVAT, which needs {self.settings.deeprvat.min_seed_genes} or "
+            "more seed genes. Only the run can tell how many burden/SKAT finds: see the target "
+            "`seed_genes`."
+        )
+
+    def _seed_results(self, source: GeneSource, cohort: Cohort) -> pd.DataFrame | None:
+        settings, genes = self.settings, load_frame(self.trial.genes, "gene table")
+        if settings.seed_genes:
+            return read_seed_genes(settings.seed_genes, genes, settings.traits)
+        tested = genes_of_block(self.trial.genes)
+        if settings.whole_genome or len(tested) * len(settings.traits) > MOST_SEED_TESTS:
+            return None
+        seed_test = self.plan.method_settings(self.name, "burden_skat")
+        outcomes = method_table(load_method("burden_skat", source, seed_test), tested, cohort)
+        alpha = settings.deeprvat.seed_alpha
+        return gene_results(combine_tests(outcomes), genes, settings.traits, ["burden_skat"], alpha)
