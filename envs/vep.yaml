@@ -1,14 +1,3 @@
 channels: [conda-forge, bioconda]
 dependencies:
-  - python=3.13
-  - numpy=2.5
-  - threadpoolctl=3.7
-  - scipy=1.18
-  - pandas=3.0
-  - pyarrow=25
-  - h5py=3.16
   - ensembl-vep=115.2
-  - pip
-  - pip:
-      - pysam==0.24.1
-      - isal==1.9.1

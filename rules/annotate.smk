@@ -1,4 +1,5 @@
-from rvflow.annotation_plan import COMPONENTS, COVERAGE, PAIRS, WORK, AnnotationPlan
+from rvflow.annotation_plan import COMPONENTS, COVERAGE, PAIRS, VEP_CALL, WORK, AnnotationPlan
+from rvflow.programs.commands import call_of
 
 annotation = AnnotationPlan(plan)
 try:
@@ -48,6 +49,7 @@ if plan.annotates:
 
     rule look_up_scores:
         input:
+            unpack(lambda wildcards: annotation.vep_folders(wildcards.source, wildcards.block)),
             pairs=PAIRS,
             reference="reference",
             files=lambda wildcards: annotation.sources[wildcards.source].paths,
@@ -77,15 +79,49 @@ if plan.annotates:
         script:
             "../scripts/steps/annotate_block.py"
 
-    use rule look_up_scores as run_vep with:
-        wildcard_constraints:
-            source=annotation.names_for("run_vep"),
+    rule prepare_vep:
+        input:
+            pairs=PAIRS,
+            reference="reference",
+            files=lambda wildcards: annotation.sources[wildcards.source].paths,
+            earlier=lambda wildcards: annotation.earlier_blocks(wildcards.source),
+        output:
+            given=temp(directory(VEP_CALL + "/given")),
+        log:
+            "logs/annotate/{source}/prepare/{block}.log",
+        conda:
+            "../envs/genome.yaml"
+        resources:
+            mem_mb=memory(lambda mb: 700 + 15 * mb.largest("pairs") + 30 * mb.pairs * mb.share),
+            runtime=minutes(lambda mb: 120 + 5 * mb.pairs * mb.share),
+        params:
+            arguments=lambda wildcards: annotation.sources[wildcards.source].as_json,
+            cache=lambda wildcards: annotation.cache(wildcards.source),
+        script:
+            "../scripts/steps/prepare_vep.py"
+
+    rule run_vep:
+        input:
+            given=VEP_CALL + "/given",
+            pairs=PAIRS,
+        output:
+            answer=temp(directory(VEP_CALL + "/answer")),
+        log:
+            "logs/annotate/{source}/run/{block}.log",
         conda:
             "../envs/vep.yaml"
+        resources:
+            mem_mb=memory(4000),
+            runtime=minutes(lambda mb: 300 + source_seconds(mb)),
+        shell:
+            call_of("VEP", "vep")
+
+    use rule look_up_scores as read_vep with:
+        wildcard_constraints:
+            source=annotation.names_for("run_vep"),
         threads: 1
         resources:
-            mem_mb=memory(lambda mb: 4000 + 15 * mb.largest("pairs")),
-            runtime=minutes(lambda mb: 300 + source_seconds(mb)),
+            runtime=minutes(lambda mb: 120 + 5 * mb.pairs * mb.share),
 
     use rule look_up_scores as run_network with:
         wildcard_constraints:

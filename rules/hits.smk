@@ -1,3 +1,9 @@
+from rvflow.programs.commands import call_of
+
+SIGNALS = "{set}/per_person/clumping/given"
+CLUMPS = "{set}/per_person/clumping/answer"
+
+
 rule follow_up_hits:
     input:
         unpack(gene_files),
@@ -43,23 +49,76 @@ rule find_drivers:
         "../scripts/steps/find_drivers.py"
 
 
+def condition_files(wildcards):
+    """What a job finds the variants to condition on in."""
+    return {
+        "store": STORE,
+        "cohort": f"{wildcards.set}/per_person/cohort.h5",
+        "results": f"{wildcards.set}/work/genes.parquet",
+        "files": plan.conditional_files(wildcards.set),
+    }
+
+
+def signal_folders(wildcards):
+    """A list of variants needs neither folder, and the best variant needs no clumps."""
+    conditional = plan.sets[wildcards.set].conditional
+    return {
+        "signals": [] if conditional.variants else SIGNALS.format(set=wildcards.set),
+        "clumps": CLUMPS.format(set=wildcards.set) if conditional.clumps else [],
+    }
+
+
+rule find_signals:
+    input:
+        unpack(condition_files),
+    output:
+        given=temp(directory(SIGNALS)),
+    log:
+        "logs/{set}/find_signals.log",
+    conda:
+        "../envs/whole_genome.yaml"
+    resources:
+        mem_mb=memory(lambda mb: 2000 + cohort_mb(mb) + 100 * variants_in(mb.store)),
+        runtime=minutes(lambda mb: 300 + 60 * n_traits(mb) + mb.files / 100),
+    params:
+        files=lambda wildcards: fingerprint(*plan.conditional_files(wildcards.set)),
+        settings=lambda wildcards: plan.conditional_settings(wildcards.set),
+    script:
+        "../scripts/steps/find_signals.py"
+
+
+rule clump_signals:
+    input:
+        given=SIGNALS,
+    output:
+        answer=temp(directory(CLUMPS)),
+    log:
+        "logs/{set}/clump_signals.log",
+    conda:
+        "../envs/plink.yaml"
+    resources:
+        mem_mb=memory(2000),
+        runtime=minutes(lambda mb: 60 * n_traits(mb)),
+    shell:
+        # On Debian, `plink` is another program.
+        call_of("PLINK 1.9", '"$(command -v plink1.9 || echo plink)" --threads 1 --memory 2000')
+
+
 rule choose_conditions:
     input:
-        store=STORE,
+        unpack(condition_files),
+        unpack(signal_folders),
         genes="genes.parquet",
-        cohort="{set}/per_person/cohort.h5",
-        results="{set}/work/genes.parquet",
-        given=lambda wildcards: plan.conditional_files(wildcards.set),
     output:
         table="{set}/work/conditions.parquet",
         calls="{set}/per_person/conditions.h5",
     log:
         "logs/{set}/choose_conditions.log",
     conda:
-        "../envs/clump.yaml"
+        "../envs/whole_genome.yaml"
     resources:
         mem_mb=memory(lambda mb: 2000 + cohort_mb(mb) + 100 * variants_in(mb.store)),
-        runtime=minutes(lambda mb: 300 + 60 * n_traits(mb) + mb.given / 100),
+        runtime=minutes(lambda mb: 300 + 60 * n_traits(mb) + mb.files / 100),
     params:
         files=lambda wildcards: fingerprint(*plan.conditional_files(wildcards.set)),
         settings=lambda wildcards: plan.conditional_settings(wildcards.set),

@@ -12,9 +12,10 @@ from scipy import stats
 
 import dense
 from helpers import planned_jobs, read_tsv, run, rvflow, write_config, write_store
+from programs import calling
 from rvflow.errors import InputError
 from rvflow.formats.variant_tables import VariantTable
-from rvflow.methods.conditions import check_people, gwas_conditions, listed_conditions
+from rvflow.methods.conditions import check_people, find_signals, gwas_conditions, listed_conditions
 from rvflow.methods.site_genotypes import SiteGenotypes
 from rvflow.settings import ConditioningSettings
 from rvflow.store.genotypes import Store
@@ -214,6 +215,13 @@ HITS = pd.DataFrame(
 )
 
 
+def from_gwas(folder, genotypes, included, settings):
+    with calling("plink1.9", folder) as commands:
+        find_signals(commands, {"t": [folder / "gwas.csv"]}, HITS, genotypes, included, settings)
+    clumps = commands.answer if settings.choose == "clumped" else None
+    return gwas_conditions(commands.given, clumps, ["t"], HITS, settings)
+
+
 @pytest.mark.parametrize("from_plink", [False, True])
 @pytest.mark.parametrize(
     ("settings", "expected"),
@@ -232,7 +240,7 @@ def test_choosing_variants_from_summary_statistics(locus, from_plink, settings, 
     files = write_plink(folder / "common", counts, sites["pos"], store.samples, "23")
     genotypes = SiteGenotypes(store, "plink", [files]) if from_plink else SiteGenotypes(store)
     everyone, settings = np.ones(2000, bool), ConditioningSettings(**settings)
-    chosen = gwas_conditions({"t": [folder / "gwas.csv"]}, HITS, genotypes, everyone, settings)
+    chosen = from_gwas(folder, genotypes, everyone, settings)
     assert sorted(chosen["pos"] // 1000) == expected
     for row in chosen.itertuples():
         own = counts[:, sites["pos"] == row.pos][:, 0]
@@ -261,7 +269,7 @@ def test_variants_that_are_not_genotyped_never_pass_silently(locus):
 
     def chosen(table):
         table.to_csv(folder / "gwas.csv", index=False)
-        return gwas_conditions({"t": [folder / "gwas.csv"]}, HITS, genotypes, everyone, best)
+        return from_gwas(folder, genotypes, everyone, best)
 
     stranger = sites[:1].assign(pos=1_000_001, p=1e-99)
     assert chosen(pd.concat([sites, stranger]))["note"].tolist() == [

@@ -1,6 +1,7 @@
 """The files that REGENIE gets and the reading of its results. With the program on PATH, its runs."""
 
 import shutil
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 
 import regenie_cohort as recorded
 from helpers import genes_on_disk, write_store
+from programs import calling
 from regenie_cohort import EXPECTED, adjusted, cohort_of, log10p, plink, samples
 from rvflow.config.schema import PhenotypeSet
 from rvflow.errors import InputError
@@ -20,7 +22,7 @@ from rvflow.methods.outcomes import NO_CARRIER, Outcome, as_table
 from rvflow.methods.score_tests import score_table
 from rvflow.regenie import scores, sets
 from rvflow.regenie.program import FAILED, NO_RESULT, Regenie, read_results
-from rvflow.regenie.step1 import prune_snps, run_step1
+from rvflow.regenie.step1 import ask_for_pruning, ask_for_step1, step1_predictions
 from rvflow.settings import BurdenSkatSettings, RidgeSettings, SnpFilter
 from rvflow.store.frames import save_frame
 from rvflow.store.scores import GeneScores, save_scores
@@ -40,7 +42,21 @@ def regenie(reference, tmp_path):
     (folder := tmp_path / "a b").mkdir()
     cohort = adjusted(folder, cohort_of(*TRAITS, corrected=False))
     export_loco(folder / "loco", folder / "cohort.h5", samples())
-    return Regenie(folder, cohort, samples(), 1)
+    return Regenie(cohort, samples())
+
+
+@contextmanager
+def calling_step2(regenie, tmp_path):
+    regenie.write_tables(tmp_path / "people", list(regenie.groups()))
+    with calling("regenie", tmp_path) as commands:
+        commands.link({"people": tmp_path / "people", "loco": tmp_path / "a b/loco"})
+        yield commands
+
+
+def pruned(folder, panel, rule, pruning):
+    with calling("plink2", folder) as commands:
+        ask_for_pruning(commands, panel, panel.candidates(None), rule, pruning)
+    return commands.answer
 
 
 def gene_scores():
@@ -137,11 +153,10 @@ def test_plink2_selects_as_the_built_in_filter_does_and_prunes(tmp_path):
     files, people, _, covariates, trait = small_panel(tmp_path, edit=edit)
     cohort = recorded.fit_cohort({"t": (trait, False)}, covariates, False)
     panel, rule = Panel.of("plink", files, people, cohort), SnpFilter(max_missing=0.0201)
-    prune_snps(tmp_path / "pruned", panel, panel.candidates(None), rule, "1000 100 0.9", 1)
+    rows = np.loadtxt(pruned(tmp_path, panel, rule, "1000 100 0.9") / "snps.pvar", int, usecols=2)
     select_snps(tmp_path / "kept", panel, panel.candidates(None), rule)
     selected = set(pd.concat(load_blocks([tmp_path / "kept"], 10))["name"])
-    pruned = set((tmp_path / "pruned/names.txt").read_text().split())
-    assert selected ^ pruned in ({"sid5"}, {"sid6"})
+    assert selected ^ set(panel.candidates(None)["name"][rows]) in ({"sid5"}, {"sid6"})
     assert len(selected) < 58
 
 
@@ -167,11 +182,13 @@ def test_settings_that_would_mislead_are_refused(keys, message):
 
 
 @needs_regenie
-def test_its_step1_gives_the_recorded_predictions(regenie):
+def test_its_step1_gives_the_recorded_predictions(regenie, tmp_path):
     panel = Panel.of("plink", [plink("common")], samples(), regenie.cohort)
-    snps = regenie.folder / "pruned"
-    prune_snps(snps, panel, panel.candidates(None), recorded.EVERY_SNP, "1000 100 0.99", 1)
-    made = dict(run_step1(regenie, snps, RidgeSettings(block_size=100), ""))
+    snps = pruned(tmp_path, panel, recorded.EVERY_SNP, "1000 100 0.99")
+    ridge = RidgeSettings(block_size=100)
+    with calling("regenie", tmp_path) as commands:
+        ask_for_step1(commands, regenie, snps, ridge, "")
+    made = dict(step1_predictions(commands.answer, regenie, snps, ridge))
     for number, trait in enumerate(TRAITS):
         expected = recorded.recorded_loco(recorded.LOCO[trait])
         known = ~np.isnan(regenie.cohort.values[number])
@@ -180,8 +197,8 @@ def test_its_step1_gives_the_recorded_predictions(regenie):
 
 @needs_regenie
 @pytest.mark.parametrize("firth", [False, True])
-def test_its_score_tests_equal_ours_for_incomplete_traits_too(regenie, firth):
-    folder, genes, table = regenie.folder, gene_scores(), recorded.genes()
+def test_its_score_tests_equal_ours_for_incomplete_traits_too(regenie, tmp_path, firth):
+    folder, genes, table = tmp_path / "a b", gene_scores(), recorded.genes()
     table = table.assign(chrom=table["chrom"].replace("5", "MT"))
     write_store(folder / "store.h5", np.ones((1503, 1)), samples().tolist())
     save_scores(folder / "scores.h5", genes)
@@ -190,7 +207,11 @@ def test_its_score_tests_equal_ours_for_incomplete_traits_too(regenie, firth):
     paths = export / "scores.bgen", export / "scores.scale.json"
     export_bgen([folder / "scores.h5"], folder / "store.h5", folder / "genes.pq", *paths)
     options = "--firth --pThresh 0.01" if firth else ""
-    theirs = as_table(scores.regenie_score_outcomes(regenie, genes, paths[0], options, ""))
+    with calling_step2(regenie, tmp_path) as commands:
+        scores.ask_for_score_tests(commands, regenie, genes, paths[0], options, "")
+    theirs = as_table(
+        scores.regenie_score_outcomes(commands.answer, regenie.cohort, genes, paths[1])
+    )
     cohort = adjusted(folder, cohort_of(*TRAITS, corrected=firth, firth=firth))
     both = theirs.merge(score_table(genes, table, cohort), on=["trait", "gene_id"])
     gaps = log10p(both["log_p_x"] - both["log_p_y"]).abs()
@@ -204,7 +225,9 @@ def test_its_score_tests_equal_ours_for_incomplete_traits_too(regenie, firth):
 @needs_regenie
 def test_its_gene_tests_equal_ours_for_incomplete_traits_too(regenie, tmp_path):
     source, genes, settings = rare_genes(tmp_path / "g")
-    theirs = as_table(sets.regenie_set_outcomes(regenie, source, genes, settings, "", ""))
+    with calling_step2(regenie, tmp_path) as commands:
+        sets.ask_for_set_tests(commands, regenie, source, genes, settings, "", "")
+    theirs = sets.regenie_set_outcomes(commands.given, commands.answer, settings)
     method = load_method("burden_skat", source, vars(settings))
     ours = as_table(run_method(method, genes, regenie.cohort.null_models("1")))
     both = theirs.merge(ours, on=["trait", "gene_id", "mask", "test", "note", "n", "n_carriers"])
@@ -216,9 +239,31 @@ def test_its_gene_tests_equal_ours_for_incomplete_traits_too(regenie, tmp_path):
 
 
 @needs_regenie
-def test_its_errors_reach_the_user(regenie):
-    with pytest.raises(InputError, match=r"regenie failed: ERROR.*no-such-option"):
-        regenie.step2([0], np.arange(1503), "", "--no-such-option")
+def test_its_errors_reach_the_user(regenie, tmp_path):
+    with (
+        pytest.raises(InputError, match=r"(?s)regenie failed.*ERROR.*no-such-option"),
+        calling_step2(regenie, tmp_path) as commands,
+    ):
+        regenie.step2(commands, next(regenie.groups()), "", "--no-such-option")
+
+
+def test_a_program_gets_its_arguments_as_text_and_a_failure_stops_the_rest(tmp_path):
+    name = "a b; $(touch c) 'd'\n{e}"
+    with calling("touch", tmp_path) as commands:
+        commands.add(name)
+    assert [path.name for path in commands.answer.iterdir()] == [name]
+    with pytest.raises(InputError, match="absent/file"), calling("touch", tmp_path) as commands:
+        commands.add("absent/file")
+        commands.add("later")
+    assert not (commands.answer / "later").exists()
+
+
+def test_a_program_that_is_not_installed_is_named_with_the_remedy(tmp_path):
+    with (
+        pytest.raises(InputError, match=r"(?s)--sdm conda.*no_such_program: command not found"),
+        calling("no_such_program", tmp_path) as commands,
+    ):
+        commands.add("--help")
 
 
 def test_a_scratch_folder_replaces_the_one_of_a_killed_job_alone(tmp_path):

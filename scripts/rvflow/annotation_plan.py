@@ -18,6 +18,7 @@ from rvflow.plan import BYTES_PER_GENE_BLOCK, MOST_DEFAULT_BLOCKS, Plan, fingerp
 WORK = "annotation_work"
 PAIRS = f"{WORK}/pairs"
 COMPONENTS = f"{WORK}/deepsea_components.h5"
+VEP_CALL = WORK + "/calls/{source}/{block}"
 COVERAGE = "qc/annotation_coverage.tsv"
 PAIRS_CODE = (
     "annotate/consequences",
@@ -123,6 +124,12 @@ class AnnotationPlan:
             other for other in self.sources[name].entry.fills_gaps_of if other in self.sources
         ]
         return self.blocks(others[0]) if others else []
+
+    def vep_folders(self, name: str, block: str) -> dict[str, str]:
+        """What VEP was given for a block, and its answer. Other sources have neither."""
+        stem = VEP_CALL.format(source=name, block=block)
+        folders = ["given", "answer"] if self.sources[name].entry.rule == "run_vep" else []
+        return {folder: f"{stem}/{folder}" for folder in folders}
 
     def components(self, name: str = "deepsea") -> list[str]:
         return [COMPONENTS] if name == "deepsea" and name in self.sources else []

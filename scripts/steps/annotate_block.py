@@ -10,11 +10,12 @@ with running(globals()) as job:
     # PyTorch is yet to load. With threads of its own it would hang in a forked worker.
     os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     pairs = Path(job.input.pairs)
-    fitted = {"components": Path(job.input.components[0])} if job.input.components else {}
+    made = {"components": Path(job.input.components[0])} if job.input.components else {}
+    made |= {name: Path(path) for name in ("given", "answer") if (path := job.input.get(name))}
     genome = load_genome(Path(job.input.reference), pairs)
     number, n_blocks = map(int, job.wildcards.block.split("-of-"))
     annotate_block(
-        open_source(job.params.module, genome, read_arguments(job.params.arguments) | fitted),
+        open_source(job.params.module, genome, read_arguments(job.params.arguments) | made),
         pairs,
         (number, n_blocks),
         Path(job.params.cache),

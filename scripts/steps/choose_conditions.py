@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from rvflow.columns import PAIR
-from rvflow.job import running
+from rvflow.job import optional_path, running
 from rvflow.methods.conditions import (
     check_people,
     gwas_conditions,
@@ -26,7 +26,6 @@ with running(globals()) as job, Store(Path(job.input.store)) as store:
         chosen = listed_conditions(Path(own["variants"]), hits, cohort.traits, genes, genotypes)
     else:
         select = ConditioningSettings(**own["select"])
-        chosen = gwas_conditions(
-            own["summary_statistics"], hits, genotypes, cohort.included, select
-        )
+        signals, clumps = Path(job.input.signals), optional_path(job.input.clumps)
+        chosen = gwas_conditions(signals, clumps, list(own["summary_statistics"]), hits, select)
     save_conditions(Path(job.output.table), Path(job.output.calls), chosen, genotypes)

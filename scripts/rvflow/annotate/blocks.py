@@ -38,13 +38,29 @@ def annotate_block(
     values, applies = pd.DataFrame(columns=columns, dtype=np.float32), pd.Series(dtype=bool)
     if contigs:
         rows = pd.concat(contigs)
-        applies = source.applies_to(rows)
-        if earlier and set(columns) <= set(frame_columns(earlier[0], KIND)):
-            applies &= load_blocks(earlier, rows.index)[columns].isna().any(axis=1)
+        applies = _applies(source, rows, earlier)
         values = _cached_or_computed(source, rows[applies], cache, n_workers).reindex(rows.index)
     save_frame(
         output, KIND, values.assign(**{APPLIES: applies, ROW: values.index.astype(np.int64)})
     )
+
+
+def rows_to_compute(
+    source: Source, pairs: Path, part: tuple[int, int], cache: Path, earlier: Sequence[Path]
+) -> pd.DataFrame:
+    """The rows that `annotate_block` would now hand to the source."""
+    if not (contigs := list(load_pairs(pairs, part))):
+        return pd.DataFrame()
+    rows = pd.concat(contigs)
+    rows = rows[_applies(source, rows, earlier)]
+    return rows.drop(_cached(source, rows, cache).index)
+
+
+def _applies(source: Source, rows: pd.DataFrame, earlier: Sequence[Path]) -> pd.Series:
+    applies, columns = source.applies_to(rows), list(source.columns)
+    if earlier and set(columns) <= set(frame_columns(earlier[0], KIND)):
+        applies &= load_blocks(earlier, rows.index)[columns].isna().any(axis=1)
+    return applies
 
 
 def load_blocks(paths: Sequence[Path], rows: pd.Index) -> pd.DataFrame:
@@ -53,14 +69,19 @@ def load_blocks(paths: Sequence[Path], rows: pd.Index) -> pd.DataFrame:
     return pd.concat(load_frame(path, KIND, None, span) for path in paths).set_index(ROW).loc[rows]
 
 
-def _cached_or_computed(
-    source: Source, rows: pd.DataFrame, cache: Path, n_workers: int
-) -> pd.DataFrame:
+def _cached(source: Source, rows: pd.DataFrame, cache: Path) -> pd.DataFrame:
     columns = list(source.columns)
     found = [pd.DataFrame(columns=columns, dtype=np.float32)]
     for contig, own in rows.groupby("chrom", sort=False):
         found += _from_cache(cache / quote(contig, safe=""), own, columns)
-    new = rows.drop(pd.concat(found).index)
+    return pd.concat(found)
+
+
+def _cached_or_computed(
+    source: Source, rows: pd.DataFrame, cache: Path, n_workers: int
+) -> pd.DataFrame:
+    columns, found = list(source.columns), [_cached(source, rows, cache)]
+    new = rows.drop(found[0].index)
     log.info(f"{len(new):,} rows to compute, and {len(rows) - len(new):,} known from earlier runs")
     edges = _edges_of_pieces(new["gene_id"], source.rows_per_piece)
 

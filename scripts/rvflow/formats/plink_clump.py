@@ -1,9 +1,7 @@
 """LD clumping, by PLINK 1.9."""
 
 import shutil
-import subprocess
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +9,7 @@ import pandas as pd
 from bed_reader import to_bed
 
 from rvflow.errors import InputError
+from rvflow.programs.commands import GIVEN, Commands
 
 MISSING_COUNT = -127
 
@@ -25,27 +24,32 @@ def find_plink() -> str:
     )
 
 
-def index_variants(
-    counts: np.ndarray, positions: np.ndarray, rankings: Sequence[np.ndarray], r2: float, kb: int
-) -> list[np.ndarray]:
-    """Clump one contig for each ranking: some columns of `counts`, the most significant first."""
+def ask_for_clumps(
+    commands: Commands,
+    name: str,
+    counts: np.ndarray,
+    positions: np.ndarray,
+    rankings: Mapping[str, np.ndarray],
+    r2: float,
+    kb: int,
+) -> None:
+    """Write down a call for each ranking of the contig `name`.
+
+    `counts` is people x variants. A ranking lists some of its columns, the most significant first.
+    """
     order = np.argsort(positions, kind="stable")
     properties = {"sid": order, "chromosome": ["1"] * len(order), "bp_position": positions[order]}
-    leads = []
-    with tempfile.TemporaryDirectory() as folder:
-        to_bed(
-            Path(folder, "ld.bed"), np.asfortranarray(counts[:, order]), properties, num_threads=1
-        )
-        for ranking in rankings:
-            # Only the order matters, and PLINK cannot read the smallest p-values.
-            stand_ins = np.arange(1, len(ranking) + 1) / (2 * len(ranking))
-            table = pd.DataFrame({"SNP": ranking, "P": stand_ins})
-            table.to_csv(Path(folder, "ranking.tsv"), sep="\t", index=False)
-            options = f"--clump-p1 1 --clump-p2 1 --clump-r2 {r2} --clump-kb {kb} --threads 1"
-            files = "--bfile ld --clump ranking.tsv --out ld --memory 2000"
-            command = [find_plink(), *files.split(), *options.split()]
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-            if done.returncode:
-                raise InputError(f"PLINK could not clump: {done.stderr.strip()}")
-            leads.append(pd.read_csv(Path(folder, "ld.clumped"), sep=r"\s+")["SNP"].to_numpy())
-    return leads
+    bed = commands.folder / f"{name}.bed"
+    to_bed(bed, np.asfortranarray(counts[:, order]), properties, num_threads=1)
+    for call, ranking in rankings.items():
+        # Only the order matters, and PLINK cannot read the smallest p-values.
+        stand_ins = np.arange(1, len(ranking) + 1) / (2 * len(ranking))
+        table = pd.DataFrame({"SNP": ranking, "P": stand_ins})
+        table.to_csv(commands.folder / f"{call}.tsv", sep="\t", index=False)
+        files = "--bfile", f"{GIVEN}/{name}", "--clump", f"{GIVEN}/{call}.tsv", "--out", call
+        commands.add(*files, "--clump-p1", 1, "--clump-p2", 1, "--clump-r2", r2, "--clump-kb", kb)
+
+
+def index_variants(answer: Path, call: str) -> np.ndarray:
+    """The columns that lead the clumps of one ranking."""
+    return pd.read_csv(answer / f"{call}.clumped", sep=r"\s+")["SNP"].to_numpy()

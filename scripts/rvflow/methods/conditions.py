@@ -1,7 +1,7 @@
 """Choosing the variants that each hit is conditioned on."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +10,20 @@ import pandas as pd
 from rvflow.columns import PAIR
 from rvflow.errors import InputError, listing, suggestion
 from rvflow.formats.calls.base import plink_contig_key
-from rvflow.formats.plink_clump import MISSING_COUNT, index_variants
+from rvflow.formats.plink_clump import MISSING_COUNT, ask_for_clumps, index_variants
 from rvflow.formats.variant_tables import VariantTable
 from rvflow.methods.site_genotypes import PLACE, SITE, SiteGenotypes
+from rvflow.programs.commands import Commands
 from rvflow.progress import progress
 from rvflow.settings import ConditioningSettings
 from rvflow.store.conditions import save_dosages
-from rvflow.store.frames import save_frame
+from rvflow.store.frames import load_frame, save_frame
 
 log = logging.getLogger(__name__)
 LD_PEOPLE = 10_000
 MOST_CONDITIONS = 5000  # for one hit
 NO_MATCH_BY_CHANCE = 20
+CANDIDATES, ABSENT, SIGNAL_KIND = "candidates.parquet", "absent.parquet", "signal table"
 
 
 def listed_conditions(
@@ -54,19 +56,18 @@ def listed_conditions(
     return pairs[applies].assign(note="")
 
 
-def gwas_conditions(
+def find_signals(
+    commands: Commands,
     files: Mapping[str, Sequence[Path]],
     hits: pd.DataFrame,
     genotypes: SiteGenotypes,
     included: np.ndarray,
     settings: ConditioningSettings,
-) -> pd.DataFrame:
-    """A row per hit and variant, and a row with a note for a hit that lacks some."""
-    hits = hits.assign(key=hits["chrom"].map(plink_contig_key).astype("str"))
-    without = hits.loc[~hits["trait"].isin(files), PAIR].assign(note="no summary statistics")
-    hits = hits[hits["trait"].isin(files)]
+) -> None:
+    """Save the associated variants of the hits' traits, and write down the calls that clump them."""
+    hits = _with_statistics(hits, files)
     if hits.empty:
-        return without
+        return
     studies = [
         VariantTable(Path(path)).significant(settings.max_p, settings.p_column).assign(trait=trait)
         for trait in progress(hits["trait"].unique(), "traits' summary statistics")
@@ -82,9 +83,38 @@ def gwas_conditions(
             f"{genotypes.name}. Check the genome build, or give other genotypes under `conditional`."
         )
     log.info(f"{len(found):,} of {len(signals):,} associated variants are genotyped")
-    leads = [_leads(own, genotypes, included, settings) for _, own in found.groupby("key")]
-    chosen = _nearby(hits, pd.concat(leads or [found]), settings)
+    candidates = [
+        _candidates(commands, f"contig{number}", on_contig, genotypes, included, settings)
+        for number, (_, on_contig) in enumerate(found.groupby("key"))
+    ]
+    save_frame(commands.folder / CANDIDATES, SIGNAL_KIND, pd.concat(candidates or [found]))
     absent = signals.merge(found[["trait", *SITE]], how="left_anti")
+    save_frame(commands.folder / ABSENT, SIGNAL_KIND, absent)
+
+
+def gwas_conditions(
+    signals: Path,
+    clumps: Path | None,
+    traits: Collection[str],
+    hits: pd.DataFrame,
+    settings: ConditioningSettings,
+) -> pd.DataFrame:
+    """A row per hit and variant, and a row with a note for a hit that lacks some.
+
+    `signals` is the folder of `find_signals` for the `traits` with summary statistics, and `clumps`
+    has PLINK's results if the settings ask for them.
+    """
+    without = hits.loc[~hits["trait"].isin(traits), PAIR].assign(note="no summary statistics")
+    hits = _with_statistics(hits, traits)
+    if hits.empty:
+        return without
+    leads, absent = (load_frame(signals / name, SIGNAL_KIND) for name in (CANDIDATES, ABSENT))
+    if clumps and len(leads):
+        leads = pd.concat(
+            ranked[ranked["column"].isin(index_variants(clumps, call))]
+            for call, ranked in leads.groupby("call")
+        )
+    chosen = _nearby(hits, leads, settings)
     # Only an absent variant that outranks every chosen one says that a signal was missed.
     best = chosen.groupby(PAIR, as_index=False)["log_p"].min()
     missed = _nearby(hits, absent, settings).merge(best, "left", PAIR, suffixes=("", "_chosen"))
@@ -94,13 +124,20 @@ def gwas_conditions(
     return pd.concat([chosen.assign(note=""), missed, without])
 
 
-def _leads(
+def _with_statistics(hits: pd.DataFrame, traits: Collection[str]) -> pd.DataFrame:
+    hits = hits[hits["trait"].isin(traits)]
+    return hits.assign(key=hits["chrom"].map(plink_contig_key).astype("str"))
+
+
+def _candidates(
+    commands: Commands,
+    name: str,
     signals: pd.DataFrame,
     genotypes: SiteGenotypes,
     included: np.ndarray,
     settings: ConditioningSettings,
 ) -> pd.DataFrame:
-    """Of one contig's signals, best first, those common enough and, if clumped, independent."""
+    """Of one contig's signals, best first, those common enough. Each trait's get a call to clump."""
     people = np.flatnonzero(included & genotypes.has_person)
     for_ld = slice(None, None, -(-len(people) // LD_PEOPLE))
     sites = signals.drop_duplicates("name").sort_values(PLACE)
@@ -115,16 +152,12 @@ def _leads(
     signals = signals.assign(column=pd.Index(sites["name"]).get_indexer(signals["name"]))
     is_common = np.minimum(frequency, 1 - frequency) > settings.min_maf
     signals = signals[is_common[signals["column"]]].drop_duplicates(["trait", "name"])
-    if settings.choose == "best" or signals.empty:
-        return signals
-    by_trait = [own for _, own in signals.groupby("trait")]
-    rankings = [own["column"].to_numpy() for own in by_trait]
-    leads = index_variants(
-        counts, sites["pos"].to_numpy(), rankings, settings.clump_r2, settings.clump_kb
-    )
-    return pd.concat(
-        own[own["column"].isin(kept)] for own, kept in zip(by_trait, leads, strict=True)
-    )
+    signals = signals.assign(call=name + "_" + signals.groupby("trait").ngroup().astype("str"))
+    if settings.choose != "best" and len(signals):
+        rankings = {call: ranked["column"].to_numpy() for call, ranked in signals.groupby("call")}
+        limits = settings.clump_r2, settings.clump_kb
+        ask_for_clumps(commands, name, counts, sites["pos"].to_numpy(), rankings, *limits)
+    return signals
 
 
 def _nearby(

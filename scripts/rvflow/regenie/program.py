@@ -1,34 +1,31 @@
-"""Running REGENIE on some traits of a cohort, in a folder of its own.
+"""What REGENIE is given for some traits of a cohort, and the reading of its results.
 
-Traits and covariates get plain names there, and paths are relative, so that no name or path of the
-user's has to suit REGENIE.
+Traits and covariates get plain names, and paths are relative, so that no name or path of the user's
+has to suit REGENIE.
 """
 
-import logging
 import math
 import shlex
 import shutil
-import subprocess
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError
-from rvflow.files import scratch_for
+from rvflow.files import atomic
 from rvflow.formats.id_lists import check_no_spaces
 from rvflow.formats.pgen_writer import write_plain
 from rvflow.formats.prediction_lists import loco_name, write_prediction_list
 from rvflow.phenotypes.cohort import Cohort, load_cohort
+from rvflow.programs.commands import GIVEN, Commands
 from rvflow.stats.null import RANK_TOLERANCE
 from rvflow.store.genotypes import Store
 
-log = logging.getLogger(__name__)
 NO_RESULT, FAILED = "REGENIE gave no result", "REGENIE's correction failed"
 
 
@@ -41,37 +38,33 @@ def find_program(name: str) -> str:
     )
 
 
-def run_program(name: str, arguments: Sequence[str], folder: Path) -> None:
-    log.info(shlex.join([name, *arguments]))
-    command = [find_program(name), *arguments]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    said = done.stdout + done.stderr
-    log.info(said.replace(" ERROR ", " error "))  # that word marks a job's own failure
-    if done.returncode:
-        errors = [line for line in said.splitlines() if line.upper().startswith("ERROR")]
-        why = " ".join(errors) or f"exit status {done.returncode}"
-        raise InputError(f"{name} failed: {why}. Its whole output is in this job's log.")
+class Group(NamedTuple):
+    """Traits of one kind that share a call of REGENIE, and the store's rows of their people."""
+
+    traits: Sequence[int]
+    people: np.ndarray
+
+    @property
+    def name(self) -> str:
+        return label(self.traits[0])
+
+    @property
+    def table_name(self) -> str:
+        return f"{self.name}.tsv"
 
 
 @dataclass(frozen=True)
 class Regenie:
-    folder: Path
+    """A cohort as REGENIE gets it."""
+
     cohort: Cohort
     samples: pd.Index
-    threads: int
 
-    def run(self, traits: Sequence[int], people: np.ndarray, *arguments: str) -> None:
-        """`traits` are of one kind. Its files are named `out_` and the trait's `label`."""
-        table = self.table(traits, people)
-        write_plain(self.folder / "people.tsv", table)
-        labels = [label(trait) for trait in traits]
-        given = ["--phenoFile", "people.tsv", "--phenoColList", ",".join(labels)]
-        if covariates := [name for name in table if name.startswith("V")]:
-            given += ["--covarFile", "people.tsv", "--covarColList", ",".join(covariates)]
-        is_binary = self.cohort.binary[traits[0]]
-        given += ["--bt", "--minCaseCount", "1"] if is_binary else ["--qt", "--force-qt"]
-        given += ["--threads", str(self.threads), "--out", "out"]
-        run_program("regenie", [*given, *arguments], self.folder)
+    @classmethod
+    def of(cls, inputs: Any) -> Self:
+        """From a job's inputs `store` and `cohort`."""
+        with Store(Path(inputs.store)) as store:
+            return cls(load_cohort(Path(inputs.cohort)), store.samples)
 
     def table(self, traits: Sequence[int], people: np.ndarray) -> pd.DataFrame:
         """Quantitative traits are centred, and covariates independent among these people."""
@@ -88,49 +81,59 @@ class Regenie:
         scaled = centred @ vectors[:, varies] * np.sqrt(len(people) / variances[varies])
         return pd.DataFrame(columns | {f"V{n}": own for n, own in enumerate(scaled.T, start=1)})
 
-    def groups(self) -> Iterator[tuple[list[int], np.ndarray]]:
+    def groups(self) -> Iterator[Group]:
         """Traits with the same people. Step 2 is approximate for traits that differ in those."""
         groups, telling = defaultdict(list), self.cohort.weights > 0
         for trait, binary in enumerate(self.cohort.binary):
             groups[binary, np.packbits(telling[trait]).tobytes()].append(trait)
-        return ((traits, np.flatnonzero(telling[traits[0]])) for traits in groups.values())
+        return (Group(traits, np.flatnonzero(telling[traits[0]])) for traits in groups.values())
 
-    def step2(
-        self,
-        traits: Sequence[int],
-        people: np.ndarray,
-        binary_options: str,
-        *arguments: str,
-    ) -> dict[int, pd.DataFrame]:
-        given = ["--step", "2", "--bsize", "200", "--minMAC", "0.5"]
-        if has_loco := (self.folder / "loco").exists():
-            files = {label(trait): Path("loco", loco_name(trait)) for trait in traits}
-            write_prediction_list(self.folder / "pred.list", files)
-        given += ["--pred", "pred.list"] if has_loco else ["--ignore-pred"]
-        given += shlex.split(binary_options) if self.cohort.binary[traits[0]] else []
-        self.run(traits, people, *given, *arguments)
-        return {t: read_results(self.folder / f"out_{label(t)}.regenie") for t in traits}
+    def write_tables(self, folder: Path, groups: Sequence[Group]) -> None:
+        """Write each group's traits and covariates into a new folder."""
+        with atomic(folder) as draft:
+            draft.mkdir()
+            for group in groups:
+                write_plain(draft / group.table_name, self.table(*group))
 
-    def link(self, targets: Mapping[str, Path]) -> None:
-        for name, target in targets.items():
-            (self.folder / name).symlink_to(target.resolve())
+    def call(self, commands: Commands, group: Group, *arguments: str) -> None:
+        """Ask for a call on a group whose table lies in the folder `people` of `commands`."""
+        table = Path("people", group.table_name)
+        with (commands.folder / table).open(encoding="utf-8") as file:
+            covariates = [name for name in file.readline().split() if name.startswith("V")]
+        given = ["--phenoFile", GIVEN / table, "--phenoColList", ",".join(map(label, group.traits))]
+        if covariates:
+            given += ["--covarFile", GIVEN / table, "--covarColList", ",".join(covariates)]
+        is_binary = self.cohort.binary[group.traits[0]]
+        given += ["--bt", "--minCaseCount", "1"] if is_binary else ["--qt", "--force-qt"]
+        commands.add(*given, *arguments)
+
+    def step2(self, commands: Commands, group: Group, binary_options: str, *arguments: str) -> None:
+        """Ask for step 2, with the predictions in the folder `loco` of `commands` if it has one."""
+        given = ["--step", "2", "--bsize", "200", "--minMAC", "0.5", "--out", "out"]
+        if (commands.folder / "loco").exists():
+            files = {label(t): Path(GIVEN, "loco", loco_name(t)) for t in group.traits}
+            write_prediction_list(commands.folder / f"{group.name}_pred.list", files)
+            given += ["--pred", f"{GIVEN}/{group.name}_pred.list"]
+        else:
+            given.append("--ignore-pred")
+        given += shlex.split(binary_options) if self.cohort.binary[group.traits[0]] else []
+        self.call(commands, group, *given, *arguments)
 
 
-@contextmanager
-def open_regenie(job: Any) -> Iterator[Regenie]:
-    """For a workflow job. Its folder is beside the cohort, where people's data belong."""
-    inputs, name = job.input, "-".join([job.rule, *job.wildcards])
-    cohort, loco = Path(inputs.cohort), getattr(inputs, "loco", None)
-    with Store(Path(inputs.store)) as store:
-        samples = store.samples
-    with scratch_for(cohort.with_name(name)) as folder:
-        regenie = Regenie(folder, load_cohort(cohort), samples, job.threads)
-        regenie.link({"loco": Path(loco[0])} if loco else {})
-        yield regenie
+def link_people(commands: Commands, inputs: Any) -> None:
+    """Hand step 2 a job's inputs `people` and, if the set has a whole-genome model, `loco`."""
+    commands.link({"people": Path(inputs.people)})
+    if inputs.loco:
+        commands.link({"loco": Path(inputs.loco[0])})
 
 
 def label(trait: int) -> str:
     return f"T{trait + 1}"
+
+
+def step2_results(answer: Path, trait: int) -> pd.DataFrame:
+    """What step 2 wrote for a trait, as `read_results` gives it."""
+    return read_results(answer / f"out_{label(trait)}.regenie")
 
 
 def read_results(path: Path) -> pd.DataFrame:

@@ -10,31 +10,41 @@ import pandas as pd
 from rvflow.files import read_json
 from rvflow.formats.bgen import ALLELES
 from rvflow.methods.outcomes import NO_CARRIER, Outcome
-from rvflow.regenie.program import NO_RESULT, Regenie
+from rvflow.phenotypes.cohort import Cohort
+from rvflow.programs.commands import GIVEN, Commands
+from rvflow.regenie.program import NO_RESULT, Regenie, step2_results
 from rvflow.settings import REGENIE_SCORES
 from rvflow.store.scores import GeneScores
 
 
-def regenie_score_outcomes(
+def ask_for_score_tests(
+    commands: Commands,
     regenie: Regenie,
     genes: Sequence[GeneScores],
     bgen: Path,
     binary_options: str,
     options: str,
-) -> Iterator[Outcome]:
+) -> None:
+    """Write down the calls that test these genes of the exported BGEN file."""
     names = ["scores.bgen", "scores.bgen.bgi", "scores.sample"]
-    regenie.link({name: bgen.with_name(name) for name in names})
-    score_per_dosage = read_json(bgen.with_name("scores.scale.json"))["score_per_dosage"]
+    commands.link({name: bgen.with_name(name) for name in names})
     listed = "".join(f"{gene.gene_id}\n" for gene in genes)
-    (regenie.folder / "genes.txt").write_text(listed, encoding="utf-8")
-    given = ["--bgen", "scores.bgen", "--sample", "scores.sample", "--extract", "genes.txt"]
-    for traits, people in regenie.groups() if genes else []:
-        results = regenie.step2(traits, people, binary_options, *given, *shlex.split(options))
-        for trait, own in results.items():
-            analysed = ~np.isnan(regenie.cohort.values[trait])
-            yield from as_outcomes(
-                own, genes, regenie.cohort.traits[trait], analysed, score_per_dosage
-            )
+    (commands.folder / "genes.txt").write_text(listed, encoding="utf-8")
+    given = ["--bgen", f"{GIVEN}/scores.bgen", "--sample", f"{GIVEN}/scores.sample"]
+    given += ["--extract", f"{GIVEN}/genes.txt", *shlex.split(options)]
+    for group in regenie.groups() if genes else []:
+        regenie.step2(commands, group, binary_options, *given)
+
+
+def regenie_score_outcomes(
+    answer: Path, cohort: Cohort, genes: Sequence[GeneScores], scale: Path
+) -> Iterator[Outcome]:
+    """Read the results of those calls. `scale` is the file that the export wrote for its dosages."""
+    score_per_dosage = read_json(scale)["score_per_dosage"]
+    for number, trait in enumerate(cohort.traits) if genes else []:
+        analysed = ~np.isnan(cohort.values[number])
+        results = step2_results(answer, number)
+        yield from as_outcomes(results, genes, trait, analysed, score_per_dosage)
 
 
 def as_outcomes(

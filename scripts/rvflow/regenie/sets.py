@@ -19,13 +19,15 @@ from rvflow.formats.pgen_writer import NO_CALL, write_pgen, write_plain
 from rvflow.methods.burden_skat import Description
 from rvflow.methods.engine import Carriers, mask_outcomes
 from rvflow.methods.genes import GeneSource
-from rvflow.methods.outcomes import Outcome
-from rvflow.regenie.program import NO_RESULT, Regenie
+from rvflow.methods.outcomes import Outcome, as_table, load_outcomes, save_outcomes
+from rvflow.programs.commands import GIVEN, Commands
+from rvflow.regenie.program import NO_RESULT, Regenie, step2_results
 from rvflow.settings import REGENIE_SETS, BurdenSkatSettings
 from rvflow.stats.design import Design, as_matrix
 
 VARIANTS_PER_WRITE = 64
 BURDEN = "ADD"
+UNTESTED, WANTED = "untested.parquet", "wanted.parquet"
 
 
 class VariantSet(NamedTuple):
@@ -34,35 +36,52 @@ class VariantSet(NamedTuple):
     wanted: dict[str, Outcome]  # by trait, with the counts filled in
 
 
-def regenie_set_outcomes(
+def ask_for_set_tests(
+    commands: Commands,
     regenie: Regenie,
     source: GeneSource,
     genes: pd.DataFrame,
     settings: BurdenSkatSettings,
     binary_options: str,
     options: str,
-) -> Iterator[Outcome]:
+) -> None:
+    """Write down the calls that test the masks of these genes, and which results to expect."""
+    folder, traits = commands.folder, regenie.cohort.traits
     sets, untested = gather_sets(source, genes, settings, regenie.cohort.null_models())
-    yield from untested
+    save_outcomes(folder / UNTESTED, as_table(untested))
+    wanted = [
+        (traits.index(trait), f"S{number}.M.all", label)
+        for number, variant_set in enumerate(sets)
+        for trait, label in variant_set.wanted.items()
+    ]
+    places = pd.DataFrame([row[:2] for row in wanted], columns=["trait_number", "set_id"])
+    save_outcomes(folder / WANTED, as_table(row[2] for row in wanted).join(places))
     if not sets:
         return
-    listed = write_sets(regenie.folder, sets, regenie.samples)
-    tests = regenie_tests(settings)
-    given = ["--pgen", "sets", "--anno-file", "sets.anno", "--set-list", "sets.list"]
-    given += ["--mask-def", "sets.masks", "--aaf-bins", "all", "--build-mask", "max"]
-    if kernels := [name for name, own in tests.items() if own != BURDEN]:
+    listed = write_sets(folder, sets, regenie.samples)
+    given = ["--pgen", f"{GIVEN}/sets", "--anno-file", f"{GIVEN}/sets.anno"]
+    given += ["--mask-def", f"{GIVEN}/sets.masks", "--aaf-bins", "all", "--build-mask", "max"]
+    if kernels := [name for name, theirs in regenie_tests(settings).items() if theirs != BURDEN]:
         given += ["--vc-tests", ",".join(kernels), "--vc-maxAAF", "1"]
         given += ["--skat-params", ",".join(map(str, settings.beta))]
         given += ["--vc-MACthr", str(settings.collapse_mac)]
-    for traits, people in regenie.groups():
-        names = {regenie.cohort.traits[trait] for trait in traits}
-        if any(is_wanted := [not names.isdisjoint(own.wanted) for own in sets]):
-            write_plain(regenie.folder / "sets.list", listed[is_wanted], header=False)
-            results = regenie.step2(traits, people, binary_options, *given, *shlex.split(options))
-            for trait, own in results.items():
-                labels = (each.wanted.get(regenie.cohort.traits[trait]) for each in sets)
-                by_id = {f"S{n}.M.all": label for n, label in enumerate(labels) if label}
-                yield from as_outcomes(own, by_id, tests)
+    for group in regenie.groups():
+        names = {traits[trait] for trait in group.traits}
+        if any(is_wanted := [not names.isdisjoint(each.wanted) for each in sets]):
+            write_plain(folder / f"{group.name}.list", listed[is_wanted], header=False)
+            chosen = ["--set-list", f"{GIVEN}/{group.name}.list", *shlex.split(options)]
+            regenie.step2(commands, group, binary_options, *given, *chosen)
+
+
+def regenie_set_outcomes(given: Path, answer: Path, settings: BurdenSkatSettings) -> pd.DataFrame:
+    """Read the results of those calls, with a row too for each mask that was not tested."""
+    tables = [load_outcomes([given / UNTESTED])]
+    for trait, wanted in load_outcomes([given / WANTED]).groupby("trait_number"):
+        rows = map(Outcome._make, wanted[list(Outcome._fields)].itertuples(index=False))
+        labels = dict(zip(wanted["set_id"], rows, strict=True))
+        results = step2_results(answer, trait)
+        tables.append(as_table(as_outcomes(results, labels, regenie_tests(settings))))
+    return pd.concat(tables, ignore_index=True)
 
 
 def regenie_tests(settings: BurdenSkatSettings) -> dict[str, str]:

@@ -8,15 +8,13 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError
-from rvflow.files import atomic
 from rvflow.formats.loco import read_loco
 from rvflow.formats.pgen_writer import NO_CALL, write_pgen
-from rvflow.regenie.program import Regenie, run_program
+from rvflow.programs.commands import GIVEN, Commands
+from rvflow.regenie.program import Group, Regenie
 from rvflow.settings import RidgeSettings, SnpFilter
 from rvflow.whole_genome.level0 import Targets
 from rvflow.whole_genome.snps import Panel, check_chromosomes
-
-PLINK_MB = 4000
 
 
 def write_candidates(stem: Path, panel: Panel, candidates: pd.DataFrame) -> None:
@@ -32,68 +30,68 @@ def write_candidates(stem: Path, panel: Panel, candidates: pd.DataFrame) -> None
     write_pgen(stem, panel.samples[panel.people], sites, counts())
 
 
-def prune_snps(
-    folder: Path,
-    panel: Panel,
-    candidates: pd.DataFrame,
-    rule: SnpFilter,
-    pruning: str,
-    threads: int,
+def ask_for_pruning(
+    commands: Commands, panel: Panel, candidates: pd.DataFrame, rule: SnpFilter, pruning: str
 ) -> None:
-    """Leaves the PGEN files `snps` in the folder, and their names in the user's files."""
+    """Write down the calls of plink2 that leave the selected and pruned PGEN files `snps`."""
     filters = {
         "maf": rule.min_maf,
         "mac": max(rule.min_mac, 1),
         "geno": rule.max_missing,
         "hwe": rule.min_hwe_p,
     }
-    shared = [
-        "--pfile",
-        "all",
-        "--out",
-        "snps",
-        "--threads",
-        str(threads),
-        "--memory",
-        f"{PLINK_MB}",
-    ]
-    given = [word for name, value in filters.items() for word in (f"--{name}", str(value))]
-    with atomic(folder) as draft:
-        draft.mkdir()
-        write_candidates(draft / "all", panel, candidates)
-        run_program("plink2", [*shared, *given, "--indep-pairwise", *shlex.split(pruning)], draft)
-        kept = candidates.loc[np.loadtxt(draft / "snps.prune.in", int, ndmin=1)]
-        check_chromosomes(kept, panel.dosages.name)
-        run_program("plink2", [*shared, "--extract", "snps.prune.in", "--make-pgen"], draft)
-        kept["name"].to_csv(draft / "names.txt", index=False, header=False)
-        for path in draft.glob("all.*"):
-            path.unlink()
+    write_candidates(commands.folder / "all", panel, candidates)
+    files = ["--pfile", f"{GIVEN}/all", "--out", "snps"]
+    limits = [word for name, value in filters.items() for word in (f"--{name}", value)]
+    commands.add(*files, *limits, "--indep-pairwise", *shlex.split(pruning))
+    commands.add(*files, "--extract", "snps.prune.in", "--make-pgen")
+
+
+def _chromosomes(snps: Path) -> pd.Series:
+    return pd.read_csv(snps / "snps.pvar", sep="\t", comment="#", header=None)[0]
 
 
 def blocks_in(snps: Path, block_size: int) -> int:
-    sizes = pd.read_csv(snps / "snps.pvar", sep="\t", comment="#", header=None)[0].value_counts()
-    return int(np.ceil(sizes / block_size).sum())
+    return int(np.ceil(_chromosomes(snps).value_counts() / block_size).sum())
 
 
-def run_step1(
-    regenie: Regenie, snps: Path, ridge: RidgeSettings, options: str
-) -> Iterator[tuple[int, np.ndarray]]:
-    """Each trait's number and predictions."""
-    cohort = regenie.cohort
+def _groups(regenie: Regenie, snps: Path, ridge: RidgeSettings) -> list[tuple[Group, bool]]:
+    """The traits that can share a call, and whether it leaves single people out."""
     ids = pd.read_csv(snps / "snps.psam", sep="\t", dtype=str, na_filter=False, quoting=3)["IID"]
-    people = regenie.samples.get_indexer(ids)
-    kinds = pd.DataFrame({"a": cohort.binary, "b": Targets.of(cohort, people, ridge).one_out})
-    regenie.link({"snps": snps})
-    for (_, one_out), traits in kinds.groupby(["a", "b"]).indices.items():
-        given = ["--step", "1", "--pgen", "snps/snps", "--bsize", str(ridge.block_size), "--lowmem"]
+    cohort, people = regenie.cohort, regenie.samples.get_indexer(ids)
+    kinds = pd.DataFrame(
+        {"binary": cohort.binary, "one_out": Targets.of(cohort, people, ridge).one_out}
+    )
+    by_kind = kinds.groupby(["binary", "one_out"]).indices.items()
+    return [(Group(traits.tolist(), people), one_out) for (_, one_out), traits in by_kind]
+
+
+def ask_for_step1(
+    commands: Commands, regenie: Regenie, snps: Path, ridge: RidgeSettings, options: str
+) -> None:
+    """Write down the calls of step 1 on the pruned SNPs in the folder `snps`."""
+    check_chromosomes(_chromosomes(snps).to_frame("chromosome"), "After pruning")
+    commands.link({"snps": snps})
+    groups = _groups(regenie, snps, ridge)
+    regenie.write_tables(commands.folder / "people", [group for group, _ in groups])
+    for group, one_out in groups:
+        given = ["--step", "1", "--pgen", f"{GIVEN}/snps/snps", "--out", group.name, "--lowmem"]
+        given += ["--bsize", str(ridge.block_size)]
         given += ["--loocv"] if one_out else ["--cv", str(ridge.folds)]
-        regenie.run(traits, people, *given, *shlex.split(options))
-        for number, trait in enumerate(traits, start=1):
-            if not (path := regenie.folder / f"out_{number}.loco").exists():
+        regenie.call(commands, group, *given, *shlex.split(options))
+
+
+def step1_predictions(
+    answer: Path, regenie: Regenie, snps: Path, ridge: RidgeSettings
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Read each trait's number and predictions from the results of those calls."""
+    cohort = regenie.cohort
+    for group, _ in _groups(regenie, snps, ridge):
+        for number, trait in enumerate(group.traits, start=1):
+            if not (path := answer / f"{group.name}_{number}.loco").exists():
                 raise InputError(
                     f"REGENIE's step 1 found no fit for '{cohort.traits[trait]}'. Leave the trait "
                     "out, or set `whole_genome: {program: rvflow}`."
                 )
             predictions = read_loco(path, regenie.samples)
-            path.unlink()
-            yield int(trait), np.where(cohort.weights[trait] > 0, predictions, 0)
+            yield trait, np.where(cohort.weights[trait] > 0, predictions, 0)

@@ -2,9 +2,6 @@
 
 import logging
 import re
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,9 +15,11 @@ from rvflow.columns import VARIANT_KEY
 from rvflow.errors import InputError
 from rvflow.formats.bcftools import write_sites
 from rvflow.formats.gene_model import write_gff3
+from rvflow.programs.commands import GIVEN, Commands
+from rvflow.store.frames import load_frame, save_frame
 
 log = logging.getLogger(__name__)
-PROGRAM = "vep"
+ASKED, ASKED_KIND, RESULT = "asked.parquet", "rows for VEP", "vep.vcf"
 # --safe makes a plugin that fails to load an error, where VEP would go on without it.
 OPTIONS = "--format vcf --vcf --no_stats --safe --symbol --biotype --canonical"
 CACHE_OPTIONS = "--offline --sift b --polyphen b --mane --appris --tsl --ccds"
@@ -36,7 +35,7 @@ CHROMOSOME_1 = {249_250_621: "GRCh37", 248_956_422: "GRCh38"}
 
 
 class Vep(Source):
-    rows_per_chunk = 100_000
+    """`ask_for` writes down VEP's call, and `annotate` reads the `answer` to that `given` folder."""
 
     def __init__(
         self,
@@ -47,7 +46,10 @@ class Vep(Source):
         condel: Path | None,
         gnomad_field: str | None,
         columns: Mapping[str, str],
+        given: Path = Path(),
+        answer: Path = Path(),
     ) -> None:
+        self._given, self._answer = given, answer
         self._genome, self._cache = genome, cache
         self._reading = condel, gnomad_field if cache else None, columns
         self._links: dict[str, Path] = {}
@@ -73,53 +75,43 @@ class Vep(Source):
         name = f"input{len(self._links)}_{re.sub(r'[^A-Za-z0-9._-]', '_', path.name)}"
         for suffix in ("", *INDEX_SUFFIXES):
             if Path(f"{path}{suffix}").exists():
-                self._links[name + suffix] = Path(f"{path}{suffix}").absolute()
-        return name
+                self._links[name + suffix] = Path(f"{path}{suffix}")
+        return f"{GIVEN}/{name}"
+
+    def ask_for(self, commands: Commands, rows: pd.DataFrame) -> None:
+        """Write down the call that annotates these rows, if there are any."""
+        if rows.empty:
+            return
+        folder, sites = commands.folder, rows[VARIANT_KEY].drop_duplicates()
+        contigs = {name: self._genome.contig(name) for name in sites["chrom"].unique()}
+        write_sites(folder / "sites.vcf", sites.assign(chrom=sites["chrom"].map(contigs)))
+        save_frame(folder / ASKED, ASKED_KIND, rows.index.to_frame(name="row"))
+        commands.link(self._links)
+        files = ["--input_file", f"{GIVEN}/sites.vcf", "--output_file", RESULT]
+        if not self._cache:
+            chosen, genes = self._genome.transcripts, folder / "genes.gff3"
+            write_gff3(genes, chosen[chosen["gene_id"].isin(rows["gene_id"].unique())])
+            files += ["--gff", f"{GIVEN}/{Path(pysam.tabix_index(str(genes), preset='gff')).name}"]
+        commands.add(*self._options, *files)
 
     def annotate(self, rows: pd.DataFrame) -> pd.DataFrame:
-        if shutil.which(PROGRAM) is None:
+        asked = self._given / ASKED
+        if not asked.exists() or not rows.index.isin(load_frame(asked, ASKED_KIND)["row"]).all():
             raise InputError(
-                f"The program {PROGRAM} is not on PATH. Install Ensembl VEP, or run with "
-                "`--software-deployment-method conda`."
+                "VEP's values from earlier runs were removed during this one. Delete "
+                f"{self._given.absolute()} and run again."
             )
-        sites = rows[VARIANT_KEY].drop_duplicates()
-        contigs = {name: self._genome.contig(name) for name in sites["chrom"].unique()}
-        with tempfile.TemporaryDirectory() as folder:
-            given, result = Path(folder, "sites.vcf"), Path(folder, "vep.vcf")
-            write_sites(given, sites.assign(chrom=sites["chrom"].map(contigs)))
-            command = [
-                PROGRAM,
-                *self._options,
-                "--input_file",
-                given.name,
-                "--output_file",
-                result.name,
-            ]
-            for name, target in self._links.items():
-                Path(folder, name).symlink_to(target)
-            if not self._cache:
-                chosen, genes = self._genome.transcripts, Path(folder, "genes.gff3")
-                write_gff3(genes, chosen[chosen["gene_id"].isin(rows["gene_id"].unique())])
-                command += ["--gff", Path(pysam.tabix_index(str(genes), preset="gff")).name]
-            done = subprocess.run(
-                command, capture_output=True, text=True, errors="replace", cwd=folder
-            )
-            said = [
-                line for line in done.stderr.splitlines() if line.strip() and "STACK" not in line
-            ]
-            if done.returncode:
-                raise InputError(
-                    f"VEP failed. Check annotations.vep. It said: {' '.join(said[-12:])}"
-                )
-            for line in said[:20]:
+        for warnings in self._answer.glob(f"{RESULT}_warnings.txt"):
+            said = warnings.read_text(encoding="utf-8", errors="replace").splitlines()
+            for line in list(filter(str.strip, said))[:20]:
                 if "Setting offline mode" not in line:
                     log.warning(f"VEP: {line}")
-            output = VepOutput(self._genome, [result], *self._reading)
-            if absent := [name for name in self.columns if name not in output.columns]:
-                raise InputError(
-                    f"VEP gave no field for {absent[0]}. Check the cache and plugins of annotations.vep."
-                )
-            return output.annotate(rows)
+        output = VepOutput(self._genome, [self._answer / RESULT], *self._reading)
+        if absent := [name for name in self.columns if name not in output.columns]:
+            raise InputError(
+                f"VEP gave no field for {absent[0]}. Check the cache and plugins of annotations.vep."
+            )
+        return output.annotate(rows)
 
 
 def _cache_options(cache: Path, genome: Genome, gnomad_field: str | None) -> list[str]:

@@ -2,11 +2,11 @@ from pathlib import Path
 
 from rvflow.job import running
 from rvflow.methods.outcomes import as_table, save_outcomes
-from rvflow.regenie.program import open_regenie
+from rvflow.phenotypes.cohort import load_cohort
 from rvflow.regenie.scores import regenie_score_outcomes
 from rvflow.store.scores import load_scores
 
-with running(globals()) as job, open_regenie(job) as regenie:
-    genes = list(load_scores(Path(job.input.scores)))
-    outcomes = regenie_score_outcomes(regenie, genes, Path(job.input.bgen), **job.params.options)
+with running(globals()) as job:
+    cohort, genes = load_cohort(Path(job.input.cohort)), list(load_scores(Path(job.input.scores)))
+    outcomes = regenie_score_outcomes(Path(job.input.answer), cohort, genes, Path(job.input.scale))
     save_outcomes(Path(job.output.outcomes), as_table(outcomes))

@@ -1,0 +1,21 @@
+from pathlib import Path
+
+from rvflow.columns import PAIR
+from rvflow.job import running
+from rvflow.methods.conditions import check_people, find_signals
+from rvflow.methods.results import load_hits
+from rvflow.methods.site_genotypes import SiteGenotypes
+from rvflow.phenotypes.cohort import load_cohort
+from rvflow.programs.commands import writing_commands
+from rvflow.settings import ConditioningSettings
+from rvflow.store.genotypes import Store
+
+with running(globals()) as job, Store(Path(job.input.store)) as store:
+    settings, included = job.params.settings, load_cohort(Path(job.input.cohort)).included
+    files = [[Path(path) for path in group] for group in settings["call_files"]]
+    genotypes = SiteGenotypes(store, settings["call_format"], files)
+    check_people(genotypes, included)
+    hits = load_hits(Path(job.input.results)).drop_duplicates(PAIR)
+    select = ConditioningSettings(**settings["select"])
+    with writing_commands(Path(job.output.given)) as commands:
+        find_signals(commands, settings["summary_statistics"], hits, genotypes, included, select)
