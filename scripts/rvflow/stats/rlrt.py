@@ -9,10 +9,9 @@ degrees of freedom (Crainiceanu and Ruppert).
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from rvflow.compiled import compiled
 from rvflow.stats.design import Design
@@ -25,7 +24,7 @@ GRID_START, GRID_STEP = -10.0, 18 / 198  # of log lambda, with the largest m at 
 # log(lambda m) beyond which the maximum cannot lie, in a null draw and in any data.
 NULL_REACH, DATA_REACH = 5.0, 25.0
 NUMBERS_PER_BATCH = 200_000
-FITTED_SHARE, FIT_BOUNDS = 0.1, (0.1, 5.0)
+FITTED_SHARE, MOST_QUANTILES = 0.1, 5000
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -104,17 +103,18 @@ class NullMixture(NamedTuple):
     dof: float
 
     @classmethod
-    def fit(cls, draws: np.ndarray) -> "NullMixture":
-        """By regression on the log quantiles of the largest tenth (Listgarten et al.)."""
-        nonzero = np.sort(draws[draws > 0])[::-1]
-        largest = nonzero[: math.ceil(FITTED_SHARE * len(nonzero))]
-        observed = np.log((np.arange(len(largest)) + 0.5) / len(nonzero))
+    def fit(cls, draws: np.ndarray) -> Self:
+        """By FaST-LMM's regression on the log quantiles of the largest tenth (Listgarten et al.)."""
+        from fastlmm.util.stats.chi2mixture import chi2mixture  # it loads scikit-learn
 
-        def misfit(shape: np.ndarray) -> np.ndarray:
-            return log_gamma_tail(largest / (2 * shape[0]), shape[1] / 2) - observed
-
-        fitted = least_squares(misfit, [1.0, 1.0], bounds=FIT_BOUNDS, ftol=1e-12, xtol=1e-10)
-        return cls(len(nonzero) / len(draws), *fitted.x)
+        nonzero = np.sort(draws[draws > 0])
+        # Its search takes some 500 passes over the draws, so evenly spaced quantiles stand in for many.
+        n = min(len(nonzero), MOST_QUANTILES)
+        ranks = (np.arange(n) + 0.5) * len(nonzero) / n - 0.5
+        quantiles = np.interp(ranks, np.arange(len(nonzero)), nonzero)
+        mixture = chi2mixture(quantiles, qmax=FITTED_SHARE, alteqnull=quantiles == 0, fitdof=True)
+        mixture.fit_params_Qreg()
+        return cls(len(nonzero) / len(draws), mixture.scale, mixture.dof)
 
     def log_p(self, statistics: np.ndarray) -> np.ndarray:
         log_tails = log_gamma_tail(statistics / (2 * self.scale), self.dof / 2)
