@@ -185,7 +185,7 @@ rule read_regenie_scores:
         scores="{set}/per_person/scores/{block}.h5",
         scale="{set}/per_person/scores.scale.json",
     output:
-        outcomes=f"{{set}}/work/{REGENIE_SCORES}/{{block}}.parquet",
+        outcomes=f"{{set}}/per_person/tests/{REGENIE_SCORES}/{{block}}.parquet",
     log:
         "logs/{set}/read_regenie_scores/{block}.log",
     conda:
@@ -236,7 +236,7 @@ rule read_regenie_sets:
         given=CALLS + "/sets/{block}/given",
         answer=CALLS + "/sets/{block}/answer",
     output:
-        outcomes=f"{{set}}/work/{REGENIE_SETS}/{{block}}.parquet",
+        outcomes=f"{{set}}/per_person/tests/{REGENIE_SETS}/{{block}}.parquet",
     log:
         "logs/{set}/read_regenie_sets/{block}.log",
     conda:

@@ -3,6 +3,7 @@
 import gzip
 import os
 import shutil
+import sys
 
 import numpy as np
 import pandas as pd
@@ -228,6 +229,41 @@ def test_an_empty_field_is_reported_though_consequences_are_known():
     for name, asked in [("CADD_raw", []), ("mine", ["mine"]), ("external_MAF", ["external_MAF"])]:
         with pytest.raises(InputError, match=f"{name} for 0 of 200"):
             covered(asked, **{name: np.nan}).summary()
+
+
+# Calls every site missense in each gene that it is given, and notes how many sites it got.
+STAND_IN = """
+import gzip, re, sys
+option = dict(zip(sys.argv[1:], sys.argv[2:]))
+transcripts = re.findall(r"ID=(?:transcript:)?([^;]+);Parent=(?:gene:)?([^;\\n]+)", gzip.open(option["--gff"], "rt").read())
+sites = [line.split("\\t") for line in open(option["--input_file"]) if line[0] != "#"]
+print(len(sites), file=open(sys.argv[0] + ".calls", "a"))
+with open(option["--output_file"], "w") as out:
+    print("##fileformat=VCFv4.2", file=out)
+    print('##INFO=<ID=CSQ,Number=.,Type=String,Description="Format: Allele|Consequence|Gene|Feature|Protein_position">', file=out)
+    print("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", sep="\\t", file=out)
+    for site in sites:
+        entries = (f"{site[4]}|missense_variant|{gene}|OTHER|1" for _, gene in transcripts)
+        print(*site[:7], "CSQ=" + ",".join(entries), sep="\\t", file=out)
+"""
+
+
+@pytest.mark.slow
+def test_the_rules_give_a_stand_in_for_vep_only_the_new_sites(tmp_path, monkeypatch):
+    (program := tmp_path / "bin/vep").parent.mkdir()
+    program.write_text(f"#!{sys.executable}{STAND_IN}")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
+    genome.write_genome(tmp_path)
+    snvs, n_annotated = [site for site in genome.cohort_sites() if len(site[2] + site[3]) == 2], []
+    for sites in (snvs[::2], snvs):
+        genome.write_cohort(tmp_path, sites)
+        run(genome.annotation_config(tmp_path, vep={}), "annotate")
+        rows = pd.read_parquet(tmp_path / "results/annotations")
+        assert (rows[MISSENSE] == 1).all()
+        n_annotated.append(rows["variant"].nunique())
+    n_asked = list(map(int, program.with_suffix(".calls").read_text().split()))
+    assert np.cumsum(n_asked).tolist() == n_annotated
 
 
 @needs_vep

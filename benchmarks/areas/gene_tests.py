@@ -96,7 +96,7 @@ def _in_python(config: Path, task: str) -> Callable[[], object]:
             method = load_method(task, source, asdict(getattr(settings, task)))
             return method_table(method, genes, cohort)
         if task == "pool_nulls":
-            blocks = sorted(work.glob("monti/*.parquet"))
+            blocks = sorted(private.glob("tests/monti/*.parquet"))
             return finish_blocks(
                 blocks, [results.with_name(b.name) for b in blocks], settings.monti
             )

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 LD_PEOPLE = 10_000
 MOST_CONDITIONS = 5000  # for one hit
 NO_MATCH_BY_CHANCE = 20
-CANDIDATES, ABSENT, SIGNAL_KIND = "candidates.parquet", "absent.parquet", "signal table"
+CANDIDATES, ABSENT, SIGNAL_KIND = "candidates.parquet", "absent.parquet", "condition table"
 
 
 def listed_conditions(

@@ -19,7 +19,7 @@ from rvflow.programs.commands import GIVEN, Commands
 from rvflow.store.frames import load_frame, save_frame
 
 log = logging.getLogger(__name__)
-ASKED, ASKED_KIND, RESULT = "asked.parquet", "rows for VEP", "vep.vcf"
+ASKED, ASKED_KIND, RESULT = "asked.parquet", "annotation block", "vep.vcf"
 # --safe makes a plugin that fails to load an error, where VEP would go on without it.
 OPTIONS = "--format vcf --vcf --no_stats --safe --symbol --biotype --canonical"
 CACHE_OPTIONS = "--offline --sift b --polyphen b --mane --appris --tsl --ccds"
