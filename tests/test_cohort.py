@@ -199,7 +199,7 @@ def test_choosing_people_through_the_workflow(tmp_path):
     }
     extra = {"kinship": {"table": "kinship.txt"}, "ancestry": {"reference": "labelled.csv"}}
     config = write_config(folder, **content | extra | {"phenotype_sets": sets})
-    assert "one: Left out 10 people related to someone analysed" in rvflow("check", config).text
+    assert "10 people, because they are related to someone analysed" in rvflow("check", config).text
     run(config)
     alone = {"output": "alone", "withdrawn": "others.txt", "phenotype_sets": {"one": analysis}}
     run(write_config(folder, "alone.yaml", **content | alone), "associate")

@@ -144,8 +144,9 @@ FAULTS = {
 
 @pytest.mark.parametrize("message", FAULTS)
 def test_faults_are_named(tmp_path, message):
+    trait = "ill" if "'ill'" in message else "ldl"  # alone, so that its failure is an error
     with pytest.raises(InputError, match=message):
-        cohort_of(tmp_path, FAULTS[message])
+        cohort_of(tmp_path, FAULTS[message], traits=[trait])
 
 
 def test_tables_that_disagree_are_refused(tmp_path):

@@ -7,7 +7,7 @@ from rvflow.config.prediction import Prediction
 from rvflow.plan import Plan, require_files, with_companions
 
 TABLES = ["metrics", "summary", "effects", "outliers", "enrichment"]
-CODING = ["covariates", "categorical", "trait_types", "derived", "source_columns"]
+CODING = ["covariates", "categorical", "continuous", "trait_types", "derived", "source_columns"]
 READING = ["id_column", "missing_values", "real_negatives"]
 
 

@@ -7,4 +7,4 @@ from rvflow.whole_genome.offsets import save_predictions
 
 with running(globals()) as job, Store(Path(job.input.store)) as store:
     predictions = (read_loco(Path(path), store.samples) for path in job.params.loco)
-    save_predictions(Path(job.output.predictions), enumerate(predictions))
+    save_predictions(Path(job.output.predictions), enumerate(predictions), as_listed=True)

@@ -69,27 +69,39 @@ class _SetCheck:
         self.plan, self.name, self.settings = plan, name, plan.sets[name]
         self.samples, self.ancestry_table = samples, ancestry_table
         self.trial, self.findings = trial, findings
+        self.fitted: list[str] = []
 
     def run(self) -> None:
         traits, size = self.settings.traits, max(1, TRAIT_VALUES_HELD // len(self.samples))
+        n_problems = len(self.findings.problems.messages)
         for start in range(0, len(traits), size):
             with collecting() as tally, self.findings.problems.collect():
-                self._check_traits(traits[start : start + size], is_first=start == 0)
+                self._check_traits(traits[start : start + size], is_first=not self.fitted)
             # Each batch reads the same people, but has other traits.
             self.findings.left_out[self.name].add(
                 (f"{part}/{start}" if entry.unit == "trait" else part, entry)
                 for part, entry in tally.by_part()
             )
+        if (
+            not self.fitted
+            and len(self.findings.problems.messages) == n_problems
+            and len(traits) > size
+        ):
+            self.findings.problems.messages.append(
+                f"No trait of the set {self.name} can be analysed. Check a few of them to see why."
+            )
 
     def _check_traits(self, traits: list[str], is_first: bool) -> None:
         name, findings = self.name, self.findings
         settings = self.plan.cohort_settings(name) | {"traits": traits}
+        settings["allow_no_trait"] = traits != self.settings.traits
         cohort = prepare_cohort(self.samples, ancestry_table=self.ancestry_table, **settings)
         enter_people(cohort)
         findings.notes += [f"{name}: {line}" for line in cohort.describe()]
         warnings = [*cohort.notes, *outlook.of_cohort(self.settings, cohort)]
         findings.warnings += [f"{name}: {text}" for text in warnings]
-        if not is_first:
+        self.fitted += cohort.traits
+        if not (is_first and cohort.traits):
             return
         self._check_whole_genome(cohort)
         probabilities = None

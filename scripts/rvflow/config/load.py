@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import typing
 from collections.abc import Mapping
 from pathlib import Path
@@ -86,6 +87,12 @@ def read_yaml(path: Path) -> tuple[dict[str, Any], dict[Location, str]]:
         root, content = yaml.compose(text, _TextLoader), yaml.load(text, _TextLoader)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
+        for number, line in enumerate(text.splitlines(), start=1):
+            if re.search(r"(^|:) *\xa0|^```", line):
+                raise InputError(
+                    f"{path}, line {number} has a no-break space or a code fence, as text copied "
+                    "from a web page does. Type a plain space, or remove the fence."
+                ) from None
         raise InputError(
             f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML "
             f"({getattr(error, 'problem', error)}). Indent with spaces, and quote text that holds "
@@ -122,6 +129,14 @@ def _explain(fault: Any, places: dict[Location, str]) -> str:
         message = f"{fault['ctx']['error']}."
     elif fault["type"] in ("model_type", "dataclass_type", "dict_type"):
         message = "needs `key: value` lines, indented below it. Add them, or remove the key."
+    elif fault["type"] == "too_long":
+        sizes = fault["ctx"]
+        message = f"has {len(fault['input']):,} entries, and the limit is {sizes['max_length']:,}."
+        message += (
+            " Split them among several sets." if location[-1] == "traits" else " Remove some."
+        )
+    elif fault["input"] is None:
+        message = "has no value. Give one, or remove the key."
     else:
         message = f"{fault['msg']}, not {str(fault['input'])[:60]!r}."
     return f"{place}: {'.'.join(map(str, location)) or 'the config'}: {message}"

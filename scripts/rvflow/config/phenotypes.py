@@ -133,6 +133,9 @@ class Ancestry(Section):
     )
     label: str = Field("ancestry", description="The reference's column of labels")
     pcs: Names | None = Field(None, description="The PCs to use; by default PC1, PC2 and so on")
+    check_signs: bool = Field(
+        True, description="Refuse PCs that fit the reference better with a sign reversed"
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -109,6 +109,9 @@ class _PhenotypeSet(Section):
     traits: Names = Field(min_length=1, max_length=MAX_TRAITS, description="Columns to test")
     covariates: Names = Field([], description="Columns to adjust for")
     categorical: Names = Field([], description="Covariates whose numbers name groups")
+    continuous: Names = Field(
+        [], description="Covariates that get one slope, though their numbers look like groups"
+    )
     trait_types: dict[str, Literal["binary", "quantitative"]] = Field(
         {}, description="For traits whose values leave the type in doubt"
     )
@@ -174,6 +177,8 @@ class _PhenotypeSet(Section):
         for name in self.traits:
             if name.casefold() in map(str.casefold, self.covariates):
                 raise ValueError(f"'{name}' is both a trait and a covariate. Keep it as one")
+        for name in set(self.categorical) & set(self.continuous):
+            raise ValueError(f"'{name}' is both categorical and continuous. Keep it as one")
         if self.pretrained and self.seed_genes:
             raise ValueError("`pretrained` skips training, so `seed_genes` has no use. Remove one")
         if self.pretrained and not self.is_scored:
@@ -191,6 +196,7 @@ class _PhenotypeSet(Section):
         studied = self.conditional.summary_statistics if self.conditional else {}
         for key, names, among, of in [
             ("categorical", self.categorical, self.covariates, "covariates"),
+            ("continuous", self.continuous, self.covariates, "covariates"),
             ("trait_types", self.trait_types, self.traits, "traits"),
             ("summary_statistics", studied, self.traits, "traits"),
             *((key, names, self.traits, "traits") for key, names in self._named_traits().items()),

@@ -17,6 +17,8 @@ from rvflow.formats.workbooks import is_workbook, read_sheets
 from rvflow.left_out import leave_out
 
 ID_HEADINGS = [*map(folded, ID_NAMES), "person_id", "research_id", "subject_id", "participant.eid"]
+FAMILY_HEADINGS = [*map(folded, FAMILY_NAMES)]
+CELL_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")  # what a spreadsheet shows for a failed formula
 ADD_HEADER = "Give one ID on each line, or a header that calls the column of IDs IID."
 
 
@@ -24,9 +26,16 @@ class Line(NamedTuple):
     """A line of a list that is not empty."""
 
     number: int
-    cells: list[str]
+    text: str
+    fields: list[str]  # between its separators or, if it has none, its spaces
     is_split_at_spaces: bool
     is_comment: bool
+
+    def cells(self, known: set[str]) -> list[str]:
+        """Its fields if one is an ID, and else its words."""
+        if not known.isdisjoint(self.fields):
+            return self.fields
+        return [word.strip("\"'") for word in re.split(r"[\s,;|]+", self.text)]
 
 
 def check_no_spaces(samples: Iterable[str], remedy: str) -> None:
@@ -44,7 +53,7 @@ def read_id_list(path: Path, samples: pd.Index) -> np.ndarray:
     lines = [
         _split(number, line, known)
         for number, text in enumerate(_read_lines(path), start=1)
-        if (line := re.sub(r"\s#\s.*|\s#(?!N/A)\w.*|\ufeff", "", text).strip(" \r\n")).strip()
+        if (line := re.sub(r"\s#(?![A-Z/0]+[!?]|N/A).*|\ufeff", "", text).strip(" \r\n")).strip()
     ]
     named: dict[int, str] = {}
     unknown: dict[int, list[str]] = {}
@@ -71,18 +80,22 @@ def _read_lines(path: Path) -> list[str]:
         return list(file)
 
 
-def _split(number: int, line: str, known: set[str]) -> Line:
-    if line in known:
-        return Line(number, [line], False, False)
-    separator = next((mark for mark in "\t,;|" if mark in line), "\t")
-    cells = [cell.strip().strip("'") for cell in split_fields(line, separator)]
-    is_comment = line.startswith("#") and known.isdisjoint([cells[0], *cells[0].split()[:1]])
-    if any(cell in known or folded(cell) in ID_HEADINGS for cell in cells):
-        return Line(number, cells, False, is_comment)
-    if is_comment:
-        cells[0] = cells[0].lstrip("#")
-    words = [word.strip("\"'") for cell in cells for word in re.split(r"[\s,;|]+", cell.strip())]
-    return Line(number, words, len(words) > len(cells), is_comment)
+def _split(number: int, text: str, known: set[str]) -> Line:
+    if text in known:
+        return Line(number, text, [text], False, False)
+    splits = [split_fields(text, mark) for mark in "\t,;|" if mark in text]
+    options = [
+        [field.strip().strip("'") for field in split]
+        for split in splits or [split_fields(text, "\t")]
+    ]
+    fields = next((option for option in options if not known.isdisjoint(option)), options[0])
+    is_spaced = not (splits or fields[0] in known or folded(fields[0]) in ID_HEADINGS)
+    if is_spaced:
+        fields = [word.strip("\"'") for word in text.split()]
+    is_comment = text[0] == "#" and fields[0] not in known and not CELL_ERROR.fullmatch(fields[0])
+    if is_comment and is_spaced and fields[0] == "#":
+        fields = fields[1:] or fields
+    return Line(number, text, fields, is_spaced, is_comment)
 
 
 def _sections(lines: list[Line], known: set[str]) -> Iterator[tuple[Line | None, list[Line]]]:
@@ -92,54 +105,58 @@ def _sections(lines: list[Line], known: set[str]) -> Iterator[tuple[Line | None,
         if _may_be_header(line, known):
             yield header, rows
             header, rows = line, []
-        elif not line.is_comment and any(line.cells):
+        elif not line.is_comment and any(line.fields):
             rows.append(line)
     yield header, rows
 
 
 def _may_be_header(line: Line, known: set[str]) -> bool:
-    if line.cells[0] in known or re.search(r"\d", line.cells[0]):
+    if line.fields[0] in known or re.search(r"\d", line.fields[0]):
         return False
-    names = [folded(cell) for cell in line.cells]
+    names = [folded(field) for field in line.fields]
     # PLINK's headers start with #, but other such lines are comments.
-    if line.is_comment and names[0] not in [*ID_HEADINGS, *map(folded, FAMILY_NAMES)]:
+    if line.is_comment and names[0] not in [*ID_HEADINGS, *FAMILY_HEADINGS]:
         return False
-    return known.isdisjoint(line.cells) and any(name in ID_HEADINGS for name in names)
+    return known.isdisjoint(line.fields) and any(name in ID_HEADINGS for name in names)
 
 
 def _candidates(
     path: Path, header: Line | None, rows: list[Line], known: set[str]
 ) -> dict[int, list[str]]:
     """By line, the texts that may be its person's ID."""
-    if header is None:
+    if header is None or (len(header.fields) == 1 and not _has_row_numbers(header, rows)):
         return _anywhere(path, rows, known)
-    names = [folded(cell) for cell in header.cells]
-    # R gives the column of row numbers no heading.
-    if rows and all(len(row.cells) == len(names) + 1 for row in rows):
-        numbers = [row.cells[0] for row in rows]
-        if numbers == [str(number + 1) for number in range(len(rows))]:
-            names.insert(0, "")
-    # In a title, the place of the word "sample" says nothing about the rows.
-    is_prose = header.is_split_at_spaces or header.is_comment
-    if is_prose and any(len(row.cells) != len(names) for row in rows):
-        return _anywhere(path, rows, known)
+    names = [""] * _has_row_numbers(header, rows) + [folded(field) for field in header.fields]
     column = next(names.index(name) for name in ID_HEADINGS if name in names)
-    family = next((names.index(n) for n in map(folded, FAMILY_NAMES) if n in names), None)
+    family = next((names.index(name) for name in FAMILY_HEADINGS if name in names), None)
+    # In a title, the place of the word "sample" says nothing about the rows.
+    may_be_title = family is None and header.is_split_at_spaces
+    if may_be_title and any(len(row.fields) != len(names) for row in rows):
+        return _anywhere(path, rows, known)
     in_column = {}
     for row in rows:
-        if len(row.cells) <= max(column, family or 0) or not row.cells[column]:
+        lacks_separators = row.is_split_at_spaces and not header.is_split_at_spaces
+        if len(row.fields) <= max(column, family or 0) or (
+            lacks_separators and len(header.fields) > 1
+        ):
             in_column |= _anywhere(path, [row], known)
-        elif family is None:
-            in_column[row.number] = [row.cells[column]]
-        else:
-            joined = f"{row.cells[family]}_{row.cells[column]}"
-            in_column[row.number] = [joined] if joined in known else [joined, row.cells[column]]
-    if any(not known.isdisjoint(ids) for ids in in_column.values()):
+            continue
+        iid = row.fields[column]
+        if column and len(row.fields) > len(names) and family is None:  # a note holds a separator
+            in_column |= _anywhere(path, [row], known)
+            continue
+        if iid not in known and not known.isdisjoint(iid.split()):
+            raise InputError(f"{path}, line {row.number}: '{iid}' is more than an ID. Correct it.")
+        if not iid or CELL_ERROR.fullmatch(iid):
+            raise InputError(f"{path}, line {row.number} has no ID. Give one, or remove the line.")
+        joined = [] if family is None else [f"{row.fields[family]}_{iid}"]
+        in_column[row.number] = joined if known.intersection(joined) else [*joined, iid]
+    if family is not None or any(not known.isdisjoint(ids) for ids in in_column.values()):
         return in_column
-    if is_prose and family is None:
+    if may_be_title:
         return _anywhere(path, rows, known)
     for row in rows:
-        if family is None and not known.isdisjoint(row.cells):
+        if not known.isdisjoint(row.fields):
             raise InputError(
                 f"{path}: the column '{names[column]}' names no genotyped person, but line "
                 f"{row.number} names one in another column. {ADD_HEADER}"
@@ -147,23 +164,36 @@ def _candidates(
     return in_column
 
 
+def _has_row_numbers(header: Line, rows: list[Line]) -> bool:
+    """R gives the column of row numbers no heading."""
+    return bool(rows) and all(
+        len(row.fields) == len(header.fields) + 1 and row.fields[0] == str(number)
+        for number, row in enumerate(rows, start=1)
+    )
+
+
 def _anywhere(path: Path, rows: list[Line], known: set[str]) -> dict[int, list[str]]:
     """Without a header, an ID may be in any cell, or be the first two as FID and IID."""
-    candidates, shared_places = {}, None
+    candidates: dict[int, list[str]] = {}
+    first_line, shared_places, all_are_plain = 0, set[int](), True
     for row in rows:
-        joined = "_".join(row.cells[:2])
-        candidates[row.number] = [joined, *row.cells] if joined in known else row.cells
-        places = {place for place, cell in enumerate(row.cells) if cell in known}
+        cells = row.cells(known)
+        if CELL_ERROR.fullmatch(row.text):
+            raise InputError(f"{path}, line {row.number} has no ID. Give one, or remove the line.")
+        joined = "_".join(cells[:2])
+        whole = [row.text] if len(cells) > 1 else []  # as a number with thousands marks is
+        candidates[row.number] = [joined, *cells] if joined in known else [*cells, *whole]
+        places = {place for place, cell in enumerate(cells) if cell in known}
         if not places:
             continue
         # A number, or an ID late in the line, could belong to a note unless all lines agree.
-        is_plain = min(places) <= 1 and not row.cells[min(places)].isdigit()
-        if shared_places is None or shared_places[0] & places:
-            shared_places = (places & shared_places[0] if shared_places else places), row, is_plain
-        elif not (is_plain and shared_places[2]):
+        all_are_plain &= min(places) <= 1 and not cells[min(places)].isdigit()
+        shared_places = shared_places & places if first_line else places
+        first_line = first_line or row.number
+        if not (shared_places or all_are_plain):
             raise InputError(
-                f"{path}: lines {shared_places[1].number} and {row.number} name a person in "
-                f"different columns, so one may be a note. Start a note with #. {ADD_HEADER}"
+                f"{path}, line {row.number} names a person in another column than the lines above "
+                f"it, so one may be a note. Start a note with #. {ADD_HEADER}"
             )
     return candidates
 

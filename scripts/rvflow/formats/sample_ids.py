@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 ID_NAMES = ["IID", "sample", "sample_id", "sampleid", "eid", "f.eid", "participant_id", "id", "s"]
 FAMILY_NAMES = ["FID", "family_id"]
+WITH_THOUSANDS_MARKS = r"^\d{1,3}([,.' ]\d{3})+$"
 RESPELT = (
     "differs from a genotyped sample only in leading zeros, letter case or the form of a "
     "number. Spell IDs exactly as the genotypes do, and keep them as text in a spreadsheet."
@@ -20,7 +21,11 @@ def match_ids(ids: pd.Series, samples: pd.Index) -> tuple[np.ndarray, pd.Series]
     """
 
     def loosely(names: pa.Array) -> pa.Array:
-        return pc.utf8_ltrim(pc.replace_substring_regex(pc.utf8_lower(names), r"\.0$", ""), "0")
+        names = pc.utf8_lower(pc.utf8_normalize(names, "NFKC"))
+        is_grouped = pc.match_substring_regex(names, WITH_THOUSANDS_MARKS)
+        if pc.any(is_grouped).as_py():
+            names = pc.if_else(is_grouped, pc.replace_substring_regex(names, r"\D", ""), names)
+        return pc.utf8_ltrim(pc.replace_substring_regex(names, r"\.0+$", ""), "0")
 
     # Arrow's look-ups take a tenth of the time of pandas', which first make Python strings.
     given, known = (pa.array(names, pa.large_string()) for names in (ids, samples))

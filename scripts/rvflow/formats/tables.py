@@ -1,6 +1,7 @@
 """Tables as users save them: delimited text, gzipped or not, Parquet and workbooks."""
 
 import io
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -51,6 +52,23 @@ def is_parquet(path: Path) -> bool:
 
 def _is_comment(line: str) -> bool:
     return line.lstrip("\ufeff").startswith("#")
+
+
+def _may_hold_thousands_points(cells: pd.Series, has_decimal_commas: bool = False) -> bool:
+    """As in a column of 987 and 1.234, where the whole numbers would dwarf the others."""
+    start = [cell for cell in cells.iloc[:100].tolist() if str(cell)[-1:].isdigit()]
+    if not has_decimal_commas and not any("." in cell for cell in start):
+        return False
+    if not all(re.fullmatch(THOUSANDS_POINTS, cell) for cell in start):
+        return False
+    text = words(cells).dropna()
+    if not text.str.fullmatch(THOUSANDS_POINTS).all():
+        return False
+    has_point = text.str.contains(".", regex=False)
+    if has_decimal_commas or has_point.all() or not has_point.any():
+        return has_decimal_commas
+    sizes = text.astype(float).abs()
+    return sizes[~has_point].min() > sizes[has_point].median() * 10
 
 
 def _without_codes(numbers: np.ndarray, missing: Collection[str]) -> np.ndarray:
@@ -133,6 +151,8 @@ class Table:
             return None if np.isinf(numbers).any() else _without_codes(numbers, also_missing)
         if not isinstance(values.dtype, pd.StringDtype) or self._has_decimal_commas:
             return None
+        if _may_hold_thousands_points(values):
+            return None
         text, missing = pa.array(values), [*MISSING_WORDS, "NaN", *also_missing]
         is_missing = pc.is_in(text, pa.array([*missing, *map(str.upper, MISSING_WORDS)], text.type))
         try:
@@ -152,9 +172,9 @@ class Table:
             text = words(values, also_missing)
             if text.str.contains(",", regex=False).any():
                 text = self._with_decimal_points(text)
-            elif self._has_decimal_commas and text.dropna().str.fullmatch(THOUSANDS_POINTS).all():
+            elif _may_hold_thousands_points(text, self._has_decimal_commas):
                 why = (
-                    "may hold a thousands point, as the table has decimal commas. Write it without."
+                    "may hold a thousands point. Write it without, or give every cell its decimals."
                 )
                 self.reject(text, text.str.contains(".", regex=False), why)
             wrong = text.notna() & ~text.str.fullmatch(NUMBER)
@@ -336,5 +356,5 @@ def as_text(values: pd.Series) -> pd.Series:
 
 def words(values: pd.Series, also_missing: Collection[str] = ()) -> pd.Series:
     """Lower-case text, NaN where missing."""
-    text = as_text(values).str.lower()
+    text = as_text(values).str.lower().str.replace("\N{MINUS SIGN}", "-", regex=False)
     return text.mask(text.isin([*MISSING_WORDS, *(word.lower() for word in also_missing)]))

@@ -38,7 +38,7 @@ def _parse(path: Path, content: bytes) -> MappingProxyType[str, str]:
         for sheet in workbook.sheets_metadata:
             if sheet.visible != SheetVisibleEnum.Visible:
                 continue
-            cells = workbook.get_sheet_by_name(sheet.name)
+            cells = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
             if cells.start is not None:
                 text = io.StringIO()
                 csv.writer(text, delimiter="\t", lineterminator="\n").writerows(

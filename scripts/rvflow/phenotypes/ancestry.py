@@ -14,12 +14,15 @@ from rvflow.formats.id_columns import find_id_column, is_unnamed
 from rvflow.formats.result_tables import write_table
 from rvflow.formats.sample_ids import FAMILY_NAMES, ID_NAMES
 from rvflow.formats.tables import Table, as_text, words
+from rvflow.left_out import leave_out
+from rvflow.phenotypes import pc_axes
 from rvflow.phenotypes.coding import numeric
 from rvflow.phenotypes.tables import Sheets
 
 log = logging.getLogger(__name__)
 PREFIX = "ancestry_"
 N_TUNING_FOLDS = 5
+LEAST_AGREEING = 0.8
 
 
 def ancestry_probabilities(
@@ -31,13 +34,14 @@ def ancestry_probabilities(
     tables: Sequence[Path],
     id_column: str | None,
     missing_values: Sequence[str] = (),
+    check_signs: bool = True,
 ) -> pd.DataFrame:
     """A column per ancestry, NaN for people about whom nothing is known."""
     if probabilities:
         return _given(Path(probabilities), samples, id_column)
     assert reference is not None
     return _predicted(
-        Path(reference), label, pcs, Sheets(tables, samples, id_column, missing_values)
+        Path(reference), label, pcs, Sheets(tables, samples, id_column, missing_values), check_signs
     )
 
 
@@ -47,6 +51,8 @@ def _given(path: Path, samples: pd.Index, id_column: str | None) -> pd.DataFrame
     keys = find_id_column(table, samples, declared, []), table.find(*FAMILY_NAMES)
     names = [name for name in table.columns if name not in keys and not is_unnamed(name)]
     columns = Sheets([path], samples, declared).read(names)
+    # A column without a single number holds remarks, or each person's likeliest ancestry.
+    names = [name for name in names if columns[name].words.str.contains(r"\d").any()]
     probabilities = pd.DataFrame({name: numeric(columns[name]) for name in names})
     wrong = (probabilities < 0).any(axis=1) | (probabilities.sum(axis=1) > 1.02)
     if len(names) < 2 or wrong.any():
@@ -58,13 +64,18 @@ def _given(path: Path, samples: pd.Index, id_column: str | None) -> pd.DataFrame
 
 
 def _predicted(
-    reference: Path, label: str, pcs: Sequence[str] | None, sheets: Sheets
+    reference: Path, label: str, pcs: Sequence[str] | None, sheets: Sheets, check_signs: bool
 ) -> pd.DataFrame:
     """A multinomial elastic net, tuned by cross-validation on the reference samples."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegressionCV
 
-    known, labels, own = _read_pcs(reference, label, pcs, sheets)
+    known, labels, columns = _read_pcs(reference, label, pcs, sheets)
+    cohort = np.column_stack(list(columns.values()))
+    complete = ~np.isnan(cohort).any(axis=1)
+    if check_signs and complete.any():
+        pc_axes.check_signs(reference, list(columns), known, labels, cohort[complete])
+    pc_axes.check_one_space(reference, known, labels, cohort[complete])
     # One scale for all PCs keeps the leading ones, which carry ancestry, in the lead.
     centre, scale = known.mean(axis=0), known.std(axis=0).max()
     model = LogisticRegressionCV(
@@ -82,18 +93,21 @@ def _predicted(
         warnings.simplefilter("ignore", ConvergenceWarning)
         model.fit((known - centre) / scale, labels)
     agreeing = np.mean(model.predict((known - centre) / scale) == labels)
-    (log.info if agreeing > 0.9 else log.warning)(
-        f"The PCs give {agreeing:.1%} of the reference samples their own label"
-    )
-    complete = ~np.isnan(own).any(axis=1)
-    probabilities = np.full((len(own), len(model.classes_)), np.nan)
-    probabilities[complete] = model.predict_proba((own[complete] - centre) / scale)
+    agreement = f"The PCs give {agreeing:.1%} of the samples of {reference} their own label"
+    log.info(agreement)
+    if agreeing < LEAST_AGREEING:
+        raise InputError(
+            f"{agreement}, so they cannot tell its groups apart. Give more `pcs`, or broader groups "
+            "such as EUR in place of GBR and CEU."
+        )
+    probabilities = np.full((len(cohort), len(model.classes_)), np.nan)
+    probabilities[complete] = model.predict_proba((cohort[complete] - centre) / scale)
     return pd.DataFrame(probabilities, columns=model.classes_)
 
 
 def _read_pcs(
     reference: Path, label: str, pcs: Sequence[str] | None, sheets: Sheets
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
     """The reference samples' PCs and labels, and the cohort's PCs."""
     table = Table(reference, [label])
     pcs = pcs or [name for name in table.columns if re.fullmatch(r"PC_?\d+", name, re.IGNORECASE)]
@@ -107,40 +121,18 @@ def _read_pcs(
     rows = table.read(spellings)
     known = np.column_stack([table.numbers(rows[name]) for name in spellings[1:]])
     usable = words(rows[spellings[0]]).notna().to_numpy() & ~np.isnan(known).any(axis=1)
-    known, labels = known[usable], as_text(rows[spellings[0]])[usable].str.upper()
+    leave_out(reference, "line", int((~usable).sum()), "they lack a label or a PC")
+    labels = as_text(rows[spellings[0]])[usable].str.normalize("NFKC").str.strip(" .").str.upper()
+    known = known[usable]
     sizes = labels.value_counts()
     if len(sizes) < 2 or sizes.min() < N_TUNING_FOLDS:
         raise InputError(
             f"{reference}, column '{label}': at least two groups of {N_TUNING_FOLDS} samples each "
-            f"are needed, and it has {listing(f'{name} {n}' for name, n in sizes[::-1].items())}. "
+            f"are needed, and it has {listing(f'{name} {n}' for name, n in sizes[::-1].items()) or 'none'}. "
             "Remove or merge the small groups."
         )
-    own = np.column_stack([numeric(column) for column in sheets.read(pcs).values()])
-    _check_one_space(reference, known, labels.to_numpy(), own[~np.isnan(own).any(axis=1)])
-    return known, labels.to_numpy(), own
-
-
-def _check_one_space(
-    reference: Path, known: np.ndarray, labels: np.ndarray, own: np.ndarray
-) -> None:
-    """PCs of another analysis would give confident and meaningless ancestries."""
-    groups = pd.DataFrame(known).groupby(labels)
-    spread = np.sqrt(((known - groups.transform("mean").to_numpy()) ** 2).sum(axis=1).mean())
-    distances = np.min(
-        [np.linalg.norm(own - centre, axis=1) for centre in groups.mean().to_numpy()], axis=0
-    )
-    if len(own) == 0 or np.quantile(distances, 0.1) > 5 * spread:
-        raise InputError(
-            f"Hardly anyone's PCs lie near a group of {reference}, so the two sets of PCs cannot be "
-            "on the same axes. Project the cohort onto the reference samples' PCs."
-        )
-    # A cohort's own PCA is centred on it. A projection is so only if it has the reference's make-up.
-    is_centred = (np.abs(own.mean(axis=0)) < 0.1 * own.std(axis=0)).all()
-    if is_centred and not 0.7 < own[:, 0].std() / known[:, 0].std() < 1.4:
-        raise InputError(
-            f"The cohort's PCs are centred on itself, so they cannot be on the same axes as those of "
-            f"{reference}. Project the cohort onto the reference samples' PCs."
-        )
+    cohort = {name: numeric(column) for name, column in sheets.read(pcs).items()}
+    return known, labels.to_numpy(), cohort
 
 
 def group_sizes(probabilities: pd.DataFrame) -> str:

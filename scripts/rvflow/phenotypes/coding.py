@@ -7,55 +7,56 @@ import pandas as pd
 
 from rvflow.errors import InputError, listing
 from rvflow.formats.tables import COMMA_NUMBER, NUMBER
+from rvflow.phenotypes import group_codes
+from rvflow.phenotypes.missing_codes import likely_codes
 from rvflow.phenotypes.tables import Column
 
 MAX_LEVELS, UNDECLARED_LEVELS = 1000, 10
 FEW_LEVELS = 5
-CASE_WORDS = {"true": 1, "false": 0, "yes": 1, "no": 0, "case": 1, "control": 0}
-MISSING_CODES = [-9, -99, -999, -9999]
-BIOBANK_CODES = [-1, -3]  # UK Biobank's "do not know" and "prefer not to answer"
+CASE_WORDS = dict.fromkeys(["true", "t", "yes", "y", "case", "affected", "positive", "1"], 1)
+CASE_WORDS |= dict.fromkeys(["false", "f", "no", "n", "control", "unaffected", "negative", "0"], 0)
 
 
-def numeric(column: Column) -> np.ndarray:
+def numeric(column: Column, names_groups: bool = False) -> np.ndarray:
     """One number per sample."""
-    return _checked(column, column.table.numbers(column.cells, column.missing_values))
+    values = column.table.numbers(column.cells, column.missing_values)
+    return _checked(column, values, names_groups)
 
 
-def _checked(column: Column, values: np.ndarray) -> np.ndarray:
-    if np.isin(values, MISSING_CODES + BIOBANK_CODES).any():
-        _refuse_missing_codes(column, values)
+def _checked(column: Column, values: np.ndarray, names_groups: bool = False) -> np.ndarray:
+    if not column.has_real_negatives and (codes := likely_codes(values, names_groups)):
+        column.table.reject(
+            column.cells,
+            pd.Series(np.isin(values, codes), column.cells.index),
+            f"looks like a code for a missing value. Under `phenotypes`, add {listing(codes, 10)} to "
+            f"`missing_values` or, if it is a real value, '{column.cells.name}' to `real_negatives`."
+            + " UK Biobank's -10 means less than one, so you may write 0.5 for it."
+            * (-10 in codes),
+        )
     return column.spread(values)
-
-
-def _refuse_missing_codes(column: Column, values: np.ndarray) -> None:
-    known = values[~np.isnan(values)]
-    others = known[~np.isin(known, MISSING_CODES + BIOBANK_CODES)]
-
-    def stands_out(code: int) -> bool:
-        """A real value lies among others, and is not much more frequent than its neighbours are."""
-        _, neighbours = np.unique(others[np.abs(others - code) <= -code / 3], return_counts=True)
-        return (values == code).sum() > 3 * neighbours.max(initial=0)
-
-    # Small negative numbers are often real, but not in a measure that is otherwise never negative.
-    is_amount = (others >= 0).all() and len(np.unique(others)) > 1
-    codes = list(filter(stands_out, MISSING_CODES + BIOBANK_CODES * int(is_amount)))
-    column.table.reject(
-        column.cells,
-        pd.Series(np.isin(values, codes) & (not column.has_real_negatives), column.cells.index),
-        f"looks like a code for a missing value. Under `phenotypes`, add {listing(codes, 10)} to "
-        f"`missing_values` or, if it is a real value, '{column.cells.name}' to `real_negatives`.",
-    )
 
 
 def trait_values(column: Column, declared: str | None, notes: list[str]) -> tuple[np.ndarray, bool]:
     """The trait, and whether it is binary."""
     if (plain := column.plain_numbers) is not None:
         values = _checked(column, plain)
-    elif (text := column.words).notna().any() and text.dropna().isin(CASE_WORDS).all():
-        values = column.spread(text.map(CASE_WORDS).to_numpy(float))
+    elif (status := case_status(column)) is not None:
+        values = status
     else:
+        text = column.words.dropna()
+        if (is_answer := text.isin(CASE_WORDS) & text.str.isalpha()).mean() > 0.5:
+            why = "means neither yes nor no. Correct it, or add it to `phenotypes.missing_values`."
+            column.table.reject(column.cells, ~is_answer & ~text.isin(CASE_WORDS), why)
         values = numeric(column)
     return trait_type(values, column.cells.name, column.label, declared, notes)
+
+
+def case_status(column: Column) -> np.ndarray | None:
+    """1 or 0 for each sample, if the column holds only words such as yes and no."""
+    text = column.words.str.rstrip(".")
+    if text.isna().all() or not text.dropna().isin(CASE_WORDS).all():
+        return None
+    return column.spread(text.map(CASE_WORDS).to_numpy(float))
 
 
 def trait_type(
@@ -75,6 +76,11 @@ def trait_type(
         return values, False
     levels = distinct.tolist()
     if levels == [1, 2]:
+        if declared is None and counts[1] > counts[0]:
+            raise InputError(
+                f"{label} is coded 1/2, and most people have 2, so 1 may mean yes. Code controls as "
+                f"0 and cases as 1 or, if 2 is the case, declare `trait_types: {{{name}: binary}}`."
+            )
         notes.append(f"Trait '{name}' is coded 1/2: 1 is taken as control, 2 as case.")
         return values - 1, True
     if levels != [0, 1]:
@@ -84,6 +90,19 @@ def trait_type(
             f"phenotype set: `trait_types: {{{name}: quantitative}}`."
         )
     return values, True
+
+
+def adjusting_values(name: str, column: Column, notes: list[str]) -> dict[str, np.ndarray]:
+    """Like `covariate_values`, for a covariate whose values must show whether they name groups."""
+    coded = covariate_values(name, column, categorical=False)
+    if name not in coded or not group_codes.names_groups(name, coded[name]):
+        return coded
+    indicators = covariate_values(name, column, categorical=True)
+    notes.append(
+        f"The numbers of '{name}' are taken as {len(indicators) + 1:,} groups. List it under "
+        "`categorical` to confirm that, or under `continuous` for one slope."
+    )
+    return indicators
 
 
 def covariate_values(name: str, column: Column, categorical: bool) -> dict[str, np.ndarray]:
@@ -98,7 +117,8 @@ def covariate_values(name: str, column: Column, categorical: bool) -> dict[str, 
         return {name: numeric(column)}
     # As numbers, 1 and 1.0 are one level, and a code for a missing value is none.
     numbers = numeric(
-        replace(column, cells=column.cells[is_number], people=column.people[is_number])
+        replace(column, cells=column.cells[is_number], people=column.people[is_number]),
+        names_groups=True,
     )
     which = pd.factorize(text, use_na_sentinel=False)[0]
     firsts = np.unique(which, return_index=True)[1]  # one cell stands for each spelling
@@ -113,7 +133,8 @@ def covariate_values(name: str, column: Column, categorical: bool) -> dict[str, 
         raise InputError(
             f"{column.label} has {len(levels):,} different values for {len(text):,} people, such as "
             f"{listing(levels[:3])}. Write it as plain numbers or, if it names groups, list it under "
-            f"`categorical`, which takes one level per two people and {MAX_LEVELS:,} at most."
+            f"`categorical`, which takes one level per two people and {MAX_LEVELS:,} at most. For "
+            "one slope, list it under `continuous`."
         )
     code = column.spread(np.where(codes < 0, np.nan, codes))
     if len(levels) < 2:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,13 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, Problems, listing
+from rvflow.errors import InputError, listing
 from rvflow.files import atomic
 from rvflow.formats.contigs import N_CHROMOSOMES, chromosome_number
 from rvflow.formats.result_tables import write_table
-from rvflow.phenotypes.each import each
+from rvflow.formats.tables import CellError
+from rvflow.left_out import leave_out
+from rvflow.phenotypes.each import each, raise_together
 from rvflow.phenotypes.people import Selection
 from rvflow.stats.null import (
     NullModel,
@@ -54,6 +56,8 @@ class Cohort:
     whiteners: np.ndarray
     dispersions: list[float]
     firth: bool = False
+    untested: dict[str, str] = field(default_factory=dict)  # why each is not among `traits`
+    listed_traits: list[str] = field(default_factory=list)  # both kinds, in the config's order
 
     @property
     def included(self) -> np.ndarray:
@@ -97,15 +101,12 @@ class Cohort:
         return [(None, genes)]
 
     def describe(self) -> list[str]:
-        return (
-            [f"Left out {n:,} people {step}" for step, n in self.left_out.items()]
-            + [f"Covariates: {listing(self.covariate_names, 50) or 'none'}"]
-            + [
-                f"{trait}: {f'binary, {null.n_cases:,} cases' if null.binary else 'quantitative'}, "
-                f"{null.n:,} of {len(self.included):,} genotyped people"
-                for trait, null in self.null_models().items()
-            ]
-        )
+        """A line for the covariates, and one for each trait."""
+        return [f"Covariates: {listing(self.covariate_names, 50) or 'none'}"] + [
+            f"{trait}: {f'binary, {null.n_cases:,} cases' if null.binary else 'quantitative'}, "
+            f"{null.n:,} of {len(self.included):,} genotyped people"
+            for trait, null in self.null_models().items()
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,6 +142,8 @@ def save_cohort(
 ) -> None:
     for note in cohort.notes:
         log.warning(note)
+    for step, number in cohort.left_out.items():
+        log.info(f"Left out {number:,} people {step}")
     for line in cohort.describe():
         log.info(line)
     status = np.array([*cohort.steps, "analysed"])[cohort.step_of_sample]
@@ -174,8 +177,15 @@ def fit_cohort(
     corrected: bool = True,
     firth: bool = False,
     n_workers: int = 1,
+    *,
+    failed: Mapping[str, InputError] | None = None,
+    listed_traits: Sequence[str] = (),
+    allow_no_trait: bool = False,
 ) -> Cohort:
-    """`traits` maps a name to its values and to whether it is binary."""
+    """`traits` maps a name to its values and to whether it is binary.
+
+    `failed` are traits that could not be coded. They are left out, as are those that do not fit.
+    """
     notes, selection = list(notes), selection or Selection(covariates.index)
     included = selection.included
     names = covariates.columns[independent_columns(covariates[included].to_numpy(float))].tolist()
@@ -184,23 +194,31 @@ def fit_cohort(
             f"Left out covariates that are constant or follow from the others: {listing(redundant, 50)}."
         )
     basis = orthonormal_basis(covariates[names].to_numpy(float), included)
-    problems = Problems()
     values, used = np.empty((len(traits), len(included))), covariates[names]
+    failed, fitted_traits = dict(failed or {}), list[str]()
 
-    def fit(index: int, own_notes: list[str]) -> NullModel:
-        name = list(traits)[index]
+    def fit(name: str, trait_notes: list[str]) -> tuple[np.ndarray, NullModel]:
         raw, binary = traits[name]
         trait = np.where(included, raw, np.nan)
-        values[index] = rank_normalize(trait) if rank_normalized and not binary else trait
-        return _fit(name, used, basis, values[index], binary, own_notes)
+        trait = rank_normalize(trait) if rank_normalized and not binary else trait
+        return trait, _fit(name, used, basis, trait, binary, trait_notes)
 
-    nulls = each(fit, range(len(traits)), notes, problems, n_workers)
-    fitted = fitted_arrays((null for _, null in nulls), values.shape)
-    problems.raise_any()
+    def nulls() -> Iterator[NullModel]:
+        for name, (trait, null) in each(fit, list(traits), notes, failed, n_workers):
+            values[len(fitted_traits)] = trait
+            fitted_traits.append(name)
+            yield null
+
+    fitted = fitted_arrays(nulls(), values.shape)
+    if not fitted_traits and not allow_no_trait:
+        raise_together(failed.values())
+    untested = leave_out_traits(failed, notes)
     return Cohort(
-        traits=list(traits),
-        binary=[binary for _, binary in traits.values()],
-        values=values,
+        traits=fitted_traits,
+        binary=[traits[name][1] for name in fitted_traits],
+        values=values[: len(fitted_traits)],
+        untested=untested,
+        listed_traits=list(listed_traits or traits),
         rank_normalized=rank_normalized,
         corrected=corrected,
         covariate_names=names,
@@ -214,16 +232,33 @@ def fit_cohort(
     )
 
 
+def leave_out_traits(failed: Mapping[str, InputError], notes: list[str]) -> dict[str, str]:
+    """Enter the traits in the notes and the account, and return their reasons, which can be shared."""
+    reasons = {
+        name: " ".join(
+            (error.anonymous if isinstance(error, CellError) else str(error)).splitlines()
+        )
+        for name, error in failed.items()
+    }
+    for name, reason in reasons.items():
+        notes.append(f"Trait '{name}' is not tested. {reason}")
+        leave_out(f"trait '{name}'", "trait", 1, f"it cannot be analysed. {reason.rstrip('.')}")
+    return reasons
+
+
 def fitted_arrays(nulls: Iterable[NullModel], shape: tuple[int, ...]) -> dict[str, Any]:
-    """The fields of a cohort of traits x samples that hold its null models, taken one at a time."""
+    """The fields of a cohort of traits x samples that hold its null models, taken one at a time.
+
+    There may be fewer models than `shape` has rows.
+    """
     residuals, weights, whiteners, dispersions = np.empty(shape), np.empty(shape), [], []
     for index, null in enumerate(nulls):
         residuals[index], weights[index] = null.residuals, null.weights
         whiteners.append(null.whitener)
         dispersions.append(null.dispersion)
     return {
-        "residuals": residuals,
-        "weights": weights,
+        "residuals": residuals[: len(dispersions)],
+        "weights": weights[: len(dispersions)],
         "whiteners": np.array(whiteners),
         "dispersions": dispersions,
     }
@@ -243,7 +278,7 @@ def _fit(
 
     try:
         null = fit_null(basis, trait, binary)
-    except UnfittableError as error:
+    except (UnfittableError, np.linalg.LinAlgError) as error:
         raise InputError(
             f"Trait '{name}' cannot be analysed: {error}{culprits()}. Use fewer covariates, or leave it out."
         ) from None

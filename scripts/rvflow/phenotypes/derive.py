@@ -9,7 +9,13 @@ import pandas as pd
 
 from rvflow.errors import InputError
 from rvflow.phenotypes.codes import CodeColumns, has_code
-from rvflow.phenotypes.coding import covariate_values, trait_type, trait_values
+from rvflow.phenotypes.coding import (
+    adjusting_values,
+    case_status,
+    covariate_values,
+    trait_type,
+    trait_values,
+)
 from rvflow.phenotypes.tables import Sheets
 from rvflow.stats.null import UnfittableError, fit_null, independent_columns, orthonormal_basis
 from rvflow.stats.ranks import rank_normalize
@@ -31,9 +37,10 @@ class Variables:
         categorical: Sequence[str],
         among: np.ndarray,
         notes: list[str],
+        continuous: Sequence[str] = (),
     ) -> None:
         self._sheets, self._derived, self._categorical = sheets, derived, categorical
-        self._among, self._notes = among, notes
+        self._among, self._notes, self._continuous = among, notes, continuous
         self._columns = sheets.read(columns)
         self._code_columns = cache(partial(CodeColumns.read, sheets))
         self._computed: dict[str, np.ndarray] = {}
@@ -49,18 +56,26 @@ class Variables:
         values = self._numbers(name)
         return trait_type(values, name, f"Derived column '{name}'", declared, notes)
 
-    def covariate(self, name: str) -> dict[str, np.ndarray]:
+    def covariate(self, name: str, notes: list[str]) -> dict[str, np.ndarray]:
         """One column, or the indicators of a categorical one."""
         if name in self._derived:
             return {name: self._numbers(name)}
+        if name in self._categorical or name in self._continuous:
+            return self._as_declared(name)
+        return adjusting_values(name, self._columns[name], notes)
+
+    def _as_declared(self, name: str) -> dict[str, np.ndarray]:
         return covariate_values(name, self._columns[name], name in self._categorical)
 
     def _numbers(self, name: str) -> np.ndarray:
         if name not in self._derived:
-            [values, *further_levels] = self.covariate(name).values()
+            column = self._columns[name]
+            if column.plain_numbers is None and (status := case_status(column)) is not None:
+                return status
+            [values, *further_levels] = self._as_declared(name).values()
             if further_levels:
                 raise InputError(
-                    f"{self._columns[name].label} names more than two groups, so nothing can be "
+                    f"{column.label} names more than two groups, so nothing can be "
                     "computed from it. Write it as numbers."
                 )
             return values
@@ -102,7 +117,9 @@ class Variables:
 
     def _columns_of(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Samples x columns, and the people in question who have them all."""
-        values = np.column_stack([own for name in names for own in self.covariate(name).values()])
+        values = np.column_stack(
+            [coded for name in names for coded in self.covariate(name, []).values()]
+        )
         return values, self._among & ~np.isnan(values).any(axis=1)
 
     def _residual(self, name: str, source: str, others: Sequence[str]) -> np.ndarray:

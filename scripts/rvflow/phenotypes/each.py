@@ -1,6 +1,6 @@
 """Work on each table, column or trait, with the same notes and errors for any number of threads."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rvflow.errors import InputError, Problems
 from rvflow.parallel import in_threads
@@ -10,10 +10,10 @@ def each[Item, Result](
     work: Callable[[Item, list[str]], Result],
     items: Sequence[Item],
     notes: list[str],
-    problems: Problems,
+    failed: dict[Item, InputError],
     n_workers: int,
 ) -> Iterator[tuple[Item, Result]]:
-    """`work` takes an item and a list for its notes. Items with bad input go to `problems`."""
+    """`work` takes an item and a list for its notes. Items with bad input go to `failed`."""
 
     def attempt(item: Item) -> tuple[Result | InputError, list[str]]:
         own_notes: list[str] = []
@@ -27,6 +27,14 @@ def each[Item, Result](
     ):
         notes += own_notes
         if isinstance(outcome, InputError):
-            problems.add(outcome)
+            failed[item] = outcome
         else:
             yield item, outcome
+
+
+def raise_together(errors: Iterable[InputError]) -> None:
+    """Raise one error that lists them all, if there are any."""
+    problems = Problems()
+    for error in errors:
+        problems.add(error)
+    problems.raise_any()

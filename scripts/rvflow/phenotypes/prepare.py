@@ -11,7 +11,7 @@ from rvflow.errors import InputError, Problems, listing
 from rvflow.phenotypes.ancestry import group_sizes, load_probabilities
 from rvflow.phenotypes.cohort import Cohort, fit_cohort
 from rvflow.phenotypes.derive import Variables
-from rvflow.phenotypes.each import each
+from rvflow.phenotypes.each import each, raise_together
 from rvflow.phenotypes.hold_out import hold_out
 from rvflow.phenotypes.people import Selection
 from rvflow.phenotypes.relatives import families, most_unrelated, read_related_pairs
@@ -26,6 +26,7 @@ def prepare_cohort(
     covariates: Sequence[str] = (),
     *,
     categorical: Sequence[str] = (),
+    continuous: Sequence[str] = (),
     trait_types: Mapping[str, str] | None = None,
     rank_normalized: bool = True,
     correct_tails: bool = True,
@@ -46,10 +47,12 @@ def prepare_cohort(
     firth: bool = False,
     held_out: Mapping[str, Any] | None = None,
     n_workers: int = 1,
+    allow_no_trait: bool = False,
 ) -> Cohort:
     """`source_columns` are the tables' columns that `derived` computes from.
 
-    Who is analysed never depends on the traits, so that no trait's result depends on another.
+    Who is analysed never depends on the traits, so that no trait's result depends on another. A
+    trait that cannot be analysed is left out with its reason. It is an error if none remains.
     """
     notes: list[str] = []
     if not correct_tails:
@@ -72,6 +75,7 @@ def prepare_cohort(
             pairs = read_related_pairs(Path(kinship), samples, kinship_threshold)
     if held_out:
         pairs = hold_out(selection, pairs, **held_out)
+    failed: dict[str, InputError] = {}
     with problems.collect():
         coded_traits, table = code_columns(
             Sheets(tables, samples, id_column, missing_values, real_negatives, n_workers=n_workers),
@@ -83,8 +87,11 @@ def prepare_cohort(
             trait_types=trait_types or {},
             derived=derived or {},
             source_columns=source_columns,
+            continuous=continuous,
+            failed=failed,
         )
-    problems.raise_any()
+    if problems.messages:
+        raise_together([InputError("\n".join(problems.messages)), *failed.values()])
     gaps = table[selection.included].isna().sum()
     if gaps.any():
         step = f"lacking a covariate (most often '{gaps.idxmax()}')"
@@ -111,6 +118,9 @@ def prepare_cohort(
         correct_tails,
         firth,
         n_workers,
+        failed=failed,
+        listed_traits=traits,
+        allow_no_trait=allow_no_trait,
     )
 
 
@@ -125,30 +135,39 @@ def code_columns(
     trait_types: Mapping[str, str],
     derived: Mapping[str, Mapping[str, Any]],
     source_columns: Sequence[str],
+    continuous: Sequence[str] = (),
+    failed: dict[str, InputError] | None = None,
 ) -> tuple[dict[str, tuple[np.ndarray, bool]], pd.DataFrame]:
-    """Each trait's values and whether it is binary, and the covariates, for every sample."""
+    """Each trait's values and whether it is binary, and the covariates, for every sample.
+
+    Traits that cannot be coded go to `failed`. Without it they are an error.
+    """
     if sheets.id_column and not sheets.has(sheets.id_column):
         raise InputError(
             f"No column '{sheets.id_column}' in {listing(sheets.paths)}. Correct `id_column`."
         )
     names = dict.fromkeys([*traits, *covariates, *source_columns])
     columns = [name for name in names if name not in derived]
-    variables = Variables(sheets, columns, derived, categorical, among, notes)
-    problems = Problems()
+    variables = Variables(sheets, columns, derived, categorical, among, notes, continuous)
+    errors: dict[str, InputError] = {}
 
     def coded[Coded](
-        code: Callable[[str, list[str]], Coded], names: Sequence[str]
+        code: Callable[[str, list[str]], Coded],
+        names: Sequence[str],
+        failures: dict[str, InputError],
     ) -> dict[str, Coded]:
         # Derived columns build on one another, so they get one thread.
         read = [name for name in names if name not in derived]
-        done = dict(each(code, read, notes, problems, sheets.n_workers))
-        done |= each(code, [name for name in names if name in derived], notes, problems, 1)
+        done = dict(each(code, read, notes, failures, sheets.n_workers))
+        done |= each(code, [name for name in names if name in derived], notes, failures, 1)
         return {name: done[name] for name in names if name in done}
 
     coded_traits = coded(
-        lambda name, own: variables.trait(name, trait_types.get(name), own), traits
+        lambda name, said: variables.trait(name, trait_types.get(name), said),
+        traits,
+        errors if failed is None else failed,
     )
-    indicators = coded(lambda name, _: variables.covariate(name), covariates).values()
-    problems.raise_any()
+    indicators = coded(variables.covariate, covariates, errors).values()
+    raise_together(errors.values())
     coded_covariates = {name: values for own in indicators for name, values in own.items()}
     return coded_traits, pd.DataFrame(coded_covariates, index=range(len(among)), copy=False)

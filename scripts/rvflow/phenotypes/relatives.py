@@ -36,6 +36,8 @@ def read_related_pairs(path: Path, samples: pd.Index, threshold: float) -> np.nd
     coefficients = table.numbers(rows[kinship], ["-inf"])  # for a pair with no heterozygous call
     why = "is no kinship coefficient, which is 0.5 for twins. Give KING's scale."
     table.reject(rows[kinship], pd.Series(coefficients >= 0.6, rows.index), why)
+    is_blank = (rows[kinship] == "") | np.isnan(coefficients).all()
+    table.reject(rows[kinship], is_blank, "is no kinship coefficient. Give one, or remove the row.")
     people = []
     for column, family in zip((one, other), fids, strict=True):
         fid = as_text(rows[family]).fillna("") if family else None

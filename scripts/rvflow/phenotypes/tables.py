@@ -78,14 +78,17 @@ class Sheets:
 
     def read(self, names: Sequence[str]) -> dict[str, Column]:
         tables = self._tables(names)
-        problems = Problems()
+        failed: dict[Table, InputError] = {}
         found: dict[str, list[Column]] = {name: [] for name in names}
         holding = [table for table in tables if any(map(table.find, names))]
         for _, own in each(
-            lambda t, _: self._columns(t, names), holding, [], problems, self.n_workers
+            lambda t, _: self._columns(t, names), holding, [], failed, self.n_workers
         ):
             for name, column in own.items():
                 found[name].append(column)
+        problems = Problems()
+        for error in failed.values():
+            problems.add(error)
         known = [column for table in tables for column in table.columns]
         for name, columns in found.items():
             with problems.collect():
@@ -107,6 +110,8 @@ class Sheets:
         family = table.find(*FAMILY_NAMES)
         keys = [id_column, family] if family else [id_column]
         rows = table.read([*keys, *spellings.values()], n_workers=self.n_workers)
+        if rows.empty:
+            raise InputError(f"{table.path} has no rows below its header. Export it again.")
         ids = as_text(rows[id_column])
         table.reject(ids, ids.isna() | (ids == ""), "is no sample ID. Give every row one.")
         fids = as_text(rows[family]).fillna("") if family else None

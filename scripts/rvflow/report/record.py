@@ -51,6 +51,7 @@ def write_run_record(
         "method_settings": methods,
         "pruned_variants": count_pruned(source.frequencies),
         "people_left_out": cohort.left_out,
+        "untested_traits": cohort.untested,
         "store_shape": shape,
         "n_people": int(cohort.included.sum()),
         "covariates": cohort.covariate_names,

@@ -18,6 +18,7 @@ CERTAIN = 1e-9  # a Bernoulli variance below this means that the covariates deci
 MAX_ITERATIONS = 100
 KEPT_INFORMATION_GAIN = 1e-3
 SAFE_STEP = 0.5  # in log odds: Newton's step cannot overshoot within it
+NEARLY_FITTED = 1e-2  # twice the log likelihood that Newton's step expects to gain
 ROWS_PER_BLOCK = 4096
 
 
@@ -210,6 +211,11 @@ def _newton(
 
     for _ in range(MAX_ITERATIONS):
         miss = expit(-signs * log_odds) * analysed
+        # People in a group without cases, or without controls, say nothing about any gene. Their
+        # log odds have no finite best value, so the fit would never settle with them in it.
+        if left < NEARLY_FITTED and (analysed & (miss <= CERTAIN)).any():
+            analysed, whitener = miss > CERTAIN, None
+            miss *= analysed
         residuals, weights = signs * miss, miss * (1 - miss)
         if weights.max() < CERTAIN:
             raise UnfittableError("the covariates separate its cases from its controls completely")
@@ -228,7 +234,6 @@ def _newton(
         log_odds = log_odds + step
     else:
         raise UnfittableError("its logistic regression on the covariates does not converge")
-    # People in a group without cases, or without controls, say nothing about any gene.
     informative = miss > CERTAIN
     residuals, weights = residuals * informative, weights * informative
     return residuals, weights, whitener_of(basis, weights)

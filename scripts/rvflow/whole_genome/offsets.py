@@ -7,13 +7,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import Problems, listing
+from rvflow.errors import InputError, listing
 from rvflow.files import atomic
 from rvflow.formats.id_lists import check_no_spaces
 from rvflow.formats.loco import write_loco
 from rvflow.formats.prediction_lists import LIST_NAME, loco_name, write_prediction_list
 from rvflow.formats.result_tables import write_table
-from rvflow.phenotypes.cohort import AdjustedCohort, Cohort, fitted_arrays, load_cohort, save_cohort
+from rvflow.phenotypes.cohort import (
+    AdjustedCohort,
+    Cohort,
+    fitted_arrays,
+    leave_out_traits,
+    load_cohort,
+    save_cohort,
+)
+from rvflow.phenotypes.each import raise_together
 from rvflow.stats.null import NullModel, UnfittableError, fit_null, with_offset
 from rvflow.store.versions import create_hdf5, open_hdf5, reading_hdf5
 
@@ -26,21 +34,31 @@ Predictions = Callable[[int], np.ndarray]  # from a trait's number to N_CHROMOSO
 
 
 def save_predictions(
-    path: Path, by_trait: Iterable[tuple[int, np.ndarray]], n_blocks: int = 0
+    path: Path,
+    by_trait: Iterable[tuple[int, np.ndarray]],
+    n_blocks: int = 0,
+    as_listed: bool = False,
 ) -> None:
+    """Traits are numbered as in the cohort or, with `as_listed`, as in the config."""
     with create_hdf5(path, KIND) as file:
+        file.attrs["as_listed"] = as_listed
         file.attrs["n_blocks"] = n_blocks
         for trait, predictions in by_trait:
             file.create_dataset(str(trait), data=predictions, fletcher32=True)
 
 
-def stored_predictions(paths: Sequence[Path]) -> Predictions:
+def stored_predictions(paths: Sequence[Path], cohort: Cohort | None = None) -> Predictions:
+    """A reader of the files. It needs the `cohort` if some of its traits are untested."""
     path_of: dict[int, Path] = {}
+    numbers: list[int] = []
     for path in paths:
         with open_hdf5(path, KIND) as file, reading_hdf5(path):
             path_of |= dict.fromkeys(map(int, file), path)
+            if cohort and cohort.untested and file.attrs.get("as_listed"):
+                numbers = [cohort.listed_traits.index(name) for name in cohort.traits]
 
     def load(trait: int) -> np.ndarray:
+        trait = numbers[trait] if numbers else trait
         with open_hdf5(path_of[trait], KIND) as file, reading_hdf5(path_of[trait]):
             return file[str(trait)][()]
 
@@ -67,12 +85,14 @@ def add_offsets(
     predictions: Predictions,
     n_blocks: int = 0,
 ) -> None:
+    number_of = {name: number for number, name in enumerate(cohort.traits)}
+    cohort = _among_the_predicted(cohort, map(predictions, number_of.values()))
     numbers = range(len(cohort.traits))
-    cohort = _among_the_predicted(cohort, (predictions(trait) for trait in numbers))
     nulls = list(cohort.null_models().values())
 
     def offsets(trait: int) -> np.ndarray:
-        return np.where(nulls[trait].analysed, unit_of(nulls[trait]) * predictions(trait), 0.0)
+        predicted = predictions(number_of[cohort.traits[trait]])
+        return np.where(nulls[trait].analysed, unit_of(nulls[trait]) * predicted, 0.0)
 
     explained = [_explained(null, offsets(trait)[-1]) for trait, null in enumerate(nulls)]
     cohort = replace(cohort, notes=[*cohort.notes, *_cautions(cohort, explained, n_blocks)])
@@ -105,25 +125,33 @@ def _cautions(cohort: Cohort, explained: Sequence[float], n_blocks: int) -> Iter
 def _among_the_predicted(cohort: Cohort, by_trait: Iterable[np.ndarray]) -> Cohort:
     had = ~np.isnan(cohort.values)
     has = had & np.array([~np.isnan(own).any(axis=0) for own in by_trait])
-    nulls, notes, problems = list(cohort.null_models().values()), list(cohort.notes), Problems()
+    nulls, notes = list(cohort.null_models().values()), list(cohort.notes)
+    failed: dict[str, InputError] = {}
     values = np.where(has, cohort.values, np.nan)
     for trait in np.flatnonzero((had != has).any(axis=1)):
         name, n_had, n_has = cohort.traits[trait], had[trait].sum(), has[trait].sum()
         lack = f"{n_had - n_has:,} of the {n_had:,} people with '{name}' have no whole-genome prediction"
-        notes.append(f"{lack}, and are left out.")
         try:
             if n_has < LEAST_GENOTYPED * n_had:
                 raise UnfittableError("that is most of them")
             nulls[trait] = fit_null(cohort.covariates, values[trait], cohort.binary[trait])
+            notes.append(f"{lack}, and are left out.")
         except UnfittableError as error:
-            problems.messages.append(
+            failed[name] = InputError(
                 f"{lack}, and {error}. Check the IDs, or narrow the set with `people: {{keep: ...}}`."
             )
-    problems.raise_any()
-    lost = had.any(axis=0) & ~has.any(axis=0)
+    kept = [trait for trait, name in enumerate(cohort.traits) if name not in failed]
+    if not kept:
+        raise_together(failed.values())
+    untested = cohort.untested | leave_out_traits(failed, notes)
+    lost = had[kept].any(axis=0) & ~has[kept].any(axis=0)
+    values = values[kept] if failed else values
     return replace(
         cohort,
-        **fitted_arrays(nulls, values.shape),
+        **fitted_arrays((nulls[trait] for trait in kept), values.shape),
+        traits=[cohort.traits[trait] for trait in kept],
+        binary=[cohort.binary[trait] for trait in kept],
+        untested=untested,
         values=values,
         notes=notes,
         steps=cohort.steps + [LEFT_OUT] * int(lost.any()),

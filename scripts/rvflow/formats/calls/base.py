@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError, listing
-from rvflow.formats.contigs import contig_key
+from rvflow.formats.contigs import PLINK_CONTIGS, contig_key, plink_contig_key  # noqa: F401
 from rvflow.formats.fasta import Reference
 from rvflow.formats.sample_ids import as_in_samples, with_family
 from rvflow.left_out import leave_out
@@ -21,13 +21,8 @@ log = logging.getLogger(__name__)
 NO_CALL = -1
 NO_ALLELE = -2  # fills the second place of a haploid call
 BASES = re.compile("[ACGTN]+")
-PLINK_CONTIGS = {"23": "X", "24": "Y", "25": "X", "26": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
 SITES_THAT_SHOW_THE_ALLELE_ORDER = 2000
 USUAL = 0.9
-
-
-def plink_contig_key(name: str) -> str:
-    return PLINK_CONTIGS.get(contig_key(name), contig_key(name))
 
 
 class Calls(NamedTuple):

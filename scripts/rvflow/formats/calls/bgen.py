@@ -14,8 +14,8 @@ from rvflow.formats.calls.base import (
     Calls,
     HardCallReader,
     Site,
-    plink_contig_key,
 )
+from rvflow.formats.contigs import plink_contig_key
 from rvflow.formats.sample_ids import with_family
 from rvflow.formats.tables import Table
 
