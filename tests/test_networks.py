@@ -1,5 +1,6 @@
 """SpliceAI against Illumina's answers, and DeepRiPe and DeepSEA on random weights."""
 
+import hashlib
 import pickle
 import sys
 from importlib.util import find_spec
@@ -229,7 +230,7 @@ def deepsea(tmp_path_factory):
         tmp_path_factory.mktemp("deepsea") / "deepsea_predict.pth",
         networks.plain_deepsea(),
     )
-    torch.save(model.state_dict(), path, _use_new_zipfile_serialization=False)  # as published
+    torch.save(model.state_dict(), path)
     yield path, model
     path.unlink()
 
@@ -270,6 +271,17 @@ def test_shared_patches_give_what_dense_layers_do(seed, width, stride, dilation)
     dense = torch.conv1d(dense, kernel[:, :, 0], bias, stride, dilation=dilation)
     expected = torch.max_pool1d(dense, 20, 2).mT
     np.testing.assert_allclose(found.values[found.ids], expected, atol=1e-5)
+
+
+def test_only_the_published_weights_may_be_in_pytorchs_old_format(deepsea, tmp_path, monkeypatch):
+    path, window = tmp_path / "old.pth", [BASES[:1000]]
+    torch.save(deepsea[1].state_dict(), path, _use_new_zipfile_serialization=False)
+    with pytest.raises(InputError, match=r"saved by PyTorch 1\.6 or later"):
+        DeepSea(path)
+    checksum = hashlib.md5(path.read_bytes()).hexdigest()
+    monkeypatch.setattr("rvflow.annotate.networks.deepsea.PUBLISHED_MD5", checksum)
+    assert np.array_equal(DeepSea(path).predict(window), DeepSea(deepsea[0]).predict(window))
+    path.unlink()
 
 
 def test_deepsea_runs_no_pickle(tmp_path):

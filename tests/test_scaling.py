@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from cohorts import cohort, nulls_of
 from helpers import genes_on_disk, read_tsv, write_store
@@ -44,7 +45,8 @@ def test_genes_tested_on_several_cores(tmp_path, whole_genome):
         predictions = np.random.default_rng(0).normal(0, 0.1, (3, N_CHROMOSOMES, len(traits)))
         fitted = adjusted(tmp_path, fitted, list(predictions), traits.index.astype(str))
     method = load_method("burden_skat", source, {"min_eaf": 0})
-    plain = as_table(o for own in fitted.by_contig(genes) for o in run_method(method, *own))
+    with threadpool_limits(1):  # as in a job of one thread
+        plain = as_table(o for own in fitted.by_contig(genes) for o in run_method(method, *own))
     assert plain["log_p"].count() > 30
     pd.testing.assert_frame_equal(method_table(method, genes, fitted, 3), plain, check_exact=True)
     assert method_table(method, genes[:0], fitted, 3).empty

@@ -1,5 +1,6 @@
 """DeepSEA (Zhou and Troyanskaya 2015), from the state dict that Kipoi publishes."""
 
+import hashlib
 import pickle
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,15 +21,21 @@ SHAPES = [(320, 4, 1, 8), (480, 320, 1, 8), (960, 480, 1, 8), (925, 50_880), (N_
 TRAINED_ORDER = [0, 2, 1, 3]  # A, G, C, T
 FLOOR = 1e-6
 WINDOWS_PER_BATCH = 256
+PUBLISHED_MD5 = "89e640bf6bdbe1ff165f484d9796efc7"  # of Kipoi's deepsea_predict.pth
 
 
 class DeepSea:
     def __init__(self, path: Path, device: torch.device | None = None) -> None:
         self.device = device or best_device()
-        remedy = "Give Kipoi's deepsea_predict.pth."
+        remedy = (
+            "Give Kipoi's deepsea_predict.pth unchanged, or weights saved by PyTorch 1.6 or later."
+        )
         try:
-            with reading(path):
-                state = torch.load(path, map_location=self.device, weights_only=True)
+            with reading(path), path.open("rb") as file:
+                # The published file is older than PyTorch's safe format. No other is trusted.
+                is_published = hashlib.file_digest(file, "md5").hexdigest() == PUBLISHED_MD5
+                file.seek(0)
+                state = torch.load(file, map_location=self.device, weights_only=not is_published)
         except (pickle.UnpicklingError, RuntimeError, IndexError, KeyError):
             raise InputError(f"{path} is not a PyTorch file of weights alone. {remedy}") from None
         # Shapes tell the layers apart, whichever wrapper's numbers their names carry.
