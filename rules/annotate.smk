@@ -172,6 +172,7 @@ if plan.annotates:
             pairs=PAIRS,
             blocks=[annotation.blocks(name) for name in annotation.sources],
             tables=settings.annotations.tables,
+            scores=[path for source in annotation.joined() for path in source["files"]],
         output:
             folder=directory("annotations"),
             coverage=COVERAGE,
@@ -181,7 +182,7 @@ if plan.annotates:
             "../envs/genome.yaml"
         resources:
             mem_mb=memory(lambda mb: 400 + 60 * mb.largest("pairs") + 3 * mb.tables),
-            runtime=minutes(lambda mb: mb.pairs / 5 + (mb.blocks + mb.tables) / 20),
+            runtime=minutes(lambda mb: mb.pairs / 5 + (mb.blocks + mb.tables + mb.scores) / 20),
         params:
             files=fingerprint(*settings.annotations.tables),
             sources=annotation.joined(),

@@ -71,6 +71,7 @@ def signal_folders(wildcards):
 rule find_signals:
     input:
         unpack(condition_files),
+        reference="reference" if settings.reference else [],
     output:
         given=temp(directory(SIGNALS)),
     log:

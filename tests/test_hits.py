@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pysam
 import pytest
 import yaml
 from bed_reader import to_bed
@@ -14,6 +15,7 @@ import dense
 from helpers import planned_jobs, read_tsv, run, rvflow, write_config, write_store
 from programs import calling
 from rvflow.errors import InputError
+from rvflow.formats.fasta import Reference, index_fasta
 from rvflow.formats.variant_tables import VariantTable
 from rvflow.methods.conditions import check_people, find_signals, gwas_conditions, listed_conditions
 from rvflow.methods.site_genotypes import SiteGenotypes
@@ -62,13 +64,16 @@ def study(tmp_path_factory):
     common[carries, 0] = 1
     traits = read_tsv(folder / "traits.tsv").assign(shadow=3 * common[:, 0] + rng.normal(size=6000))
     traits.to_csv(folder / "traits.tsv", sep="\t", index=False)
-    positions = [rows["pos"].min() + 1000, 5_000_000]
+    # Both variants are A>C, so they lie where the reference has an A.
+    with pysam.FastaFile(str(folder / "results/reference/genome.fa")) as fasta:
+        bases = fasta.fetch(rows["chrom"].iloc[0]).upper()
+    positions = [bases.index("A", rows["pos"].min()) + 1, bases.rindex("A") + 1]
     # In another order than the store's, and without its last ten people.
     common += 0.2 * rng.random((6000, 2)) * (1 - common)  # as if imputed
     common = write_imputed(folder / "common.bgen", common[-11::-1], positions, samples[-11::-1])[
         ::-1
     ]
-    gwas = {"CHR": 1, "BP": positions, "A1": "A", "A2": "C", "P": [1e-200, 1e-300]}
+    gwas = {"CHR": 1, "BP": positions, "A1": "A", "A2": "C", "P": [1e-300, 1e-200]}
     pd.DataFrame(gwas).to_csv(folder / "gwas.tsv.gz", sep="\t", index=False)
     content = yaml.safe_load((folder / "config.yaml").read_text())
     content["phenotype_sets"]["simulated"] |= {
@@ -134,7 +139,8 @@ def test_a_hit_that_a_common_variant_explains_goes_away(study):
     own = table[(table["trait"] == "shadow") & (table["gene_id"] == rows["gene_id"].iloc[0])]
     assert own["method"].tolist() == METHODS
     assert (own["p"] < 1e-10).all() and not own["significant_conditional"].any()
-    assert set(own["variants"]) == {f"1:{rows['pos'].min() + 1000}:A:C"} and set(own["n"]) == {5990}
+    position = read_tsv(folder / "gwas.tsv.gz")["BP"][0]
+    assert set(own["variants"]) == {f"1:{position}:A:C"} and set(own["n"]) == {5990}
     x, y, g = inputs_of(folder, "shadow", rows.query("CADD_PHRED > 5")["variant"])
     u, v = dense.u_and_v(
         np.column_stack([x[:-10], common]), y[:-10], False, g[:-10].sum(axis=1, keepdims=True)
@@ -284,8 +290,54 @@ def test_variants_that_are_not_genotyped_never_pass_silently(locus):
 
 
 @pytest.mark.parametrize(
+    ("chrom", "pos", "p", "is_covered"),
+    [
+        (23, 1_400_000, 0.5, True),
+        (22, 1_400_000, 1e-9, True),  # only the hits of a study
+        (22, 1_400_000, 0.5, False),
+        (23, 9_000_000, 0.5, False),
+        (23, 1_400_000, np.nan, False),
+    ],
+)
+def test_a_study_that_did_not_look_near_a_gene_shows_no_independence(
+    locus, chrom, pos, p, is_covered
+):
+    folder, store, _, sites = locus
+    sites[:1].assign(chrom=chrom, pos=pos, p=p).to_csv(folder / "gwas.csv", index=False)
+    chosen = from_gwas(
+        folder, SiteGenotypes(store), np.ones(2000, bool), ConditioningSettings("best")
+    )
+    notes = [] if is_covered else ["the summary statistics have no variant near the gene"]
+    assert chosen["note"].tolist() == notes
+
+
+def test_files_of_another_build_are_refused_where_a_window_needs_the_genes(locus):
+    folder, store, counts, sites = locus
+    (folder / "genome.fa").write_text(">chrX\n" + "A" * 3_000_000 + "G" * 3_000_000)
+    index_fasta(folder / "genome.fa", folder / "reference")
+    reference, moved = Reference(folder / "reference"), sites.assign(pos=sites["pos"] + 2_500_000)
+    moved.to_csv(folder / "gwas.csv", index=False)
+    files = write_plink(folder / "moved", counts, moved["pos"], store.samples, "23")
+
+    def chosen(calls, window):
+        genotypes = SiteGenotypes(store, "plink", calls, reference)
+        settings = ConditioningSettings("best", window)
+        return from_gwas(folder, genotypes, np.ones(2000, bool), settings)
+
+    for calls, window, culprit in [
+        ([], 500_000, "gwas.csv"),
+        ([], None, "gwas.csv"),
+        ([files], 500_000, "moved.bed"),
+    ]:
+        with pytest.raises(InputError, match=f"{culprit} does not fit .* another genome build"):
+            chosen(calls, window)
+    assert chosen([files], None)["pos"].tolist() == [5_500_000]
+
+
+@pytest.mark.parametrize(
     ("rows", "expected"),
     [
+        ("X;900,000;A;C;;", [900]),
         ("X;900000;c;a;;\nX;3000000;A;C;T;g\nX;950000;A;C;other;", [900, 3000]),
         ("X;900001;A;C;;", "line 2: X:900001:A:C is not in the genotypes after QC"),
         ("X;900000;A;C;others;", "line 2: no trait is named 'others'. Did you mean 'other'"),

@@ -2,6 +2,7 @@
 
 import gzip
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,15 @@ from hypothesis import strategies as st
 
 import genome
 from genome import cadd_text, indexed, tabbed, vcf_text
+from helpers import write_config
 from rvflow import left_out
+from rvflow.annotate.blocks import annotate_block
+from rvflow.annotate.build import join_annotations
+from rvflow.annotate.pairs import pairs_from_gene_model
 from rvflow.annotate.source import open_source
+from rvflow.annotation_plan import AnnotationPlan
+from rvflow.check import check_inputs
+from rvflow.config.load import load_config
 from rvflow.errors import InputError
 from rvflow.formats.builds import check_fits_fasta, check_fits_variants
 from rvflow.formats.gene_lists import find_genes, read_gene_list
@@ -21,6 +29,7 @@ from rvflow.formats.score_files import open_variant_file
 from rvflow.formats.studies import StudyTable
 from rvflow.formats.variant_tables import VariantTable
 from rvflow.methods.seed_genes import read_seed_genes
+from rvflow.plan import Plan
 
 SSF = "chromosome base_pair_location effect_allele other_allele beta standard_error p_value\n"
 PLINK = "#CHROM POS REF ALT BETA SE P\n"
@@ -127,6 +136,58 @@ def test_without_a_fasta_the_cohorts_variants_tell_the_build():
     check_fits_variants("gwas", snvs(1000), cohort)
     with pytest.raises(InputError, match="gwas does not fit the genotypes"):
         check_fits_variants("gwas", snvs(1000, 37), cohort)
+
+
+@pytest.mark.parametrize("shift", [0, 37])
+def test_check_refuses_summary_statistics_of_another_build(tmp_path, shift):
+    genome.write_genome(tmp_path)
+    genome.write_cohort(tmp_path, genome.cohort_sites())
+    people = [(f"s{n:04}", n * 37 % 101) for n in range(100)]
+    (tmp_path / "traits.tsv").write_text(tabbed([("sample", "t"), *people]))
+    gwas = snvs(40, shift).rename(columns={"key": "chrom"}).assign(p=1e-9)
+    gwas.to_csv(tmp_path / "gwas.csv", index=False)
+    conditional = {"summary_statistics": {"t": "gwas.csv"}, "select": {"choose": "best"}}
+    config = write_config(
+        tmp_path,
+        genotypes={"store": "store.h5"},
+        reference={"fasta": "genome.fa", "genes": "genes.gtf"},
+        phenotypes={"tables": ["traits.tsv"]},
+        phenotype_sets={
+            "s": {"traits": ["t"], "methods": ["burden_skat"], "conditional": conditional}
+        },
+    )
+    refusal = pytest.raises(InputError, match=r"gwas.csv does not fit .* another genome build")
+    with refusal if shift else nullcontext():
+        check_inputs(load_config(config))
+
+
+@pytest.mark.parametrize("has_index", [False, True])
+def test_unused_lines_of_a_score_file_are_counted_also_from_the_cache(
+    small_genome, tmp_path, has_index
+):
+    sites = [site for site in genome.cohort_sites() if len(genome.genes_at(*site[:2])) == 1]
+    store, pairs = genome.write_cohort(tmp_path, sites[:20]), tmp_path / "pairs"
+    reference = small_genome.reference.path.parent
+    pairs_from_gene_model(
+        store, reference, reference.parent / "genes.gtf", 300, pairs, tmp_path / "genes"
+    )
+    lines = [
+        (*site, "RENAMED" if n < 3 else genome.genes_at(*site[:2])[0][1], 0.5)
+        for n, site in enumerate(sites[:31])
+    ]
+    path, text = tmp_path / "mine.tsv.gz", "#chrom\tpos\tref\talt\tgene_id\tx\n" + tabbed(lines)
+    indexed(path, text) if has_index else path.write_bytes(gzip.compress(text.encode()))
+    config = load_config(genome.annotation_config(tmp_path, scores={"x": {"files": path.name}}))
+    plan, block = AnnotationPlan(Plan(config)), tmp_path / "block.parquet"
+    source = open_source("scores", small_genome, plan.sources["scores.x"].arguments)
+    for attempt in ("computed", "cached"):
+        annotate_block(source, pairs, (1, 1), tmp_path / "cache", [], block)
+        sources = [joined | {"blocks": [block]} for joined in plan.joined()]
+        with left_out.collecting() as entries:
+            join_annotations(pairs, sources, [], tmp_path / attempt, tmp_path / "coverage.tsv")
+        assert {entry.unit: entry.number for entry in entries} == {"line": 11, "variant": 3}
+        rows = pd.read_parquet(tmp_path / attempt)
+        assert rows["x"].count() == 17 and rows.filter(like="__").columns.empty
 
 
 def refseq_lines(tag, is_gtf):

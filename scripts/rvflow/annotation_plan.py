@@ -165,6 +165,8 @@ class AnnotationPlan:
                 "fills_gaps": bool(self.earlier_blocks(name)),
                 "asked": source.asked,
                 "is_users_own": source.module == "scores",
+                "files": list(map(str, source.paths)) if source.module == "scores" else [],
+                "position_column": source.arguments.get("position_column"),
                 # VEP's frequency may be of another population than the one asked of gnomAD.
                 "unused": [EXTERNAL_MAF] * (name.startswith("vep") and "gnomad" in self.sources),
             }

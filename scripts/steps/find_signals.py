@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from rvflow.columns import PAIR
+from rvflow.formats.fasta import Reference
 from rvflow.job import running
 from rvflow.methods.conditions import check_people, find_signals
 from rvflow.methods.results import load_hits
@@ -13,7 +14,8 @@ from rvflow.store.genotypes import Store
 with running(globals()) as job, Store(Path(job.input.store)) as store:
     settings, included = job.params.settings, load_cohort(Path(job.input.cohort)).included
     files = [[Path(path) for path in group] for group in settings["call_files"]]
-    genotypes = SiteGenotypes(store, settings["call_format"], files)
+    reference = Reference(Path(job.input.reference)) if job.input.reference else None
+    genotypes = SiteGenotypes(store, settings["call_format"], files, reference)
     check_people(genotypes, included)
     hits = load_hits(Path(job.input.results)).drop_duplicates(PAIR)
     select = ConditioningSettings(**settings["select"])

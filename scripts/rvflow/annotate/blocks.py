@@ -34,7 +34,7 @@ def annotate_block(
     n_workers: int = 1,
 ) -> None:
     """`cache` is named by all that decides the values. Rows with a value in `earlier` are left to it."""
-    columns, contigs = list(source.columns), list(load_pairs(pairs, part))
+    columns, contigs = _kept(source), list(load_pairs(pairs, part))
     values, applies = pd.DataFrame(columns=columns, dtype=np.float32), pd.Series(dtype=bool)
     if contigs:
         rows = pd.concat(contigs)
@@ -56,6 +56,10 @@ def rows_to_compute(
     return rows.drop(_cached(source, rows, cache).index)
 
 
+def _kept(source: Source) -> list[str]:
+    return [*source.columns, *source.marks]
+
+
 def _applies(source: Source, rows: pd.DataFrame, earlier: Sequence[Path]) -> pd.Series:
     applies, columns = source.applies_to(rows), list(source.columns)
     if earlier and set(columns) <= set(frame_columns(earlier[0], KIND)):
@@ -70,7 +74,7 @@ def load_blocks(paths: Sequence[Path], rows: pd.Index) -> pd.DataFrame:
 
 
 def _cached(source: Source, rows: pd.DataFrame, cache: Path) -> pd.DataFrame:
-    columns = list(source.columns)
+    columns = _kept(source)
     found = [pd.DataFrame(columns=columns, dtype=np.float32)]
     for contig, own in rows.groupby("chrom", sort=False):
         found += _from_cache(cache / quote(contig, safe=""), own, columns)
@@ -80,7 +84,7 @@ def _cached(source: Source, rows: pd.DataFrame, cache: Path) -> pd.DataFrame:
 def _cached_or_computed(
     source: Source, rows: pd.DataFrame, cache: Path, n_workers: int
 ) -> pd.DataFrame:
-    columns, found = list(source.columns), [_cached(source, rows, cache)]
+    columns, found = _kept(source), [_cached(source, rows, cache)]
     new = rows.drop(found[0].index)
     log.info(f"{len(new):,} rows to compute, and {len(rows) - len(new):,} known from earlier runs")
     edges = _edges_of_pieces(new["gene_id"], source.rows_per_piece)

@@ -31,6 +31,7 @@ class Source:
     """
 
     columns: Sequence[str]
+    marks: Sequence[str] = ()  # further columns of `annotate`, which are only counted
     rows_per_chunk = 1_000_000  # each chunk is saved when done, and survives a failed job
     can_fork = True
 
@@ -57,7 +58,3 @@ def open_source(module: str, genome: Genome, settings: Mapping[str, Any]) -> Sou
 
 def read_arguments(text: str) -> dict[str, Any]:
     return json.loads(text, object_hook=lambda own: Path(own["__path"]) if "__path" in own else own)
-
-
-def unversioned(ids: pd.Series) -> pd.Series:
-    return ids.str.replace(r"^(ENS[A-Z]*[GT]\d+)\.\d+(_\d+)?", r"\1", regex=True)

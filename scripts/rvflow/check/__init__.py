@@ -63,4 +63,4 @@ def _check_all(plan: Plan, profile: Path | None, trial: Trial, findings: Finding
         )
     if samples is not None:
         check_sets(plan, samples, trial, findings)
-    check_follow_up(plan, samples, findings)
+    check_follow_up(plan, samples, reference, findings)

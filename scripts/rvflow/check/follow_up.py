@@ -9,21 +9,32 @@ from rvflow.check.findings import Findings
 from rvflow.context.replication import open_study
 from rvflow.context_plan import ContextPlan
 from rvflow.errors import Problems
-from rvflow.formats.calls import quick_check
+from rvflow.formats.builds import check_fits_fasta
+from rvflow.formats.calls import open_calls, quick_check
 from rvflow.formats.dosages import Dosages
+from rvflow.formats.fasta import Reference
 from rvflow.formats.gene_lists import read_gene_list
 from rvflow.formats.gwas_catalog import Catalog
 from rvflow.formats.scoring_files import ScoringFile
 from rvflow.formats.variant_tables import VariantTable
+from rvflow.left_out import collecting
+from rvflow.methods.conditions import needs_build_of_genes
+from rvflow.methods.site_genotypes import check_calls_fit_fasta
 from rvflow.phenotypes.tables import Sheets
 from rvflow.plan import Plan
 from rvflow.predict.people import listed_scores
 from rvflow.prediction_plan import PredictionPlan
 
+MOST_GWAS_FILES = 30  # of a set
 
-def check_follow_up(plan: Plan, samples: pd.Index | None, findings: Findings) -> None:
+
+def check_follow_up(
+    plan: Plan, samples: pd.Index | None, reference: Reference | None, findings: Findings
+) -> None:
     """The conditional tests, the prediction and the context of every set that has them."""
     _check_conditional(plan, samples, findings.problems)
+    if reference:
+        _check_builds(plan, reference, findings.problems)
     _check_prediction(plan, samples, findings.problems)
     _check_context(plan, findings.problems)
     for name, settings in plan.sets.items():
@@ -64,6 +75,25 @@ def _check_conditional(plan: Plan, samples: pd.Index | None, problems: Problems)
         with problems.collect():
             if conditional.variants:
                 VariantTable(conditional.variants).listed()
+
+
+def _check_builds(plan: Plan, reference: Reference, problems: Problems) -> None:
+    """Some of the summary statistics and of their genotypes are compared with the FASTA."""
+    for name, settings in plan.sets.items():
+        conditional, calls = settings.conditional, plan.conditional_calls(name)
+        if not conditional or not conditional.summary_statistics:
+            continue
+        if not needs_build_of_genes(conditional.select, has_other_genotypes=bool(calls)):
+            continue
+        paths = list(dict.fromkeys(chain(*conditional.summary_statistics.values())))
+        for path in filter(Path.is_file, paths[:: -(-len(paths) // MOST_GWAS_FILES) or 1]):
+            with problems.collect(), collecting():  # the start of a file gives no count
+                check_fits_fasta(path, VariantTable(path).opening(), reference)
+        if calls and all(map(Path.is_file, calls[-1])):
+            with problems.collect():
+                check_calls_fit_fasta(
+                    open_calls(str(conditional.call_format), calls[-1]), reference
+                )
 
 
 def _check_prediction(plan: Plan, samples: pd.Index | None, problems: Problems) -> None:

@@ -9,9 +9,11 @@ import pandas as pd
 
 from rvflow.columns import PAIR
 from rvflow.errors import InputError, listing, suggestion
-from rvflow.formats.calls.base import plink_contig_key
+from rvflow.formats.contigs import plink_contig_keys
+from rvflow.formats.gene_ids import plain_names
 from rvflow.formats.plink_clump import MISSING_COUNT, ask_for_clumps, index_variants
 from rvflow.formats.variant_tables import VariantTable
+from rvflow.left_out import leave_out
 from rvflow.methods.site_genotypes import PLACE, SITE, SiteGenotypes
 from rvflow.programs.commands import Commands
 from rvflow.progress import progress
@@ -23,7 +25,8 @@ log = logging.getLogger(__name__)
 LD_PEOPLE = 10_000
 MOST_CONDITIONS = 5000  # for one hit
 NO_MATCH_BY_CHANCE = 20
-CANDIDATES, ABSENT, SIGNAL_KIND = "candidates.parquet", "absent.parquet", "condition table"
+CANDIDATES, ABSENT, UNCOVERED = "candidates.parquet", "absent.parquet", "uncovered.parquet"
+SIGNAL_KIND = "condition table"
 
 
 def listed_conditions(
@@ -35,7 +38,7 @@ def listed_conditions(
 ) -> pd.DataFrame:
     listed = VariantTable(path).listed().rename_axis("line").reset_index()
     for column, known in (("trait", traits), ("gene", [*genes["gene_id"], *genes["gene_name"]])):
-        is_known = listed[column].str.casefold().isin(["", *map(str.casefold, known)])
+        is_known = plain_names(listed[column]).isin(plain_names(pd.Series(["", *known])))
         for row in listed[~is_known].head(1).to_dict("records"):
             raise InputError(
                 f"{path}, line {row['line']}: no {column} is named '{row[column]}'. "
@@ -48,12 +51,15 @@ def listed_conditions(
             f"{genotypes.name}. Check the genome build, or give other genotypes under `conditional`."
         )
     pairs = hits[[*PAIR, "gene_name"]].merge(found, how="cross", suffixes=("", "_listed"))
-    trait, gene = pairs["trait_listed"].str.casefold(), pairs["gene"].str.casefold()
-    is_gene = (gene == pairs["gene_id"].str.casefold()) | (
-        gene == pairs["gene_name"].str.casefold()
-    )
+    trait, gene = pairs["trait_listed"].str.casefold(), plain_names(pairs["gene"])
+    is_gene = (gene == plain_names(pairs["gene_id"])) | (gene == plain_names(pairs["gene_name"]))
     applies = ((trait == "") | (trait == pairs["trait"].str.casefold())) & ((gene == "") | is_gene)
     return pairs[applies].assign(note="")
+
+
+def needs_build_of_genes(settings: ConditioningSettings, has_other_genotypes: bool) -> bool:
+    """Without a window, summary statistics need only be of the same build as their genotypes."""
+    return settings.window is not None or not has_other_genotypes
 
 
 def find_signals(
@@ -65,14 +71,23 @@ def find_signals(
     settings: ConditioningSettings,
 ) -> None:
     """Save the associated variants of the hits' traits, and write down the calls that clump them."""
+    needs_build = needs_build_of_genes(settings, has_other_genotypes=not genotypes.is_store)
+    if needs_build:
+        genotypes.check_build()
     hits = _with_statistics(hits, files)
     if hits.empty:
         return
-    studies = [
-        VariantTable(Path(path)).significant(settings.max_p, settings.p_column).assign(trait=trait)
-        for trait in progress(hits["trait"].unique(), "traits' summary statistics")
-        for path in files[trait]
-    ]
+    studies, is_covered = [], pd.Series(False, hits.index)
+    for trait in progress(hits["trait"].unique(), "traits' summary statistics"):
+        for path in files[trait]:
+            gwas = VariantTable(Path(path)).summarise(settings.max_p, settings.p_column)
+            if needs_build:
+                genotypes.check_build_of(path, gwas.sites)
+            studies.append(gwas.signals.assign(trait=trait))
+            for hit in hits[hits["trait"] == trait].itertuples():
+                is_covered[hit.Index] |= gwas.covers(hit.key, hit.pos, hit.end)
+            del gwas  # so that only one file's lines are held at a time
+    save_frame(commands.folder / UNCOVERED, SIGNAL_KIND, hits.loc[~is_covered, PAIR])
     signals = pd.concat(studies).sort_values(["log_p", *SITE]).drop_duplicates(["trait", *SITE])
     if settings.window is not None:
         signals = signals.merge(hits[["trait", "key"]].drop_duplicates())
@@ -89,6 +104,12 @@ def find_signals(
     ]
     save_frame(commands.folder / CANDIDATES, SIGNAL_KIND, pd.concat(candidates or [found]))
     absent = signals.merge(found[["trait", *SITE]], how="left_anti")
+    leave_out(
+        "conditional.summary_statistics",
+        "variant",
+        len(absent[SITE].drop_duplicates()),
+        "they are associated, but not genotyped",
+    )
     save_frame(commands.folder / ABSENT, SIGNAL_KIND, absent)
 
 
@@ -121,12 +142,14 @@ def gwas_conditions(
     missed = missed[~(missed["log_p"] >= missed["log_p_chosen"])].drop_duplicates(PAIR)
     notes = "the strongest variant, at " + missed["key"] + ":" + missed["pos"].astype("str")
     missed = missed[PAIR].assign(note=notes + ", is not genotyped")
-    return pd.concat([chosen.assign(note=""), missed, without])
+    uncovered = load_frame(signals / UNCOVERED, SIGNAL_KIND)
+    uncovered["note"] = "the summary statistics have no variant near the gene"
+    return pd.concat([chosen.assign(note=""), missed, uncovered, without])
 
 
 def _with_statistics(hits: pd.DataFrame, traits: Collection[str]) -> pd.DataFrame:
-    hits = hits[hits["trait"].isin(traits)]
-    return hits.assign(key=hits["chrom"].map(plink_contig_key).astype("str"))
+    hits = hits[hits["trait"].isin(traits)].reset_index(drop=True)
+    return hits.assign(key=plink_contig_keys(hits["chrom"]))
 
 
 def _candidates(
@@ -177,6 +200,7 @@ def _nearby(
 
 def check_people(genotypes: SiteGenotypes, included: np.ndarray) -> None:
     n_present, n = (included & genotypes.has_person).sum(), included.sum()
+    leave_out(genotypes.name, "person", n - n_present, "they lack the genotypes to condition on")
     if 2 * n_present < n:
         raise InputError(
             f"{genotypes.name} has only {n_present:,} of the {n:,} people analysed. Give genotypes "
