@@ -73,7 +73,6 @@ rule adopt_model:
         mem_mb=memory(1500),
         runtime=minutes(60),
     params:
-        files=lambda wildcards: models.pretrained_version(wildcards.set),
         muted=lambda wildcards: models.muted_inputs(wildcards.set),
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
     script:

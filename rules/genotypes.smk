@@ -8,8 +8,6 @@ rule index_reference:
     localrule: True
     conda:
         "../envs/genome.yaml"
-    params:
-        files=fingerprint(settings.reference and settings.reference.fasta),
     script:
         "../scripts/steps/index_reference.py"
 
@@ -29,8 +27,6 @@ if settings.withdrawn:
         localrule: True
         conda:
             "../envs/genome.yaml"
-        params:
-            files=fingerprint(settings.withdrawn),
         script:
             "../scripts/steps/erase_withdrawn.py"
 
@@ -52,7 +48,7 @@ if settings.genotypes.store:
             mem_mb=memory(lambda mb: 700 + 200 * variants_in(mb.store)),
             runtime=minutes(lambda mb: mb.store / 10),
         params:
-            files=fingerprint(*plan.genotype_files),
+            linked=str(settings.genotypes.store.resolve()),
         script:
             "../scripts/steps/adopt_store.py"
 
@@ -71,9 +67,6 @@ elif settings.genotypes.deeprvat:
         resources:
             mem_mb=memory(lambda mb: 1500 + 200 * variants_in(mb.upstream / 3)),
             runtime=minutes(lambda mb: mb.upstream / 10),
-        params:
-            files=fingerprint(*plan.genotype_files),
-            folder=str(settings.genotypes.deeprvat),
         script:
             "../scripts/steps/import_deeprvat.py"
 
@@ -96,7 +89,6 @@ else:
             mem_mb=memory(lambda mb: mb.threads * min(600 + 5 * mb.calls, 2000)),
             runtime=minutes(qc_seconds),
         params:
-            files=lambda wildcards: fingerprint(*plan.blocks[wildcards.block].files),
             call_format=settings.genotypes.call_format,
             part=lambda wildcards: plan.blocks[wildcards.block].part,
             settings=plan.block_settings(),
@@ -123,7 +115,8 @@ else:
             ),
             runtime=minutes(lambda mb: 10 + mb.blocks / 20),
         params:
-            sources=[str(block.files[0]) for block in plan.blocks.values()],
+            # For messages. Snakemake reruns nothing for a param that takes `input`.
+            sources=lambda wildcards, input: [str(b.files[0]) for b in plan.blocks.values()],
             max_sample_missing=settings.qc.max_sample_missing,
         script:
             "../scripts/steps/join_blocks.py"

@@ -4,10 +4,13 @@ import uuid
 from rvflow.code_versions import version_of
 from rvflow.errors import listing
 from rvflow.job import failures
-from rvflow.outdated import OUTDATED, move_outdated
+from rvflow.report.account import remove_table, write_account
 from rvflow.shell_quoting import mend_quoting
+from rvflow.upkeep.outdated import OUTDATED, follow_moved_fasta, move_outdated
+from rvflow.upkeep.snakemake_hooks import erase_if_withdrawn, install_hooks
 
 mend_quoting()
+install_hooks(workflow)
 
 
 def step_version(step):
@@ -21,7 +24,7 @@ for scripted in filter(lambda own: own.script, workflow.rules):
 if Path(STORE).exists() and not Path(".snakemake/metadata").exists():
     raise WorkflowError(
         f"{Path.cwd()} has results, but no .snakemake/ to say which settings made them. Restore that "
-        "folder, or choose a new `output`. To keep the QC there, set "
+        "folder and .checksums/, or choose a new `output`. To keep the QC there, set "
         f"`genotypes: {{store: {Path(STORE).absolute()}}}`."
     )
 
@@ -31,9 +34,20 @@ onstart:
     copy.parent.mkdir(exist_ok=True)
     copy.write_text(config_copy)
     os.environ["RVFLOW_CONFIG_COPY"] = str(copy)
+    remove_table()
+    if settings.reference:
+        follow_moved_fasta(workflow.dag, settings.reference.fasta)
     if moved := move_outdated(workflow, plan.sets):
         print(
             f"The config no longer asks for {listing(moved)}. Moved to {OUTDATED.absolute()}",
+            file=sys.stderr,
+        )
+    if unerased := erase_if_withdrawn(workflow, ROOT / "scripts/steps", log):
+        print(
+            f"WARNING: The list of withdrawn people has changed. These files in {Path.cwd()} are "
+            "yours or inputs of the config, and were not erased. Check them for those people:",
+            *unerased,
+            sep="\n  ",
             file=sys.stderr,
         )
 
@@ -41,6 +55,7 @@ onstart:
 onsuccess:
     made = {Path(path) for job in workflow.dag.jobs for path in job.output}
     pages = sorted(path.absolute() for path in made if path.name == "report.html")
+    print("", *write_account(made), sep="\n", file=sys.stderr)
     print(f"\nThe results are in {Path.cwd()}", file=sys.stderr)
     for page in pages:
         print(f"Open {page}", file=sys.stderr)

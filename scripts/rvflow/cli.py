@@ -40,7 +40,7 @@ EXPORTS = {
 
 def _copy_in(folder: Path, sources: dict[str, Path]) -> None:
     for name in sources:
-        if (folder / name).exists():
+        if (folder / name).exists(follow_symlinks=False):
             raise InputError(f"{folder / name} exists already. Choose another folder.")
     for name, source in sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -51,7 +51,7 @@ def init(arguments: argparse.Namespace) -> None:
     from rvflow.config.schema import Config
 
     folder: Path = arguments.folder
-    if (schema := folder / "config.schema.json").exists():
+    if (schema := folder / "config.schema.json").exists(follow_symlinks=False):
         raise InputError(f"{schema} exists already. Choose another folder.")
     configs = {
         "config.yaml": WORKFLOW / "config/config.yaml",
@@ -117,7 +117,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def export(arguments: argparse.Namespace) -> None:
-    from rvflow.methods.export_scores import export_scores, latest_blocks
+    from rvflow.lineage import Lineage
+    from rvflow.methods.export_scores import current_blocks, export_scores
     from rvflow.plan import STORE
     from rvflow.qc.export import export_calls, export_deeprvat, export_vcf
 
@@ -134,6 +135,7 @@ def export(arguments: argparse.Namespace) -> None:
 
     if arguments.form == "deeprvat":
         annotated = made_by("annotate", "annotations"), made_by("annotate", "genes.parquet")
+        Lineage(arguments.results).check_belongs("annotations", "genes.parquet")
         export_deeprvat(made_by("qc", STORE), *annotated, arguments.folder)
         return
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when piped into `head`
@@ -143,8 +145,9 @@ def export(arguments: argparse.Namespace) -> None:
             raise InputError(
                 f"No set is named '{arguments.set}'. {suggestion(arguments.set, sets)}"
             )
-        folder = made_by("scores", f"{arguments.set}/per_person/scores")
-        export_scores(latest_blocks(folder), made_by("qc", STORE), sys.stdout)
+        made_by("scores", f"{arguments.set}/per_person/scores")
+        blocks = current_blocks(arguments.results, arguments.set)
+        export_scores(blocks, made_by("qc", STORE), sys.stdout)
     else:
         {"calls": export_calls, "vcf": export_vcf}[arguments.form](made_by("qc", STORE), sys.stdout)
 

@@ -16,7 +16,13 @@ PACKAGE = Path(__file__).resolve().parent
 # Every stage uses these, and they decide no result.
 PLUMBING = {
     *["rvflow.__version__", "rvflow.compiled", "rvflow.errors", "rvflow.files.atomic"],
-    *["rvflow.job", "rvflow.progress", "rvflow.store.versions"],
+    *[
+        "rvflow.checksums",
+        "rvflow.job",
+        "rvflow.lineage",
+        "rvflow.progress",
+        "rvflow.store.versions",
+    ],
 }
 WHOLE, ON_IMPORT = "*", ""
 Name = tuple[Path, str]  # a file, and a name that it defines, or WHOLE or ON_IMPORT

@@ -13,6 +13,9 @@ from typing import Any, TextIO
 
 from rvflow.errors import InputError
 
+STORE = "per_person/genotypes.h5"  # in the output folder; all results descend from it
+DRAFT_PREFIX = ".draft-"
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -56,7 +59,7 @@ def _check_room(folder: Path) -> None:
 
 
 def _draft_prefix(path: Path) -> str:
-    return f".draft-{zlib.crc32(os.fsencode(path.name)):08x}-"
+    return f"{DRAFT_PREFIX}{zlib.crc32(os.fsencode(path.name)):08x}-"
 
 
 def remove_drafts(path: Path) -> None:
@@ -71,13 +74,25 @@ def remove_drafts(path: Path) -> None:
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
     """Like `atomic`, for a folder that the user names, which must hold nothing yet."""
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists and is not empty. Choose a new folder.")
+
+    def check_is_empty() -> None:
+        if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+            raise InputError(f"{folder} exists and is not empty. Choose a new folder.")
+
+    check_is_empty()
     if folder.resolve() == Path.cwd():
         raise InputError("This command makes its own folder. Name one inside the current folder.")
     with atomic(folder.resolve()) as draft:
         draft.mkdir()
         yield draft
+        check_is_empty()  # a file may have been saved there meanwhile
+
+
+def files_at(path: Path) -> list[Path]:
+    """The file at a path, or all files below a folder. A link counts as a file."""
+    if path.is_symlink() or not path.is_dir():
+        return [path] if os.path.lexists(path) else []
+    return sorted(folder / name for folder, _, names in path.walk() for name in names)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from rvflow.files import remove_drafts
 from rvflow.left_out import collecting
 from rvflow.left_out.account import SHARED
 from rvflow.left_out.records import save_entries
+from rvflow.lineage import describe_sources
 
 log = logging.getLogger("rvflow")
 FINISHED = "Finished"
@@ -72,10 +73,11 @@ def running(script_globals: dict[str, Any]) -> Iterator[Any]:
         for path in job.input:
             verify_checksums(Path(path))
         with collecting() as left_out:
-            yield job
+            sources = describe_sources(map(Path, job.input))
+        yield job
         save_entries(outputs, job.input, job.wildcards.get("set", SHARED), left_out)
         for path in outputs:
-            record_checksums(path)
+            record_checksums(path, sources)
     except Exception as error:
         fail(error)
     log.info(USAGE, job.rule, *_usage(), *(job.resources.get(key, 0) for key in REQUESTS))

@@ -5,7 +5,7 @@ from typing import Any
 
 from rvflow.columns import DEEPSEA
 from rvflow.errors import InputError
-from rvflow.plan import Plan, fingerprint
+from rvflow.plan import Plan
 from rvflow.settings import MODEL_FILE
 
 FOLDS = "per_person/folds.tsv"
@@ -57,12 +57,6 @@ class ModelPlan:
             return {"weights": [folder / MODEL_FILE], "people": people}
         checkpoints = sorted(folder.glob("repeat_*/best/bag_*.ckpt*"))
         return {"weights": [folder / UPSTREAM_CONFIG, *checkpoints], "people": []}
-
-    def pretrained_version(self, name: str) -> str:
-        files = self.pretrained_files(name)
-        return fingerprint(
-            *(p for p in [*files["weights"], files["people"]] if isinstance(p, Path))
-        )
 
     def muted_inputs(self, name: str) -> list[str]:
         """Components fitted here need not have the axes or signs that upstream's weights expect."""

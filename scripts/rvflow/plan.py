@@ -2,7 +2,9 @@
 
 import hashlib
 import math
+import os
 import re
+from collections import defaultdict
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +13,9 @@ from typing import Any, NamedTuple
 from rvflow.call_formats import CALL_FORMATS
 from rvflow.config.schema import Config, PhenotypeSet
 from rvflow.errors import InputError
+from rvflow.files import STORE as STORE
 from rvflow.settings import METHOD_SETTINGS
 
-STORE = "per_person/genotypes.h5"
 ANCESTRY = "per_person/ancestry.tsv"
 POOLED = "monti_pooled"
 DEEPRVAT_FILES = [
@@ -87,11 +89,18 @@ class Plan:
 
     @cached_property
     def blocks(self) -> dict[str, Block]:
-        """By name, which depends on the file alone: adding a file reruns no other."""
-        genotypes, blocks = self.config.genotypes, {}
+        """By name. It depends only on the file's name, and on folders where files share that.
+
+        Adding a file of another name, or moving the study, therefore reruns no block.
+        """
+        genotypes, blocks, namesakes = self.config.genotypes, {}, defaultdict(list)
+        for files in self.call_files:
+            namesakes[files[0].name].append(files[0].parent)
+        shared_folder = {name: os.path.commonpath(paths) for name, paths in namesakes.items()}
         for files in self.call_files:
             stem = re.sub(r"[^A-Za-z0-9_]+", "_", files[0].name.partition(".")[0])[:60]
-            name = f"{stem}-{hashlib.sha256(bytes(files[0])).hexdigest()[:8]}"
+            distinct = files[0].relative_to(shared_folder[files[0].name])
+            name = f"{stem}-{hashlib.sha256(bytes(distinct)).hexdigest()[:8]}"
             n_parts = 1
             if CALL_FORMATS[str(genotypes.call_format)].seekable:
                 n_parts = math.ceil(files[0].stat().st_size / (genotypes.block_mb * 1e6)) or 1
@@ -243,7 +252,14 @@ class Plan:
         kinship = self.config.kinship
         return {
             **own.model_dump(
-                include={"traits", "covariates", "categorical", "trait_types", "correct_tails"}
+                include={
+                    "traits",
+                    "covariates",
+                    "categorical",
+                    "continuous",
+                    "trait_types",
+                    "correct_tails",
+                }
             ),
             **own.people.model_dump(mode="json"),
             **phenotypes.model_dump(mode="json", exclude={"derived"}),

@@ -5,5 +5,7 @@ from rvflow.qc.import_deeprvat import import_genotypes
 
 with running(globals()) as job:
     import_genotypes(
-        Path(job.params.folder), Path(job.output.store), optional_path(job.input.withdrawn)
+        Path(job.input.upstream[0]).parent,
+        Path(job.output.store),
+        optional_path(job.input.withdrawn),
     )

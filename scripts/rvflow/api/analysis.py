@@ -15,12 +15,13 @@ import pandas as pd
 from rvflow.api.genes import Names, as_names, find_genes
 from rvflow.api.genotypes import Genotypes, GenotypeStore
 from rvflow.api.model import Model
-from rvflow.api.paths import made_by
+from rvflow.api.paths import RunFiles
 from rvflow.columns import STORE_ROW, VARIANT_KEY
 from rvflow.config.load import load_set
 from rvflow.errors import InputError, listing, suggestion
 from rvflow.files import read_json
 from rvflow.formats.result_tables import read_table
+from rvflow.lineage import Lineage
 from rvflow.methods.engine import load_method, run_method
 from rvflow.methods.genes import GeneSource
 from rvflow.methods.outcomes import as_table
@@ -45,6 +46,7 @@ class Analysis:
     def __init__(self, folder: Path) -> None:
         self.folder, self._output = folder, folder.parent
         self._version = (folder / "run.json").stat().st_mtime_ns
+        self._files = RunFiles(self._output)
         self.record = read_json(folder / "run.json")
         if "method_settings" not in self.record:
             raise InputError(
@@ -66,6 +68,7 @@ class Analysis:
             raise InputError(
                 f"{self.folder} has no table '{name}'. {suggestion(name, sorted(files))}"
             )
+        Lineage(self._output).check_sources(str(files[name].relative_to(self._output)))
         return read_table(files[name], TEXT_COLUMNS)
 
     @cached_property
@@ -76,7 +79,7 @@ class Analysis:
                 f"The set '{self.folder.name}' has no model. Give one, from load_model."
             )
         own = self.record["settings"]["phenotype_sets"][self.folder.name]
-        paths = (made_by("scores", self._output / files[key]) for key in ("model", "folds"))
+        paths = (self._file("scores", files[key]) for key in ("model", "folds"))
         return Model(next(paths), next(paths), own["deeprvat"]["original_scores"])
 
     def phenotypes(self) -> pd.DataFrame:
@@ -182,9 +185,10 @@ class Analysis:
         settings, source = asdict(getattr(checked, name)), self._source()
         with tempfile.TemporaryDirectory() as scratch:
             if name == "staar":
-                quantiles = self.folder / "work/quantiles.parquet"
-                if name not in self.record["masks"] or "annotations" in changes:
-                    quantiles = Path(scratch, quantiles.name)
+                quantiles = Path(scratch, "quantiles.parquet")
+                if name in self.record["masks"] and "annotations" not in changes:
+                    quantiles = self._file("associate", f"{self.folder.name}/work/{quantiles.name}")
+                else:
                     write_quantiles(quantiles, source.annotations, settings["annotations"])
                 source = replace(source, quantiles=quantiles)
             method = load_method(name, source, settings)
@@ -218,15 +222,20 @@ class Analysis:
         return find_genes(self._genes, gene).query("n_variants > 0")
 
     def _source(self) -> GeneSource:
-        self._check_is_current()
-        frequencies = made_by("associate", self.folder / "work/frequencies.parquet")
+        frequencies = self._file("associate", f"{self.folder.name}/work/frequencies.parquet")
         rule = VariantFilter(**self.record["variant_filter"])
-        return GeneSource(self._store.path, self._output / "annotations", frequencies, rule)
+        return GeneSource(
+            self._store.path, self._file("annotate", "annotations"), frequencies, rule
+        )
+
+    def _file(self, target: str, name: str) -> Path:
+        self._check_is_current()
+        return self._files.get(target, name)
 
     def _check_is_current(self) -> None:
-        """What is kept in memory must not be mixed with the files of a later run."""
-        self._store.check_is_current()
-        if made_by("associate", self.folder / "run.json").stat().st_mtime_ns != self._version:
+        """The set's record, which is kept in memory, must still describe the files."""
+        record = self._files.get("associate", f"{self.folder.name}/run.json")
+        if record.stat().st_mtime_ns != self._version:
             raise InputError(f"{self.folder} has changed since it was opened. Open it again.")
 
     def _table_files(self) -> dict[str, Path]:
@@ -236,18 +245,18 @@ class Analysis:
 
     @cached_property
     def _store(self) -> GenotypeStore:
-        store = GenotypeStore(self._output / STORE)
+        store = GenotypeStore(self._file("qc", STORE))
         if [len(store.samples), store.n_variants] != self.record["store_shape"]:
             raise InputError(f"{self.folder} is older than the store. Update it: rvflow run CONFIG")
         return store
 
     @cached_property
     def _genes(self) -> pd.DataFrame:
-        return load_frame(made_by("annotate", self._output / "genes.parquet"), "gene table")
+        return load_frame(self._file("annotate", "genes.parquet"), "gene table")
 
     @cached_property
     def _cohort(self) -> Cohort:
-        return load_cohort(made_by("associate", self.folder / "per_person/cohort.h5"))
+        return load_cohort(self._file("associate", f"{self.folder.name}/per_person/cohort.h5"))
 
 
 def _with_p(rows: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from rvflow.errors import InputError, listing, suggestion
+from rvflow.formats.gene_ids import unversioned
 
 Names = str | Iterable[str]
 
@@ -16,15 +17,19 @@ def as_names(names: Names) -> list[str]:
 def find_genes(genes: pd.DataFrame, names: Names) -> pd.DataFrame:
     """Rows of the gene table, in its order. An ID needs no version."""
     names = as_names(names)
-    keys = [
-        genes["gene_id"],
-        genes["gene_name"],
-        genes["gene_id"].str.replace(r"\.\d+$", "", regex=True),
+    asked = pd.Series(names, dtype="str")
+    # Each pair is a column of the genes, and the names in the same form.
+    forms = [
+        (genes["gene_id"], asked),
+        (genes["gene_name"], asked),
+        (unversioned(genes["gene_id"]), unversioned(asked)),
     ]
-    indexes = [key.groupby(key.where(key.isin(names))).indices for key in keys]
+    matches = [
+        map(key.groupby(key.where(key.isin(wanted))).indices.get, wanted) for key, wanted in forms
+    ]
     rows = set()
-    for name in names:
-        found = next((index[name] for index in indexes if name in index), None)
+    for name, *by_form in zip(names, *matches, strict=True):
+        found = next((match for match in by_form if match is not None), None)
         if found is None:
             raise InputError(
                 f"No gene is named '{name}'. {suggestion(str(name), genes['gene_name'])}"

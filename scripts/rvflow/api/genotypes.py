@@ -49,6 +49,11 @@ class GenotypeStore:
             table = store.variants().rename_axis(STORE_ROW).reset_index()
         return table[list(dict.fromkeys([*VARIANT_KEY, *table]))]
 
+    @cached_property
+    def _positions(self) -> np.ndarray:
+        with Store(self.path) as store:
+            return store.variants(["pos"])["pos"].to_numpy()
+
     def region(self, chrom: str | int, start: int, end: int) -> Genotypes:
         """ALT allele counts from `start` to `end`, both included and counted from 1."""
         rows = self.variants
@@ -67,7 +72,10 @@ class GenotypeStore:
         )
         flipped = np.asarray(variants.get("ref_is_minor", np.zeros(len(variants))), bool)[first]
         with Store(self.path) as store:
-            if not ((rows >= 0) & (rows < store.n_variants)).all():
+            is_from_store = ((rows >= 0) & (rows < store.n_variants)).all()
+            if is_from_store and "pos" in variants:
+                is_from_store = (self._positions[rows[places]] == variants["pos"]).all()
+            if not is_from_store:
                 raise InputError(
                     f"{self.path} lacks some of these variants. Take them from its own tables."
                 )

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from rvflow.errors import InputError
+from rvflow.files import STORE
+from rvflow.lineage import Lineage
 
 PathLike = str | Path
 
@@ -18,3 +20,23 @@ def made_by(target: str, path: Path) -> Path:
             f"{path} does not exist. Check the path, or make it: rvflow run CONFIG {target}"
         )
     return path
+
+
+class RunFiles:
+    """Hands out the files of an output folder, as long as they all belong to one run."""
+
+    def __init__(self, results: Path) -> None:
+        self._results = results
+        self._versions: dict[Path, int] = {}
+
+    def get(self, target: str, name: str) -> Path:
+        """The path of a file that the workflow's `target` makes. `name` starts at the folder."""
+        # What a notebook keeps in memory must not be mixed with the files of a later run.
+        for path, version in self._versions.items():
+            if not path.exists() or path.stat().st_mtime_ns != version:
+                raise InputError(f"{path} has changed since it was opened. Open it again.")
+        if (path := made_by(target, self._results / name)) not in self._versions:
+            Lineage(self._results).check_belongs(name)
+            read = filter(Path.exists, [path, self._results / STORE])
+            self._versions |= {file: file.stat().st_mtime_ns for file in read}
+        return path

@@ -7,7 +7,7 @@ import pandas as pd
 from rvflow.api.analysis import Analysis
 from rvflow.api.genes import find_genes
 from rvflow.api.genotypes import Genotypes, GenotypeStore
-from rvflow.api.paths import PathLike, absolute, made_by
+from rvflow.api.paths import PathLike, RunFiles, absolute, made_by
 from rvflow.columns import STORE_ROW, VARIANT_KEY
 from rvflow.errors import InputError, suggestion
 from rvflow.plan import STORE
@@ -18,6 +18,7 @@ from rvflow.store.frames import load_frame
 class Results:
     def __init__(self, folder: PathLike) -> None:
         self.folder = made_by("qc", absolute(folder))
+        self._files = RunFiles(self.folder)
 
     def __repr__(self) -> str:
         return f"<Results at {self.folder}, with the sets {self.sets}>"
@@ -28,7 +29,7 @@ class Results:
 
     @cached_property
     def genes(self) -> pd.DataFrame:
-        return load_frame(made_by("annotate", self.folder / "genes.parquet"), "gene table")
+        return load_frame(self._files.get("annotate", "genes.parquet"), "gene table")
 
     @property
     def sets(self) -> list[str]:
@@ -45,8 +46,8 @@ class Results:
 
     def genotypes(self, gene: str) -> Genotypes:
         """ALT allele counts of all the gene's variants, common ones too, with their annotations."""
-        found, folder = find_genes(self.genes, gene), self.folder / "annotations"
-        columns = [*VARIANT_KEY, STORE_ROW, *annotation_names(made_by("annotate", folder))]
+        found, folder = find_genes(self.genes, gene), self._files.get("annotate", "annotations")
+        columns = [*VARIANT_KEY, STORE_ROW, *annotation_names(folder)]
         if not found["n_variants"].any():
             return self.store.genotypes(pd.DataFrame(columns=["gene_id", *columns]))
         return self.store.genotypes(load_annotations(folder, found, columns))

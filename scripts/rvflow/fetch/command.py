@@ -57,7 +57,8 @@ def _fetch(wanted: Download, folder: Path, mirror: str | None) -> None:
     }.get(wanted.then, path)
     if product.exists():
         return
-    if not path.exists():
+    was_there = path.exists()  # perhaps the user's own download, which must stay
+    if not was_there:
         log.info(f"Downloading {path.name}")
         download(wanted, path, mirror)
     if wanted.then == "keep":
@@ -71,5 +72,5 @@ def _fetch(wanted: Download, folder: Path, mirror: str | None) -> None:
         else:
             with gzip.open(path) as packed, draft.open("wb") as plain:
                 shutil.copyfileobj(packed, plain)
-    if wanted.then != "index":
+    if wanted.then != "index" and not was_there:
         path.unlink()

@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError
-from rvflow.files import write_json
+from rvflow.files import STORE, read_json, write_json
 from rvflow.formats.bgen import PseudoVariant, write_bgen
 from rvflow.formats.contigs import chromosome_number
+from rvflow.formats.folds import cohort_tag
+from rvflow.lineage import Lineage
 from rvflow.parallel import in_parallel
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
-from rvflow.store.scores import load_scores
+from rvflow.store.scores import load_scores, scored_store
 
 log = logging.getLogger(__name__)
 # REGENIE takes less exact shortcuts when most dosages are exactly 0, so non-carriers sit above it.
@@ -25,11 +27,31 @@ MARGIN = 0.05
 
 def latest_blocks(folder: Path) -> list[Path]:
     """The folder may also hold the blocks of a run that was split otherwise."""
-    newest = max(folder.glob("*-of-*.h5"), key=lambda path: path.stat().st_mtime, default=None)
+    found = [path for path in folder.iterdir() if re.fullmatch(r"\d+-of-\d+\.h5", path.name)]
+    newest = max(found, key=lambda path: path.stat().st_mtime, default=None)
     n_blocks = int(newest.stem.partition("-of-")[2]) if newest else 1
     blocks = [folder / f"{number}-of-{n_blocks}.h5" for number in range(1, n_blocks + 1)]
     for path in (path for path in blocks if not path.exists()):
         raise InputError(f"{path} does not exist. Make it first: rvflow run CONFIG scores")
+    return blocks
+
+
+def current_blocks(results: Path, set_name: str) -> list[Path]:
+    """A set's score files, once it is sure that their rows are the people of today's store."""
+    blocks = latest_blocks(results / set_name / "per_person/scores")
+    Lineage(results).check_belongs(*(str(path.relative_to(results)) for path in blocks))
+    # A copy of the results may lack their records.
+    with Store(results / STORE) as store:
+        shape = [store.n_samples, store.n_variants]
+        tag = cohort_tag(store.samples, store.n_variants)
+    record = results / set_name / "run.json"
+    is_of_this_shape = not record.exists() or read_json(record).get("store_shape", shape) == shape
+    for path in blocks:
+        if not (scored == tag if (scored := scored_store(path)) else is_of_this_shape):
+            raise InputError(
+                f"{path} was made from another genotype store than {results / STORE}. Update it: "
+                "rvflow run CONFIG scores"
+            )
     return blocks
 
 

@@ -1,7 +1,6 @@
 """Participants who withdrew. They are dropped before anything is counted or written."""
 
 import logging
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,17 +12,11 @@ from rvflow.errors import InputError
 from rvflow.files import atomic
 from rvflow.formats.id_lists import read_id_list
 from rvflow.progress import progress
+from rvflow.qc.summary import enter_removed
 from rvflow.store.genotype_writer import create_store
 from rvflow.store.genotypes import Store
 
 log = logging.getLogger(__name__)
-# Everything that rvflow writes about individuals, under a `per_person` folder.
-PERSONAL_FILES = [
-    *["genotypes.h5", "blocks", "sample_qc.tsv", "ancestry.tsv", "cohort.h5", "people.tsv"],
-    *["training_data.h5", "scores", "scores.*", ".draft-*"],
-    *["conditions.h5", "hit_variants.tsv", "hit_positions.tsv", "drivers.tsv", "*folds.tsv"],
-    *["step1", "loco", "polygenic", "predictions.parquet"],
-]
 
 
 def remaining_samples(
@@ -45,16 +38,6 @@ def remaining_samples(
     return remaining.tolist(), remaining.get_indexer(given).astype(np.int32)
 
 
-def erase_personal_files(output: Path) -> None:
-    """A new list outdates them all, those of sets and files that the config has dropped too."""
-    for folder in list(output.glob("**/per_person")):
-        for path in [path for pattern in PERSONAL_FILES for path in folder.glob(pattern)]:
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
-
-
 def adopt_store(source: Path, output: Path, withdrawn: Path | None) -> None:
     """Link a finished store into the results, or copy it without the people who withdrew."""
     with Store(source) as store:
@@ -69,4 +52,7 @@ def adopt_store(source: Path, output: Path, withdrawn: Path | None) -> None:
                 writer.append_carried(calls[:, columns])
                 for _, calls in progress(store.blocks(), "blocks")
             ]
-            writer.describe(store.variants().loc[np.concatenate(carried), VARIANT_KEY])
+            is_carried = np.concatenate(carried)
+            writer.describe(store.variants().loc[is_carried, VARIANT_KEY])
+        enter_removed("withdrawn", len(place) - len(samples))
+        enter_removed("no_carrier", int((~is_carried).sum()))

@@ -28,6 +28,7 @@ from rvflow.config.load import load_config
 from rvflow.errors import InputError
 from rvflow.files import new_folder
 from rvflow.formats.result_tables import write_table
+from rvflow.lineage import Lineage
 from rvflow.methods.genes import genes_of_block
 from rvflow.plan import STORE
 from rvflow.progress import progress
@@ -159,6 +160,7 @@ def simulate_on_results(folder: Path, config_path: Path, scenario: Scenario) -> 
         )
     if not gene_table.exists():
         raise InputError(f"{gene_table} does not exist. First: rvflow run {config_path} annotate")
+    Lineage(config.output).check_belongs(annotations.name, gene_table.name)
     store_path = config.output.resolve() / STORE
     genes = genes_of_block(gene_table)
     rng = np.random.default_rng(scenario.seed)

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from rvflow.checksums import read_record
 from rvflow.columns import IDENTIFIERS
 from rvflow.store.frames import frame_columns, load_frame, save_frame
 
@@ -20,7 +21,11 @@ def save_annotations(folder: Path, contig: str, rows: pd.DataFrame) -> None:
 
 
 def annotation_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.parquet"))
+    """The contigs' files, without any that a user has put beside them."""
+    files = sorted(folder.glob("*.parquet"))
+    if record := read_record(Path(folder.name), folder.parent):
+        return [path for path in files if f"{folder.name}/{path.name}" in record.files]
+    return files
 
 
 def annotation_names(folder: Path) -> list[str]:

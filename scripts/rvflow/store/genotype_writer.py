@@ -12,11 +12,11 @@ from scipy import sparse
 
 from rvflow.errors import InputError
 from rvflow.parallel import RunningTotals, in_parallel
+from rvflow.settings import MAX_SAMPLES
 from rvflow.store.chunks import Stretch, VectorWriter
 from rvflow.store.genotypes import COUNTS, KIND, LAYERS, Layers, row_sums, to_words
 from rvflow.store.versions import create_hdf5
 
-MAX_SAMPLES = 10_000_000
 TEXT_ROWS = 100_000
 
 

@@ -34,9 +34,22 @@ class _ScoreBlock:
     sizes: np.ndarray
     variants: np.ndarray
     weights: np.ndarray
+    store_tag: str = ""
 
 
-def save_scores(path: Path, genes: list[GeneScores]) -> None:
+@dataclass(frozen=True)
+class _Origin:
+    store_tag: str = ""
+
+
+def scored_store(path: Path) -> str:
+    """The tag of the store whose rows these scores refer to. Older files have an empty one."""
+    return load_record(path, "scores", _Origin).store_tag
+
+
+def save_scores(path: Path, genes: list[GeneScores], store_tag: str = "") -> None:
+    """Write a block of genes. `store_tag` identifies the store that was scored."""
+
     def joined(name: str, dtype: type) -> np.ndarray:
         return np.concatenate([np.empty(0, dtype), *(getattr(g, name) for g in genes)], dtype=dtype)
 
@@ -50,6 +63,7 @@ def save_scores(path: Path, genes: list[GeneScores]) -> None:
         sizes=joined("sizes", np.int32),
         variants=joined("variants", np.int32),
         weights=joined("weights", np.float32),
+        store_tag=store_tag,
     )
     save_record(path, "scores", block)
 
