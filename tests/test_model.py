@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 import dense
+from rvflow import left_out
 from rvflow.methods.model_insight import importances
 from rvflow.methods.seed_genes import TrainingData, upstream_scaling
 from rvflow.methods.train import CheckpointFile, train
@@ -299,3 +300,14 @@ def test_a_run_on_a_gpu_resumes_too(toy, tmp_path):
     )
     assert (resumed.validation_loss[:, :3] == first.validation_loss[:, :3]).all()
     assert np.allclose(resumed.validation_loss, first.validation_loss, rtol=1e-3)
+
+
+@pytest.mark.parametrize("folds", [[0], [0, 1]])
+def test_a_trait_without_cases_in_a_fold_stops_no_training(toy, folds):
+    traits = toy.traits.copy()
+    traits[1, toy.data.fold_of_sample == 1] = 0
+    with left_out.collecting() as entries:
+        models = toy.train(folds, traits=traits)
+    assert [entry.source for entry in entries] == ["trait 'b'"]
+    assert np.isfinite(models.validation_loss).all()
+    assert np.isfinite(models.unit).all()

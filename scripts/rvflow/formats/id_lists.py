@@ -19,6 +19,7 @@ from rvflow.left_out import leave_out
 ID_HEADINGS = [*map(folded, ID_NAMES), "person_id", "research_id", "subject_id", "participant.eid"]
 FAMILY_HEADINGS = [*map(folded, FAMILY_NAMES)]
 CELL_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")  # what a spreadsheet shows for a failed formula
+TRAILING_COMMENT = re.compile(r"\s#(?![A-Z/0]+[!?]|N/A).*")
 ADD_HEADER = "Give one ID on each line, or a header that calls the column of IDs IID."
 
 
@@ -53,7 +54,7 @@ def read_id_list(path: Path, samples: pd.Index) -> np.ndarray:
     lines = [
         _split(number, line, known)
         for number, text in enumerate(_read_lines(path), start=1)
-        if (line := re.sub(r"\s#(?![A-Z/0]+[!?]|N/A).*|\ufeff", "", text).strip(" \r\n")).strip()
+        if (line := TRAILING_COMMENT.sub("", text).replace("\ufeff", "").strip(" \r\n")).strip()
     ]
     named: dict[int, str] = {}
     unknown: dict[int, list[str]] = {}
@@ -83,19 +84,23 @@ def _read_lines(path: Path) -> list[str]:
 def _split(number: int, text: str, known: set[str]) -> Line:
     if text in known:
         return Line(number, text, [text], False, False)
-    splits = [split_fields(text, mark) for mark in "\t,;|" if mark in text]
-    options = [
-        [field.strip().strip("'") for field in split]
-        for split in splits or [split_fields(text, "\t")]
-    ]
-    fields = next((option for option in options if not known.isdisjoint(option)), options[0])
-    is_spaced = not (splits or fields[0] in known or folded(fields[0]) in ID_HEADINGS)
-    if is_spaced:
-        fields = [word.strip("\"'") for word in text.split()]
+    options = [_fields(text, mark) for mark in "\t,;|" if mark in text]
+    is_spaced = False
+    if options:  # a note may hold any separator
+        fields = next((option for option in options if not known.isdisjoint(option)), options[0])
+    elif (whole := text.strip("\"'")) in known or folded(whole) in ID_HEADINGS:
+        fields = [whole]
+    else:
+        fields, is_spaced = [word.strip("\"'") for word in text.split()], True
     is_comment = text[0] == "#" and fields[0] not in known and not CELL_ERROR.fullmatch(fields[0])
     if is_comment and is_spaced and fields[0] == "#":
         fields = fields[1:] or fields
     return Line(number, text, fields, is_spaced, is_comment)
+
+
+def _fields(text: str, separator: str) -> list[str]:
+    fields = split_fields(text, separator) if '"' in text else text.split(separator)
+    return [field.strip().strip("'") for field in fields]
 
 
 def _sections(lines: list[Line], known: set[str]) -> Iterator[tuple[Line | None, list[Line]]]:

@@ -14,6 +14,7 @@ from scipy.special import logit
 
 from rvflow.errors import InputError
 from rvflow.files import atomic
+from rvflow.left_out import leave_out
 from rvflow.methods.seed_genes import TrainingData
 from rvflow.model.ensemble import DEAD_UNIT
 from rvflow.model.problem import Models, Recipe, Targets
@@ -67,17 +68,23 @@ def train(
 ) -> Models:
     numbers = [cohort.traits.index(trait) for trait in data.traits]
     logistic = np.array(cohort.binary)[numbers] & recipe.logistic
-    values, fitted = np.empty((2, len(folds), len(numbers), len(cohort.included)), np.float32)
+    values, fitted = np.full(
+        (2, len(folds), len(numbers), len(cohort.included)), np.nan, np.float32
+    )
     for row, column in np.ndindex(values.shape[:2]):
         is_seen = data.fold_of_sample != folds[row]
         try:
-            own = _target(cohort, numbers[column], is_seen, logistic[column], recipe.prepared)
+            target = _target(cohort, numbers[column], is_seen, logistic[column], recipe.prepared)
+            values[row, column], fitted[row, column] = target
         except UnfittableError as error:
-            raise InputError(
-                f"Trait '{data.traits[column]}' cannot be trained on in fold {folds[row] + 1}: "
-                f"{error}. Leave it out."
-            ) from None
-        values[row, column], fitted[row, column] = own
+            source = f"trait '{data.traits[column]}'"
+            reason = f"the training of fold {folds[row] + 1} cannot use it: {error}"
+            leave_out(source, "trait", 1, reason)
+            if column == len(numbers) - 1 and np.isnan(values[row]).all():
+                raise InputError(
+                    f"No trait can be trained on in fold {folds[row] + 1}. For {source}, {error}. "
+                    "Add traits, or set `methods: [burden_skat]`."
+                ) from None
     targets = Targets(values, fitted, logistic, cohort.covariates * np.sqrt(cohort.included.sum()))
     seed = int(np.random.SeedSequence([random_seed, *folds]).generate_state(1)[0])
     models = train_folds(data.seeds, targets, folds, recipe, n_restarts, seed, device, checkpoints)

@@ -63,7 +63,7 @@ class Objective(nn.Module):
         self.in_training = torch.from_numpy(in_training).to(device)
         self.n_trained_on = np.count_nonzero(in_training[0])
         # The loss is the mean over traits of each one's mean.
-        self.trait_weights = tensor(1 / (pairs.n_traits * present.sum(axis=1)))
+        self.trait_weights = tensor(1 / (pairs.n_traits * present.sum(axis=1).clip(min=1)))
         if recipe.prepared:
             self.gene_weights = nn.Parameter(self._burden_estimates(seeds))
         else:
