@@ -138,7 +138,7 @@ def test_joined_files_and_strangers_are_counted(tmp_path):
     assert {(entry.number, entry.reason) for entry in entries} == {
         (2, "they are comments"),
         (2, "they repeat the header"),
-        (1, "they name no genotyped person"),
+        (1, "they name no one whose genotypes pass QC"),
     }
     with pytest.raises(InputError, match="line 3 is a header with its columns in another order"):
         Table(saved(tmp_path, "a,b\n1,2\nb,a\n2,1\n"), ["a"]).read(["a", "b"])

@@ -93,8 +93,8 @@ class _SetCheck:
 
     def _check_traits(self, traits: list[str], is_first: bool) -> None:
         name, findings = self.name, self.findings
-        settings = self.plan.cohort_settings(name) | {"traits": traits}
-        settings["allow_no_trait"] = traits != self.settings.traits
+        settings = self.plan.cohort_settings(name)
+        settings |= {"traits": traits, "allow_no_trait": traits != self.settings.traits}
         cohort = prepare_cohort(self.samples, ancestry_table=self.ancestry_table, **settings)
         enter_people(cohort)
         findings.notes += [f"{name}: {line}" for line in cohort.describe()]

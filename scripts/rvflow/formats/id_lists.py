@@ -138,7 +138,7 @@ def _candidates(
     may_be_title = family is None and header.is_split_at_spaces
     if may_be_title and any(len(row.fields) != len(names) for row in rows):
         return _anywhere(path, rows, known)
-    in_column = {}
+    in_column: dict[int, list[str]] = {}
     for row in rows:
         lacks_separators = row.is_split_at_spaces and not header.is_split_at_spaces
         if len(row.fields) <= max(column, family or 0) or (

@@ -116,7 +116,9 @@ class Sheets:
         table.reject(ids, ids.isna() | (ids == ""), "is no sample ID. Give every row one.")
         fids = as_text(rows[family]).fillna("") if family else None
         people = self._match(table, as_in_samples(fids, ids, self.samples))
-        leave_out(table.path, "line", int((people < 0).sum()), "they name no genotyped person")
+        leave_out(
+            table.path, "line", int((people < 0).sum()), "they name no one whose genotypes pass QC"
+        )
         if (people < 0).any():
             rows, people = rows[people >= 0], people[people >= 0]
         real = {name.casefold() for name in self.real_negatives}

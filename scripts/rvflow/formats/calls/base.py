@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError, listing
-from rvflow.formats.contigs import PLINK_CONTIGS, contig_key, plink_contig_key  # noqa: F401
+from rvflow.formats.contigs import PLINK_CONTIGS, contig_key
 from rvflow.formats.fasta import Reference
 from rvflow.formats.sample_ids import as_in_samples, with_family
 from rvflow.left_out import leave_out
