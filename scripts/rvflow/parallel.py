@@ -2,8 +2,10 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from multiprocessing import get_context, parent_process
 from multiprocessing.connection import wait
 from threading import Thread
@@ -13,6 +15,19 @@ from threadpoolctl import threadpool_limits
 
 ITEMS_AHEAD = 32  # for each worker: enough to work past a slow item, and a bound on waiting results
 _inherited: list[Callable[[Any], Any]] = []
+
+
+@contextmanager
+def forking() -> Iterator[None]:
+    """Surrounds the start of a forked process.
+
+    Python's default, a fork server, would import the libraries and copy the cohort for each worker.
+    Its warning against forking counts the idle threads of Arrow and its allocator, which are made
+    to survive a fork.
+    """
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
+        yield
 
 
 def in_parallel[Item, Result](
@@ -67,7 +82,8 @@ def _start_workers(pool: Any) -> Callable[[], None]:
     Left alone, the pool waits for ever for the rest of a result whose sender was killed. It stops
     only when no process holds its pipe, so the job lets go of that, and the workers end together.
     """
-    pool.submit(int)
+    with forking():
+        pool.submit(int)
     workers = list(pool._processes.values())
     pool._result_queue._writer.close()
 

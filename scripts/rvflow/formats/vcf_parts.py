@@ -12,6 +12,8 @@ from typing import BinaryIO
 
 from isal import isal_zlib
 
+from rvflow.parallel import forking
+
 BLOCK_START = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00", re.DOTALL)
 HEADER_BYTES, LARGEST_BLOCK, GZIP = 18, 65_536, 31
 FIRST_RECORD = re.compile(rb"\n[^#\r\n]")
@@ -40,7 +42,8 @@ def piped_part(path: Path, part: tuple[int, int]) -> Iterator[int]:
             os._exit(1)
 
     sender = get_context("fork").Process(target=send)
-    sender.start()
+    with forking():
+        sender.start()
     os.close(sink)
     try:
         yield source
