@@ -21,7 +21,12 @@ def level0_mb(mb):
     """A block's genotypes and predictions. The cohort's size tells the number of people."""
     own = plan.sets[mb.wildcards.set]
     million_people = mb.cohort / (24 * n_traits(mb) + 8 * len(own.covariates) + 24)
-    return 600 + million_people * (4 * own.whole_genome.ridge.block_size + 110 * n_traits(mb) + 300)
+    grown_blocks = 1500 * (million_people < 0.05)
+    return (
+        600
+        + grown_blocks
+        + million_people * (4 * own.whole_genome.ridge.block_size + 110 * n_traits(mb) + 300)
+    )
 
 
 # In a set with a whole-genome model, the null models are fitted first and get their offsets after.

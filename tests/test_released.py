@@ -61,6 +61,7 @@ def test_the_stored_cohort_and_model_give_the_stored_results(stored, method):
     assert np.allclose(both["p_again"], both["p"], rtol=1e-4, atol=0)
 
 
+@pytest.mark.slow
 def test_the_config_runs_and_gives_the_same_results(release, stored, tmp_path):
     study = shutil.copytree(
         release / "study",

@@ -7,10 +7,11 @@ from rvflow.whole_genome.snps import load_blocks, open_panel, share
 
 with running(globals()) as job:
     ridge = RidgeSettings(**job.params.ridge)
-    blocks = load_blocks(job.input.snps, ridge.block_size)
+    panel = open_panel(job.input, **job.params.panel)
+    blocks = load_blocks(job.input.snps, ridge.block_size, len(panel.people))
     predict_blocks(
         Path(job.output.predictions),
-        open_panel(job.input, **job.params.panel),
+        panel,
         share(blocks, job.wildcards.block),
         sum(map(len, blocks)),
         ridge,

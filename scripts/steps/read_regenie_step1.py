@@ -9,4 +9,4 @@ from rvflow.whole_genome.offsets import save_predictions
 with running(globals()) as job:
     snps, ridge = Path(job.input.snps), RidgeSettings(**job.params.ridge)
     predictions = step1_predictions(Path(job.input.answer), Regenie.of(job.input), snps, ridge)
-    save_predictions(Path(job.output.predictions), predictions, blocks_in(snps, ridge.block_size))
+    save_predictions(Path(job.output.predictions), predictions, blocks_in(snps, ridge))

@@ -1,5 +1,6 @@
 """REGENIE's step 1, on SNPs that plink2 selects and prunes."""
 
+import logging
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,14 +8,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError
+from rvflow.formats.contigs import N_CHROMOSOMES
 from rvflow.formats.loco import read_loco
 from rvflow.formats.pgen_writer import NO_CALL, write_pgen
 from rvflow.programs.commands import GIVEN, Commands
 from rvflow.regenie.program import Group, Regenie
 from rvflow.settings import RidgeSettings, SnpFilter
 from rvflow.whole_genome.level0 import Targets
-from rvflow.whole_genome.snps import Panel, check_chromosomes
+from rvflow.whole_genome.snps import Panel, block_size_for, check_chromosomes, n_blocks_of
+
+log = logging.getLogger(__name__)
 
 
 def write_candidates(stem: Path, panel: Panel, candidates: pd.DataFrame) -> None:
@@ -51,14 +54,22 @@ def _chromosomes(snps: Path) -> pd.Series:
     return pd.read_csv(snps / "snps.pvar", sep="\t", comment="#", header=None)[0]
 
 
-def blocks_in(snps: Path, block_size: int) -> int:
-    return int(np.ceil(_chromosomes(snps).value_counts() / block_size).sum())
+def _people(snps: Path) -> pd.Series:
+    return pd.read_csv(snps / "snps.psam", sep="\t", dtype=str, na_filter=False, quoting=3)["IID"]
+
+
+def _block_size(snps: Path, ridge: RidgeSettings) -> int:
+    return block_size_for(_chromosomes(snps), ridge.block_size, len(_people(snps)))
+
+
+def blocks_in(snps: Path, ridge: RidgeSettings) -> int:
+    """How many blocks step 1 makes of the pruned SNPs."""
+    return n_blocks_of(_chromosomes(snps), _block_size(snps, ridge))
 
 
 def _groups(regenie: Regenie, snps: Path, ridge: RidgeSettings) -> list[tuple[Group, bool]]:
     """The traits that can share a call, and whether it leaves single people out."""
-    ids = pd.read_csv(snps / "snps.psam", sep="\t", dtype=str, na_filter=False, quoting=3)["IID"]
-    cohort, people = regenie.cohort, regenie.samples.get_indexer(ids)
+    cohort, people = regenie.cohort, regenie.samples.get_indexer(_people(snps))
     kinds = pd.DataFrame(
         {"binary": cohort.binary, "one_out": Targets.of(cohort, people, ridge).one_out}
     )
@@ -76,7 +87,7 @@ def ask_for_step1(
     regenie.write_tables(commands.folder / "people", [group for group, _ in groups])
     for group, one_out in groups:
         given = ["--step", "1", "--pgen", f"{GIVEN}/snps/snps", "--out", group.name, "--lowmem"]
-        given += ["--bsize", str(ridge.block_size)]
+        given += ["--bsize", str(_block_size(snps, ridge))]
         given += ["--loocv"] if one_out else ["--cv", str(ridge.folds)]
         regenie.call(commands, group, *given, *shlex.split(options))
 
@@ -89,9 +100,9 @@ def step1_predictions(
     for group, _ in _groups(regenie, snps, ridge):
         for number, trait in enumerate(group.traits, start=1):
             if not (path := answer / f"{group.name}_{number}.loco").exists():
-                raise InputError(
-                    f"REGENIE's step 1 found no fit for '{cohort.traits[trait]}'. Leave the trait "
-                    "out, or set `whole_genome: {program: rvflow}`."
-                )
+                # Without predictions the trait is left out with its reason, and stops no other.
+                log.warning(f"REGENIE's step 1 found no fit for '{cohort.traits[trait]}'")
+                yield trait, np.full((N_CHROMOSOMES, len(regenie.samples)), np.nan, np.float32)
+                continue
             predictions = read_loco(path, regenie.samples)
             yield trait, np.where(cohort.weights[trait] > 0, predictions, 0)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ from rvflow.whole_genome.offsets import LEAST_GENOTYPED
 
 log = logging.getLogger(__name__)
 KIND = "SNP table"
+LARGEST_BLOCK, FEWEST_PER_BLOCK = 5000, 50  # SNPs, and people
 MOST_IN_FILES, MOST_SNPS = 5_000_000, 1_000_000
 
 
@@ -118,8 +120,28 @@ def select_snps(path: Path, panel: Panel, candidates: pd.DataFrame, rule: SnpFil
     save_frame(path, KIND, candidates[kept])
 
 
-def load_blocks(paths: Sequence[Path], block_size: int) -> list[pd.DataFrame]:
-    """Runs of selected SNPs, each within a chromosome."""
+def n_blocks_of(chromosomes: pd.Series, block_size: int) -> int:
+    """How many blocks SNPs on these chromosomes make."""
+    return int(np.ceil(chromosomes.value_counts() / block_size).sum())
+
+
+def block_size_for(chromosomes: pd.Series, least: int, n_people: int) -> int:
+    """The smallest size from `least` up that leaves enough people for each block, or the largest.
+
+    With more blocks, stacking them absorbs part of each person's own value, and shrinks effects.
+    """
+    sizes = range(least, max(least, min(chromosomes.value_counts().max(), LARGEST_BLOCK)) + 1)
+    first = bisect_left(
+        sizes, True, key=lambda size: n_blocks_of(chromosomes, size) * FEWEST_PER_BLOCK <= n_people
+    )
+    size = sizes[min(first, len(sizes) - 1)]
+    if size > least:
+        log.info(f"With {n_people:,} people, a block has {size:,} SNPs in place of {least:,}")
+    return size
+
+
+def load_blocks(paths: Sequence[Path], block_size: int, n_people: int = 0) -> list[pd.DataFrame]:
+    """Runs of selected SNPs, each within a chromosome. Given few `n_people`, they are longer."""
     snps = pd.concat([load_frame(Path(path), KIND) for path in paths], ignore_index=True)
     check_chromosomes(snps, "The whole-genome model")
     if len(snps) > MOST_SNPS:
@@ -127,6 +149,8 @@ def load_blocks(paths: Sequence[Path], block_size: int) -> list[pd.DataFrame]:
             f"{len(snps):,} SNPs pass, and the whole-genome model takes {MOST_SNPS:,}. Half a "
             "million suffice: list them under `whole_genome: {snps: ...}`."
         )
+    if n_people:
+        block_size = block_size_for(snps["chromosome"], block_size, n_people)
     return [
         own[start : start + block_size]
         for _, own in snps.groupby("chromosome")
