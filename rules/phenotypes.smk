@@ -14,7 +14,6 @@ if settings.ancestry:
             mem_mb=memory(lambda mb: 500 + 6 * mb.tables),
             runtime=minutes(lambda mb: 30 + mb.tables / 5),
         params:
-            files=fingerprint(*plan.ancestry_files),
             settings=plan.ancestry_settings(),
         script:
             "../scripts/steps/assign_ancestry.py"
@@ -37,7 +36,6 @@ rule fit_null_models:
         mem_mb=memory(lambda mb: 500 + min(20 * mb.tables, 2000 + 30 * n_traits(mb))),
         runtime=minutes(lambda mb: 30 + mb.tables / 3),
     params:
-        files=lambda wildcards: fingerprint(*plan.cohort_files(wildcards.set)),
         settings=lambda wildcards: plan.cohort_settings(wildcards.set),
     script:
         "../scripts/steps/fit_null_models.py"
