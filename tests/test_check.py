@@ -134,6 +134,7 @@ def test_only_a_study_that_was_read_whole_has_no_problems(tmp_path, monkeypatch)
         ({"qc": {"coverage_depth": 1000}}, {}, "passes QC. Removed"),
         ({"genotypes": {"vcf": ["late_fault.vcf"]}}, {}, "names an allele that ALT lacks"),
         ({"annotations": {"tables": ["twice.tsv"]}}, {}, "several rows with different values"),
+        ({"annotations": {"scores": {"score": {"files": "twice.tsv"}}}}, {}, "several values"),
         ({}, {"methods": ["deeprvat"]}, "Too few seed genes"),
         ({}, {"methods": ["deeprvat"], "seed_genes": "seeds.tsv"}, "NOPE.* no protein-coding gene"),
         ({}, {"conditional": {"variants": "absent.tsv"}}, "is not in the genotypes"),

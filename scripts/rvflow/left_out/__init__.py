@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, Literal, NamedTuple
+from typing import IO, Literal, NamedTuple, SupportsInt
 
 log = logging.getLogger(__name__)
 type Unit = Literal["line", "call", "variant", "gene", "person", "trait"]
@@ -54,10 +54,10 @@ class Tally:
         return (kind._replace(number=number) for kind, number in totals.items())
 
 
-def leave_out(source: Path | str, unit: Unit, number: int, reason: str) -> None:
+def leave_out(source: Path | str, unit: Unit, number: SupportsInt, reason: str) -> None:
     """Enter `number` things of `source` in the account. A number of 0 is not entered."""
-    if number:
-        entry = LeftOut(str(source), unit, int(number), reason)
+    if number := int(number):
+        entry = LeftOut(str(source), unit, number, reason)
         log.info(f"{source}: {number:,} {unit}(s) left out: {reason}", extra={"entry": entry})
         if _journals:
             _journals[-1].write(f"{json.dumps([_part.get(), entry])}\n".encode())

@@ -47,7 +47,7 @@ def depth_advice(counts: Counter[Any], n_variants: int) -> str:
 
 def _histogram(measure: str, values: Any, edges: list[Any]) -> dict[tuple[str, float], int]:
     counts = np.histogram(values, [*edges, np.inf])[0]
-    return {(measure, edge): count for edge, count in zip(edges, counts, strict=True)}
+    return {(measure, edge): int(count) for edge, count in zip(edges, counts, strict=True)}
 
 
 def tally(variants: pd.DataFrame, n_samples: int) -> Counter[Any]:

@@ -76,7 +76,7 @@ def write_run_record(
         results.drop_duplicates("gene_id"),
         list(described.values()) if used == own["methods"] else [],
     )
-    enter_untested(results)
+    enter_untested(results[results["trait"].isin(cohort.traits)])
     if model:
         models = load_record(model, "model", Models)
         record["model_files"] = {"model": model, "folds": folds}
