@@ -38,7 +38,7 @@ def test_every_problem_is_listed_at_once(tmp_path, monkeypatch):
     )
     shutil.copy(OWN_COPIES / "inputs/10_truncated/cohort.vcf.gz", tmp_path / "cut.vcf.gz")
     (tmp_path / "renamed.vcf").write_text(
-        (BASE / "cohort.vcf").read_text().replace("chr1", "NC_000001")
+        (BASE / "cohort.vcf").read_text().replace("chr1", "scaffold1")
     )
     (tmp_path / "strangers.tsv").write_text(
         "sample\tbmi\nS01\t20\n" + "".join(f"x{n}\t{n}\n" for n in range(30))
@@ -48,7 +48,7 @@ def test_every_problem_is_listed_at_once(tmp_path, monkeypatch):
     for words in [
         "no file matches " + str(tmp_path / "absent*.vcf"),
         "cut.vcf.gz is truncated",
-        "renamed.vcf has contig 'NC_000001'",
+        "renamed.vcf has contig 'scaffold1'",
         "Did you mean 'quantitative'?",
         "strangers.tsv shares only 1 of its 31 samples",
         "No annotation is named 'CADD_raw'",
@@ -117,6 +117,7 @@ def test_only_a_study_that_was_read_whole_has_no_problems(tmp_path, monkeypatch)
     config = study(tmp_path)
     whole = checked(config)
     assert whole[-1].startswith("No problems found")
+    assert "Before QC, phenotypes.tsv has a row for 20 of 20 genotyped people" in whole
     assert not any(line.startswith("Not read") for line in whole)
     monkeypatch.setattr(trial, "MOST_CALLS", 10 * trial.RECORD_COST)
     text = "\n".join(checked(config))

@@ -1,6 +1,7 @@
 """Checking the genotypes: the start of the call files, and all of a small cohort."""
 
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -10,10 +11,12 @@ import pandas as pd
 from rvflow import outlook
 from rvflow.check.findings import Findings
 from rvflow.check.trial import Trial
+from rvflow.errors import InputError
 from rvflow.formats import deeprvat
 from rvflow.formats.calls import open_calls, quick_check
 from rvflow.formats.fasta import Reference
 from rvflow.left_out import collecting
+from rvflow.phenotypes.tables import Sheets
 from rvflow.plan import Plan
 from rvflow.qc.filters import PASS, filter_record
 from rvflow.qc.merge import check_same_samples
@@ -47,9 +50,27 @@ def check_genotypes(
             trial.make_store(reference, n_given)
     if trial.store.exists():
         with Store(trial.store) as store:
+            if store.n_samples < len(samples):
+                _describe_matches(plan, samples, findings)
             return store.samples
     _describe_unread(verdicts, findings)
     return samples
+
+
+def _describe_matches(plan: Plan, samples: pd.Index, findings: Findings) -> None:
+    """The sets' counts come after QC, and so do not show whether every ID was matched."""
+    if not (phenotypes := plan.config.phenotypes):
+        return
+    used = {
+        name for settings in plan.sets.values() for name in settings.traits + settings.covariates
+    }
+    sheets = Sheets(phenotypes.tables, samples, phenotypes.id_column)
+    with collecting(), suppress(InputError):  # the sets report the tables' faults and losses
+        for column in sheets.read(sorted(used - phenotypes.derived.keys())).values():
+            findings.notes.append(
+                f"Before QC, {column.table.path.name} has a row for {len(column.people):,} of "
+                f"{len(samples):,} genotyped people"
+            )
 
 
 def _describe_unread(verdicts: Counter[str], findings: Findings) -> None:
