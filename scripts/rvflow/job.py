@@ -72,9 +72,9 @@ def running(script_globals: dict[str, Any]) -> Iterator[Any]:
             remove_drafts(path)
         for path in job.input:
             verify_checksums(Path(path))
+        sources = describe_sources(map(Path, job.input))
         with collecting() as left_out:
-            sources = describe_sources(map(Path, job.input))
-        yield job
+            yield job
         save_entries(outputs, job.input, job.wildcards.get("set", SHARED), left_out)
         for path in outputs:
             record_checksums(path, sources)

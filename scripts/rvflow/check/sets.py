@@ -22,6 +22,7 @@ from rvflow.methods.results import combine_tests, gene_results
 from rvflow.methods.seed_genes import build_training_data, read_seed_genes
 from rvflow.methods.site_genotypes import SiteGenotypes
 from rvflow.methods.staar import write_quantiles
+from rvflow.model.problem import Models
 from rvflow.model_plan import ModelPlan
 from rvflow.phenotypes.ancestry import (
     ancestry_probabilities,
@@ -31,9 +32,10 @@ from rvflow.phenotypes.ancestry import (
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.plan import Plan
-from rvflow.settings import VariantFilter
+from rvflow.settings import MODEL_FILE, VariantFilter
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
+from rvflow.store.records import load_record
 from rvflow.whole_genome.snps import Panel
 from rvflow.whole_genome_plan import WholeGenomePlan
 
@@ -152,16 +154,19 @@ class _SetCheck:
     def _check_pretrained(self, source: GeneSource | None) -> None:
         plan, folder = ModelPlan(self.plan), self.settings.pretrained
         assert folder is not None
-        if not source:
+        if source:
+            genes = genes_of_block(self.trial.genes)
+            models = load_pretrained(folder, source, genes, plan.muted_inputs(self.name))
+        else:
             self.findings.unread.append(
                 f"{self.name}: whether the model in {folder} fits the study"
             )
-            return
-        genes = genes_of_block(self.trial.genes)
-        models = load_pretrained(folder, source, genes, plan.muted_inputs(self.name))
+            if not (folder / MODEL_FILE).is_file():
+                return
+            models = load_record(folder / MODEL_FILE, "model", Models)
         if people := plan.pretrained_files(self.name)["people"]:
             load_folds(people, self.samples, models.n_folds, models.tag)
-        else:
+        elif source:
             with Store(source.store) as store:
                 check_new_cohort(models.cohort, store.samples, store.n_variants)
 
