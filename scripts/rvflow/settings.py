@@ -107,7 +107,9 @@ class SnpFilter:
 
 @dataclass(frozen=True)
 class RidgeSettings:
-    block_size: int = setting(1000, "SNPs in a block", ge=10, le=5000)
+    block_size: int = setting(
+        1000, "SNPs in a block. A small cohort gets larger blocks", ge=10, le=5000
+    )
     folds: int = setting(5, "Folds of the cross-validation", ge=2, le=20)
     leave_one_out: bool = setting(False, "Leave out one person at a time, in place of folds")
 

@@ -15,7 +15,7 @@ def section(run: Run) -> Section | None:
     if not own["predictions"]:
         by_regenie = own["program"] == "regenie"
         source = (
-            f"stacked ridge regressions in {'REGENIE' if by_regenie else 'rvflow'}, on blocks of "
+            f"stacked ridge regressions in {'REGENIE' if by_regenie else 'rvflow'}, on blocks of at least "
             f"{own['ridge']['block_size']:,} autosomal SNPs with MAF of at least {rule['min_maf']:g}, a "
             f"minor allele count of at least {rule['min_mac']}, at most {rule['max_missing']:.0%} of "
             f"calls missing and Hardy-Weinberg p of at least {rule['min_hwe_p']:g}"
