@@ -9,13 +9,19 @@ TABLE = Path("left_out.tsv")  # in the output folder
 COLUMNS = ["set", "source", "unit", "number", "reason"]
 
 
+def _is_users_file() -> bool:
+    """Whether something other than an earlier account has the table's name."""
+    try:
+        with TABLE.open("rb") as file:
+            return file.readline() != "\t".join(COLUMNS).encode() + b"\n"
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
+
+
 def remove_table() -> None:
     """Called as a run starts, so that one that fails leaves no account of earlier settings."""
-    if TABLE.is_file():
-        with TABLE.open("rb") as file:
-            is_ours = file.readline() == "\t".join(COLUMNS).encode() + b"\n"
-        if is_ours:
-            TABLE.unlink(missing_ok=True)
+    if not _is_users_file():
+        TABLE.unlink(missing_ok=True)
 
 
 def write_account(results: Iterable[Path]) -> Iterator[str]:
@@ -27,8 +33,7 @@ def write_account(results: Iterable[Path]) -> Iterator[str]:
     account = account_of(results)
     yield from list(account.lines()) or ["Nothing was left out."]
     yield from (f"warning: {text}" for text in account.warnings())
-    remove_table()
-    if TABLE.exists():
+    if _is_users_file():
         yield f"warning: {TABLE.absolute()} is not rvflow's, so it stays and no table is written."
         return
     rows = [(name, *entry) for name, entries in account.by_set.items() for entry in entries]
