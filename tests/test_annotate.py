@@ -150,6 +150,19 @@ def test_every_line_of_a_table_is_used_or_counted(annotate):
     }
 
 
+@pytest.mark.parametrize("kind", ["str", "float64", "category"])
+def test_a_parquet_tables_lines_are_counted_too(tmp_path, kind):
+    table = pd.DataFrame({"chrom": [23, 23, 2, 2, 2], "pos": range(5, 10), "ref": "A", "alt": "C"})
+    table.astype({"chrom": kind}).assign(x=0.5).to_parquet(tmp_path / "x.parquet")
+    given = UserTable(tmp_path / "x.parquet")
+    assert given.columns_for(table[:1].assign(chrom="chrX"))["x"].tolist() == [0.5]
+    assert +given.line_counts().fates == {
+        line_counts.USED: 1,
+        line_counts.NO_VARIANT: 1,
+        line_counts.OTHER_CONTIG: 3,
+    }
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

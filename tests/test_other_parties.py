@@ -30,6 +30,7 @@ from rvflow.formats.studies import StudyTable
 from rvflow.formats.variant_tables import VariantTable
 from rvflow.methods.seed_genes import read_seed_genes
 from rvflow.plan import Plan
+from test_people_ids import write_workbook
 
 SSF = "chromosome base_pair_location effect_allele other_allele beta standard_error p_value\n"
 PLINK = "#CHROM POS REF ALT BETA SE P\n"
@@ -247,6 +248,17 @@ def test_lifted_gene_ids_match_any_version(tmp_path):
     assert find_genes(read_gene_list(tmp_path / "list.txt"), genes).tolist() == ids
     (tmp_path / "seeds.tsv").write_text(tabbed([("trait", "gene"), *(("t", n) for n in names)]))
     assert read_seed_genes(tmp_path / "seeds.tsv", genes, ["t"])["gene_id"].tolist() == ids
+
+
+def test_gene_lists_may_be_workbooks_or_repeat_their_header(tmp_path):
+    lines = [["gene", "source"], ["A", "OMIM"], ["gene", "source"], ["B", "a paper"]]
+    (tmp_path / "list.tsv").write_text(tabbed(lines))
+    write_workbook(tmp_path / "list.xlsx", genes=lines)
+    for name in ("list.tsv", "list.xlsx"):
+        assert read_gene_list(tmp_path / name)[0].tolist() == ["A", "B"]
+    write_workbook(tmp_path / "two.xlsx", genes=lines, more=lines)
+    with pytest.raises(InputError, match="has the sheets genes, more"):
+        read_gene_list(tmp_path / "two.xlsx")
 
 
 def test_absplice_may_repeat_its_header(small_genome, tmp_path):

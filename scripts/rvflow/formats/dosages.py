@@ -12,6 +12,7 @@ from rvflow.errors import InputError, listing
 from rvflow.formats.calls import open_calls
 from rvflow.formats.contigs import plink_contig_keys
 from rvflow.formats.sample_ids import RESPELT, match_ids
+from rvflow.left_out import leave_out
 
 CELLS_PER_READ = 2_000_000
 
@@ -35,6 +36,9 @@ class Dosages:
         table = pd.DataFrame(
             rows, columns=["file", "row", "name", "key", "pos", "other", "counted"]
         )
+        n_read = np.bincount(table["file"].to_numpy(int), minlength=len(self.readers))
+        for reader, n in zip(self.readers, n_read.tolist(), strict=True):
+            leave_out(reader.path, "variant", reader.n_sites - n, "they do not have two alleles")
         return table.assign(key=plink_contig_keys(table["key"]))
 
     def columns(self, samples: pd.Index) -> np.ndarray:

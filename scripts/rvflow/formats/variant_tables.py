@@ -24,7 +24,7 @@ NARROWING = {"trait": ["trait"], "gene": ["gene", "gene_id", "gene_name"]}
 BETA, SE = ["beta", "effect", "b"], ["se", "standard_error", "sebeta", "stderr"]
 MT_LENGTH = 16_571  # in hg19, whose sequence is the longest in use
 REGION = 1_000_000
-GROUPED_DIGITS = r"[1-9][0-9]{0,2}([ ,.][0-9]{3})+"
+GROUPED_DIGITS = "[1-9][0-9]{0,2}([,. \u00a0\u202f][0-9]{3})+"  # also with non-breaking spaces
 LARGEST_P_OF_A_SELECTION = 0.05
 OPENING_ROWS = 50_000  # well past the start of chromosome 1, where the builds agree
 
@@ -44,11 +44,11 @@ class Gwas(NamedTuple):
 
 def read_positions(table: Table, cells: pd.Series) -> pd.Series:
     """Read positions, also as genome browsers show them. What is no whole number gives NaN."""
-    if not pd.api.types.is_numeric_dtype(cells):
-        is_grouped = as_text(cells).str.fullmatch(GROUPED_DIGITS)
-        if is_grouped.any():
-            cells = cells.mask(is_grouped, cells.str.replace("[^0-9]", "", regex=True))
-    positions = pd.Series(table.numbers(cells), cells.index)
+    if (numbers := table.plain_numbers(cells, ())) is None:
+        text = as_text(cells)
+        digits = text.str.replace("[^0-9]", "", regex=True)
+        numbers = table.numbers(text.mask(text.str.fullmatch(GROUPED_DIGITS), digits))
+    positions = pd.Series(numbers, cells.index)
     return positions.where(positions % 1 == 0)
 
 
@@ -137,15 +137,20 @@ class VariantTable:
 
     def _places(self, raw: pd.DataFrame) -> pd.DataFrame:
         """Each row's `key` and `pos`, NaN where it has no usable one."""
-        chrom = as_text(raw[self._keys["chrom"]])
+        codes, names = pd.factorize(raw[self._keys["chrom"]], use_na_sentinel=False)
+        chrom = as_text(pd.Series(names))
         pos = read_positions(self._table, raw[self._keys["pos"]])
         keys, numbers = plink_contig_keys(chrom.mask(chrom == "")), contig_keys(chrom)
         is_25 = numbers == "25"
         # GWAS-SSF's 25 is MT. PLINK's is the pseudo-autosomal part of X, and its 26 is MT.
         is_ssf = self._keys["pos"].casefold() == "base_pair_location"
-        if is_ssf and not (numbers == "26").any() and not (pos[is_25] > MT_LENGTH).any():
+        if (
+            is_ssf
+            and not (numbers == "26").any()
+            and not (pos[is_25.to_numpy()[codes]] > MT_LENGTH).any()
+        ):
             keys = keys.mask(is_25, "MT")
-        return pd.DataFrame({"key": keys, "pos": pos})
+        return pd.DataFrame({"key": keys.array.take(codes), "pos": pos})
 
     def _reject_unplaced(self, raw: pd.DataFrame, places: pd.DataFrame) -> None:
         chrom, pos = (raw[self._keys[key]] for key in ("chrom", "pos"))
