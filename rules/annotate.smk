@@ -41,7 +41,6 @@ if plan.annotates:
             ),
             runtime=minutes(lambda mb: 60 + 6 * variants_in(mb.store)),
         params:
-            files=fingerprint(*(plan.deeprvat_files or [settings.reference.genes])),
             exon_distance=settings.annotations.exon_distance,
             exon_sources=settings.annotations.exon_sources,
         script:
@@ -184,7 +183,6 @@ if plan.annotates:
             mem_mb=memory(lambda mb: 400 + 60 * mb.largest("pairs") + 3 * mb.tables),
             runtime=minutes(lambda mb: mb.pairs / 5 + (mb.blocks + mb.tables + mb.scores) / 20),
         params:
-            files=fingerprint(*settings.annotations.tables),
             sources=annotation.joined(),
             purged_caches=[WORK + "/cache"] if settings.withdrawn else [],
         script:

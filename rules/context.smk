@@ -26,7 +26,6 @@ rule put_in_context:
         ),
         runtime=minutes(lambda mb: 30 + 0.1 * mb.given + mb.results + mb.others),
     params:
-        files=lambda wildcards: fingerprint(*context.files(wildcards.set)),
         settings=lambda wildcards: context.sets[wildcards.set].model_dump(mode="json"),
     script:
         "../scripts/steps/put_in_context.py"

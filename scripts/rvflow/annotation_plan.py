@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import os
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,8 +11,9 @@ from typing import Any
 from rvflow.code_versions import code_version
 from rvflow.columns import EXTERNAL_MAF
 from rvflow.config.annotations import Entry
+from rvflow.digests import digest_of
 from rvflow.errors import InputError
-from rvflow.plan import BYTES_PER_GENE_BLOCK, MOST_DEFAULT_BLOCKS, Plan, fingerprint
+from rvflow.plan import BYTES_PER_GENE_BLOCK, MOST_DEFAULT_BLOCKS, Plan
 
 WORK = "annotation_work"
 PAIRS = f"{WORK}/pairs"
@@ -37,22 +37,9 @@ def _paths_in(value: Any) -> list[Path]:
     return [value] if isinstance(value, Path) else []
 
 
-def _content(path: Path, output: Path) -> str:
-    """A folder may hold a file for every gene, so its files are not opened."""
-    if not path.is_dir():
-        return fingerprint(path, *filter(Path.is_file, (Path(f"{path}.tbi"), Path(f"{path}.csi"))))
-    files, folders, seen = [], [(str(path), "")], {os.path.realpath(path), os.path.realpath(output)}
-    while folders:
-        folder, prefix = folders.pop()
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if entry.is_file():
-                files.append((prefix + entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
-            elif entry.is_dir() and entry.name[0] != "." and os.access(entry, os.R_OK | os.X_OK):
-                real = os.path.realpath(entry)  # links may form a loop
-                if real not in seen:
-                    seen.add(real)
-                    folders.append((entry.path, f"{prefix}{entry.name}/"))
-    return repr(sorted(files))
+def _content(path: Path, output: Path) -> list[str]:
+    indexes = filter(Path.is_file, (Path(f"{path}.tbi"), Path(f"{path}.csi")))
+    return [digest_of(file, output) for file in (path, *indexes)]
 
 
 @dataclass(frozen=True)
