@@ -6,6 +6,7 @@ from rvflow.formats.folds import check_new_cohort, load_folds, save_folds
 from rvflow.job import running
 from rvflow.methods.genes import GeneSource, genes_of_block
 from rvflow.methods.pretrained import load_pretrained
+from rvflow.methods.training_cohort import check_other_carriers
 from rvflow.store.genotypes import Store
 from rvflow.store.records import save_record
 
@@ -21,5 +22,6 @@ with running(globals()) as job, Store(Path(job.input.store)) as store:
         folds = load_folds(Path(job.input.people), store.samples, models.n_folds, models.tag)
     else:
         check_new_cohort(models.cohort, store.samples, store.n_variants)
+        check_other_carriers(models.carriers, store)
     save_folds(Path(job.output.folds), store.samples, folds, models.tag)
     save_record(Path(job.output.model), "model", models)

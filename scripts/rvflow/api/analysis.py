@@ -203,7 +203,8 @@ class Analysis:
 
     def _ensemble(self, model: Model) -> Any:
         if model not in self._ensembles:
-            self._ensembles[model] = model.ensemble_for(self._store.samples, self._store.n_variants)
+            store = self._store
+            self._ensembles[model] = model.ensemble_for(store.samples, store.n_variants, store.path)
         return self._ensembles[model]
 
     def _traits(self, traits: Names | None) -> list[str]:

@@ -11,8 +11,10 @@ import pandas as pd
 from rvflow.api.paths import PathLike, absolute
 from rvflow.errors import InputError, listing
 from rvflow.formats.folds import check_new_cohort, load_folds
+from rvflow.methods.training_cohort import check_other_carriers
 from rvflow.model_plan import FOLDS
 from rvflow.settings import MODEL_FILE
+from rvflow.store.genotypes import Store
 
 if TYPE_CHECKING:
     from rvflow.model.ensemble import Ensemble
@@ -38,10 +40,15 @@ class Model:
         scores = self._for_variants.baseline + self._for_variants.score_variants(values)[-1]
         return pd.Series(scores.astype(float), annotations.index, name="score")
 
-    def ensemble_for(self, samples: pd.Index, n_variants: int) -> Ensemble:
+    def ensemble_for(
+        self, samples: pd.Index, n_variants: int, store: Path | None = None
+    ) -> Ensemble:
         """Scores each of these people with the networks that did not train on them."""
         if self._folds is None:
             check_new_cohort(self._models.cohort, samples, n_variants)
+            if store:
+                with Store(store) as opened:
+                    check_other_carriers(self._models.carriers, opened)
             warnings.warn(
                 "Everyone is taken as new to the model. If some trained it, tests of its training "
                 "traits are inflated: give load_model its folds.tsv as `trained_people`.",

@@ -46,6 +46,7 @@ class Models:
     unit: np.ndarray  # the rise above the non-carrier's score that reads as 1
     validation_loss: np.ndarray  # by epoch, over the loss without genes; NaN after the model's stop
     cohort: str = ""  # the tag of the store that they were trained on
+    carriers: str = ""  # a sketch that recognises that store after some of its people change
 
     @property
     def n_folds(self) -> int:
