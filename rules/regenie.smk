@@ -35,7 +35,6 @@ rule prepare_pruning:
         mem_mb=memory(lambda mb: 1500 + 1.5 * mb.cohort),
         runtime=minutes(lambda mb: 0.05 * mb.given),
     params:
-        files=lambda wildcards: whole_genome.version(wildcards.set),
         panel=lambda wildcards: whole_genome.panel(wildcards.set),
         selection=lambda wildcards: whole_genome.selection(wildcards.set),
         pruning=lambda wildcards: plan.sets[wildcards.set].regenie.pruning,

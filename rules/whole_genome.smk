@@ -51,7 +51,6 @@ rule select_snps:
         mem_mb=memory(lambda mb: 1500 + 1.5 * mb.cohort),
         runtime=minutes(lambda mb: 30 + 0.02 * mb.given * mb.share),
     params:
-        files=lambda wildcards: whole_genome.version(wildcards.set),
         panel=lambda wildcards: whole_genome.panel(wildcards.set),
         selection=lambda wildcards: whole_genome.selection(wildcards.set),
     script:
@@ -72,7 +71,6 @@ rule predict_blocks:
         mem_mb=memory(level0_mb),
         runtime=minutes(lambda mb: 30 + 0.2 * mb.given * mb.share),
     params:
-        files=lambda wildcards: whole_genome.version(wildcards.set),
         panel=lambda wildcards: whole_genome.panel(wildcards.set),
         ridge=lambda wildcards: whole_genome.ridge(wildcards.set),
     script:
@@ -112,7 +110,6 @@ rule adopt_predictions:
         mem_mb=memory(lambda mb: 500 + 4 * mb.largest("given")),
         runtime=minutes(lambda mb: 0.2 * mb.given),
     params:
-        files=lambda wildcards: whole_genome.version(wildcards.set),
         loco=lambda wildcards: list(map(str, whole_genome.loco_files(wildcards.set))),
     script:
         "../scripts/steps/adopt_predictions.py"

@@ -115,6 +115,7 @@ def test_a_real_full_disk_is_named_and_the_run_goes_on_once_there_is_room(config
     assert "error: No space left on device" in (config.parent / "full.txt").read_text()
     found = numbers(config.parent / "survivor")
     assert "qc/summary.tsv" in found
+    assert found.pop("left_out.tsv")  # it covers QC alone
     assert found.items() <= numbers(config.parent / "results").items()
 
 

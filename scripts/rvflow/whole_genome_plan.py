@@ -9,7 +9,7 @@ from typing import Any
 from rvflow.config.whole_genome import WholeGenome
 from rvflow.errors import InputError
 from rvflow.formats.prediction_lists import read_prediction_lists
-from rvflow.plan import Plan, fingerprint, with_companions
+from rvflow.plan import Plan, with_companions
 from rvflow.settings import REGENIE_SCORES, REGENIE_SETS
 
 BYTES_PER_JOB = 250_000_000
@@ -81,9 +81,6 @@ class WholeGenomePlan:
     def panel(self, name: str) -> dict[str, Any]:
         files = [[str(path) for path in group] for group in self.call_files(name)]
         return {"call_format": self.sets[name].call_format, "files": files}
-
-    def version(self, name: str) -> str:
-        return fingerprint(*self.files(name))
 
     def selection(self, name: str) -> dict[str, Any]:
         own = self.sets[name]

@@ -22,6 +22,7 @@ from rvflow.methods.results import combine_tests, gene_results
 from rvflow.methods.seed_genes import build_training_data, read_seed_genes
 from rvflow.methods.site_genotypes import SiteGenotypes
 from rvflow.methods.staar import write_quantiles
+from rvflow.methods.training_cohort import check_other_carriers
 from rvflow.model.problem import Models
 from rvflow.model_plan import ModelPlan
 from rvflow.phenotypes.ancestry import (
@@ -169,6 +170,7 @@ class _SetCheck:
         elif source:
             with Store(source.store) as store:
                 check_new_cohort(models.cohort, store.samples, store.n_variants)
+                check_other_carriers(models.carriers, store)
 
     def _check_conditions(self, cohort: Cohort) -> None:
         settings, calls = self.settings.conditional, self.plan.conditional_calls(self.name)
