@@ -81,8 +81,8 @@ rule choose_seed_genes:
         mem_mb=memory(lambda mb: 400 + 15 * mb.largest("outcomes") + 400 * million_pairs(mb)),
         runtime=minutes(lambda mb: 10 + mb.outcomes / 10),
     params:
-        files=lambda wildcards: fingerprint(plan.sets[wildcards.set].seed_genes),
         traits=lambda wildcards: plan.sets[wildcards.set].traits,
         alpha=lambda wildcards: plan.sets[wildcards.set].deeprvat.seed_alpha,
+        min_carriers=lambda wildcards: plan.sets[wildcards.set].min_carriers,
     script:
         "../scripts/steps/choose_seed_genes.py"

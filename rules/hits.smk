@@ -1,28 +1,54 @@
 from rvflow.programs.commands import call_of
+from rvflow.settings import REGENIE_SETS
 
 SIGNALS = "{set}/per_person/clumping/given"
 CLUMPS = "{set}/per_person/clumping/answer"
 
 
+def shared_methods(wildcards):
+    """By method, the settings behind the masks whose results the set shares."""
+    name, chosen = wildcards.set, plan.sets[wildcards.set]
+    methods, masks = plan.all_method_settings(name), plan.method_settings(name, "burden_skat")
+    if chosen.trains and not chosen.seed_genes:
+        methods["burden_skat"] = masks
+    if REGENIE_SETS in chosen.methods:
+        methods[REGENIE_SETS] = masks
+    return methods
+
+
 rule follow_up_hits:
     input:
         unpack(gene_files),
+        unpack(lambda wildcards: plan.method_files(wildcards.set)),
+        genes="genes.parquet",
         cohort="{set}/per_person/cohort.h5",
         results="{set}/work/genes.parquet",
+        scores=lambda wildcards: plan.scores(wildcards.set),
+        variant_scores=lambda wildcards: (
+            f"{wildcards.set}/variant_scores.tsv.gz" if wildcards.set in models.scored else []
+        ),
     output:
         variants=["{set}/hit_variants.tsv", "{set}/per_person/hit_variants.tsv"],
         positions=["{set}/hit_positions.tsv", "{set}/per_person/hit_positions.tsv"],
+        groups=["{set}/hit_carriers.tsv", "{set}/per_person/hit_carriers.tsv"],
         overlaps="{set}/hit_overlaps.tsv",
+        scores="{set}/work/hit_scores.parquet",
+        drivers="{set}/per_person/shared_drivers.tsv",
     log:
         "logs/{set}/follow_up_hits.log",
     conda:
         "../envs/stats.yaml"
     threads: workers(hit_seconds, most=4)
     resources:
-        mem_mb=memory(hit_mb),
-        runtime=minutes(hit_seconds),
+        mem_mb=memory(
+            lambda mb: 400 * mb.threads + hit_mb(mb) + 2 * mb.largest("scores") + mb.variant_scores
+        ),
+        runtime=minutes(lambda mb: 3 * hit_seconds(mb) + 0.5 * mb.variant_scores),
     params:
-        variant_filter=lambda wildcards: plan.widest_filter(wildcards.set),
+        variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
+        widest_filter=lambda wildcards: plan.widest_filter(wildcards.set),
+        methods=shared_methods,
+        code=lambda wildcards: [method_code(wildcards), code_version("methods/burden_skat")],
     script:
         "../scripts/steps/follow_up_hits.py"
 
@@ -32,6 +58,7 @@ rule find_drivers:
         unpack(scoring_files),
         cohort="{set}/per_person/cohort.h5",
         results="{set}/work/genes.parquet",
+        shareable="{set}/per_person/shared_drivers.tsv",
     output:
         shared="{set}/drivers.tsv",
         whole="{set}/per_person/drivers.tsv",
@@ -82,7 +109,6 @@ rule find_signals:
         mem_mb=memory(lambda mb: 2000 + cohort_mb(mb) + 100 * variants_in(mb.store)),
         runtime=minutes(lambda mb: 300 + 60 * n_traits(mb) + mb.files / 100),
     params:
-        files=lambda wildcards: fingerprint(*plan.conditional_files(wildcards.set)),
         settings=lambda wildcards: plan.conditional_settings(wildcards.set),
     script:
         "../scripts/steps/find_signals.py"
@@ -121,7 +147,6 @@ rule choose_conditions:
         mem_mb=memory(lambda mb: 2000 + cohort_mb(mb) + 100 * variants_in(mb.store)),
         runtime=minutes(lambda mb: 300 + 60 * n_traits(mb) + mb.files / 100),
     params:
-        files=lambda wildcards: fingerprint(*plan.conditional_files(wildcards.set)),
         settings=lambda wildcards: plan.conditional_settings(wildcards.set),
     script:
         "../scripts/steps/choose_conditions.py"
@@ -136,8 +161,10 @@ rule test_conditionally:
         conditions="{set}/work/conditions.parquet",
         calls="{set}/per_person/conditions.h5",
         scores=lambda wildcards: plan.scores(wildcards.set),
+        variants=["{set}/hit_variants.tsv", "{set}/per_person/hit_variants.tsv"],
     output:
         table="{set}/conditional.tsv",
+        whole="{set}/per_person/conditional.tsv",
     log:
         "logs/{set}/test_conditionally.log",
     conda:

@@ -56,7 +56,6 @@ rule match_polygenic:
         ),
         runtime=minutes(lambda mb: 30 + 0.7 * mb.scoring_files + min(0.005 * mb.calls, 3600)),
     params:
-        files=lambda wildcards: fingerprint(*sum(polygenic_files(wildcards).values(), [])),
         call_files=lambda wildcards: [list(map(str, f)) for f in prediction.calls(wildcards.set)],
         settings=lambda wildcards: prediction.matching_settings(wildcards.set),
     script:
@@ -110,7 +109,6 @@ rule predict_traits:
         mem_mb=memory(prediction_mb),
         runtime=minutes(lambda mb: 30 + prediction_seconds(mb) / mb.threads),
     params:
-        files=lambda wildcards: fingerprint(*prediction.score_tables(wildcards.set)),
         reading=lambda wildcards: prediction.reading_settings(wildcards.set),
         coding=lambda wildcards: prediction.coding_settings(wildcards.set),
         columns=lambda wildcards: prediction.score_columns(wildcards.set),

@@ -6,6 +6,7 @@ rule write_tables:
         tests="{set}/tests.tsv.gz",
         genes="{set}/genes.tsv",
         inflation="{set}/inflation.tsv",
+        withheld="{set}/per_person/withheld_tests.tsv.gz",
         results="{set}/work/genes.parquet",
     log:
         "logs/{set}/write_tables.log",
@@ -54,30 +55,6 @@ rule record_run:
         code=method_code,
     script:
         "../scripts/steps/record_run.py"
-
-
-rule group_carriers:
-    input:
-        unpack(gene_files),
-        cohort="{set}/per_person/cohort.h5",
-        results="{set}/work/genes.parquet",
-        scores=lambda wildcards: (
-            f"{wildcards.set}/variant_scores.tsv.gz" if wildcards.set in models.scored else []
-        ),
-    output:
-        groups="{set}/hit_carriers.tsv",
-        scores="{set}/work/hit_scores.parquet",
-    log:
-        "logs/{set}/group_carriers.log",
-    conda:
-        "../envs/stats.yaml"
-    resources:
-        mem_mb=memory(lambda mb: 900 + 2 * cohort_mb(mb) + mb.scores),
-        runtime=minutes(lambda mb: 30 + 5 * n_traits(mb) + 0.5 * mb.scores),
-    params:
-        variant_filter=lambda wildcards: plan.widest_filter(wildcards.set),
-    script:
-        "../scripts/steps/group_carriers.py"
 
 
 def optional_files(name):

@@ -163,7 +163,7 @@ def test_the_slrt_follows_up_promising_masks_and_combines_them(tmp_path):
     source, genes = genes_on_disk(tmp_path, genotypes, annotations)
     found = outcomes_of("monti", source, genes, nulls_of(covariates, traits), null_draws=20_000)
     assert not found.query("trait != 'normal'")["test"].str.contains("rlrt").any()
-    found = found.query("trait == 'normal' and mask != 'plof' and note == ''")
+    found = found.query("trait == 'normal' and mask != 'plof' and log_p.notna()")
     p = np.exp(found.pivot(index=["mask", "gene_id"], columns="test", values="log_p"))
     promising = p[["collapse_score", "kernel_score"]].min(axis=1) <= 0.1
     assert 3 < promising.sum() < len(p) - 3

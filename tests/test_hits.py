@@ -18,6 +18,7 @@ from rvflow.errors import InputError
 from rvflow.formats.fasta import Reference, index_fasta
 from rvflow.formats.variant_tables import VariantTable
 from rvflow.methods.conditions import check_people, find_signals, gwas_conditions, listed_conditions
+from rvflow.methods.outcomes import TOO_LIKE
 from rvflow.methods.site_genotypes import SiteGenotypes
 from rvflow.settings import ConditioningSettings
 from rvflow.store.genotypes import Store
@@ -110,6 +111,9 @@ def inputs_of(folder, trait, variants):
 def test_each_method_finds_planted_genes_by_the_papers_rule(study):
     results = study[0] / "results/simulated"
     genes, tests = read_tsv(results / "genes.tsv"), read_tsv(results / "tests.tsv.gz")
+    assert tests["n_carriers"].min() == 5
+    withheld = read_tsv(results / "per_person/withheld_tests.tsv.gz")
+    tests = pd.concat([tests, withheld[withheld["note"] == TOO_LIKE]])
     planted = genes.merge(read_tsv(study[0] / "truth.tsv"))
     assert (planted.groupby("method")["significant"].sum()[METHODS] >= 2).all()
     counted = tests.query("role == 'counts'")
@@ -123,7 +127,7 @@ def test_each_method_finds_planted_genes_by_the_papers_rule(study):
     assert np.allclose(
         tested["p"], (by_gene.min() * by_gene.size()).clip(upper=1), rtol=1e-8, atol=0
     )
-    assert tests["n_carriers"].min() == 5 and genes["note"].str.contains("under 5 carriers").any()
+    assert genes["note"].str.contains("under 5 carriers").any()
     kinds = ["trait", "method", "mask", "test"]
     tests = tests.assign(chi2=stats.chi2.isf(tests["p"], 1))
     medians = tests.query("role != 'follow_up'").groupby(kinds)["chi2"].median()
@@ -182,6 +186,26 @@ def test_follow_up_tables_equal_dense_tests_and_share_no_small_group(study):
     for name in ("hit_variants.tsv", "hit_positions.tsv"):
         assert read_tsv(results / name)["n_carriers"].min() >= 5
     assert "best_is_shared" in read_tsv(results / "hit_overlaps.tsv")
+
+
+def test_a_mask_less_its_listed_variants_leaves_no_small_group(study):
+    folder, results = study[0], study[0] / "results/simulated"
+    sites = pd.read_parquet(folder / "results/annotations")[["gene_id", *SITE, "variant"]]
+    whole, listed = (read_tsv(results / f"{at}hit_variants.tsv") for at in ("per_person/", ""))
+    whole = whole.merge(listed[["trait", *SITE]].assign(is_listed=True), how="left").merge(sites)
+    tested = read_tsv(results / "tests.tsv.gz").query("mask == 'lof'")[["trait", "gene_id"]]
+    in_masks = whole.query("consequence == 'plof'").merge(tested)
+    assert in_masks["is_listed"].any() and len(listed) > whole["n_carriers"].ge(5).sum() / 2
+    for (trait, _), rows in in_masks.groupby(["trait", "gene_id"]):
+        _, y, g = inputs_of(folder, trait, rows["variant"])
+        unlisted = g[~np.isnan(y)][:, rows["is_listed"].isna()]
+        assert unlisted.any(axis=1).sum() not in range(1, 5)
+
+
+def test_no_stored_table_outside_per_person_has_a_test_of_few_carriers(study):
+    paths = [p for p in (study[0] / "results").rglob("*.parquet") if "per_person" not in p.parts]
+    assert len(paths) > 5
+    assert not any({"n_carriers", "beta"} & set(pd.read_parquet(path)) for path in paths)
 
 
 def test_a_methods_setting_reruns_that_method_alone(study):

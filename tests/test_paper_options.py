@@ -97,7 +97,7 @@ def test_hits_that_share_variants():
         ("u", "c", 1, 7),
     ]
     variants = pd.DataFrame(rows, columns=["trait", "gene_id", "pos", "neg_log10_p"])
-    variants = variants.assign(gene_name="G", chrom="1", ref="A", alt="C")
+    variants = variants.assign(gene_name="G", chrom="1", ref="A", alt="C", n_carriers=5)
     found = overlapping_hits(variants).drop(columns=["gene_name", "gene_name_other"])
     assert found.to_numpy().tolist() == [["t", "a", "b", 2, 1, False], ["t", "b", "a", 1, 1, True]]
 

@@ -283,7 +283,8 @@ def test_the_page_holds_no_individuals_data(output, analysis):
             }
             assert (groups["n_people"][groups["mean"].notna()] >= 5).all()
             assert (tests["n_carriers"][tests["beta"].notna()] >= 5).all()
-    common = private[private["n_carriers"] >= 5]
+    common = analysis.table("hit_variants")
+    assert common["n_carriers"].min() >= 5
     assert shown == set(map(tuple, common[[*PAIR, "pos", "ref", "alt"]].to_numpy()))
     assert f"{extreme['chrom']}:{extreme['pos']} " not in everything
 

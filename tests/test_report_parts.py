@@ -8,8 +8,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import sparse
 from statsmodels.stats.proportion import proportion_confint
 
@@ -17,7 +15,7 @@ from helpers import null_of, write_store
 from made_up_results import write_results
 from rvflow import api
 from rvflow.formats.result_tables import write_table
-from rvflow.methods.carrier_groups import EVERYONE_ELSE, TRIMMED, group_rows
+from rvflow.methods.carrier_groups import EVERYONE_ELSE, TOO_LIKE, group_rows
 from rvflow.report import hits, page
 from rvflow.report.blocks import Run
 from rvflow.report.gene_tests import Series, load_gene_tests
@@ -26,9 +24,9 @@ from rvflow.store.frames import load_frame
 N = 400
 
 
-def groups_of(counts, groups, trait, binary=False):
+def groups_of(counts, groups, trait, shown, binary=False):
     null = null_of(np.empty((N, 0)), trait, binary)
-    rows = group_rows(np.arange(N), sparse.csr_array(counts), np.array(groups), trait, null)
+    rows = group_rows(sparse.csc_array(counts), np.array(groups), trait, null, shown)
     return {row["group"]: SimpleNamespace(**row) for row in rows}
 
 
@@ -36,29 +34,15 @@ def carried_by(*people):
     return np.column_stack([np.bincount(own, minlength=N) for own in people]) * 1.0
 
 
-@given(st.lists(st.lists(st.integers(0, 25), min_size=1, max_size=9), min_size=1, max_size=4))
-def test_no_group_is_small_or_within_a_few_people_of_its_listed_variants(carriers):
-    counts = np.minimum(carried_by(*carriers), 2)
-    listed = counts[:, (counts > 0).sum(axis=0) >= 5].sum(axis=1)
-    # Each of the possible carriers has a bit of their own, so a sum tells who is in the group.
-    trait = np.append(2.0 ** np.arange(26), np.zeros(N - 26))
-    group = groups_of(counts, ["pLoF"] * len(carriers), trait)["pLoF"]
-    if hasattr(group, "mean"):
-        total = round((group.mean + trait.mean()) * group.n_people)
-        members = np.array([total >> bit & 1 for bit in range(N)])
-        assert members.sum() == group.n_people >= 5
-        assert np.count_nonzero(members - listed) not in range(1, 5)
-    else:
-        assert (counts > 0).any(axis=1).sum() < 5 or listed.max() > 1
-
-
-def test_a_singleton_beside_a_listed_variant_cannot_be_found_by_subtraction():
+def test_a_withheld_group_has_its_reason_and_joins_everyone_else():
     trait = np.random.default_rng(0).normal(size=N)
-    rows = groups_of(carried_by(range(6), [6], [7, 8]), ["pLoF", "pLoF", "missense"], trait)
-    assert (rows["pLoF"].n_people, rows["pLoF"].note) == (6, TRIMMED)
-    assert rows["pLoF"].mean == pytest.approx(trait[:6].mean() - trait.mean())
+    counts = carried_by(range(6), [6], [7, 8], range(10, 20))
+    rows = groups_of(counts, ["pLoF", "pLoF", "missense", "other"], trait, ["pLoF"])
+    assert (rows["pLoF"].n_people, rows["pLoF"].n_variants) == (7, 2)
+    assert rows["pLoF"].mean == pytest.approx(trait[:7].mean() - trait.mean())
     assert vars(rows["missense"]) == {"group": "missense", "note": "under 5 people"}
-    assert rows[EVERYONE_ELSE].n_people == N - 6
+    assert rows["other"].note == TOO_LIKE and not hasattr(rows["other"], "mean")
+    assert rows[EVERYONE_ELSE].n_people == N - 7
 
 
 def test_a_share_of_cases_needs_five_cases_and_five_controls():
@@ -66,10 +50,11 @@ def test_a_share_of_cases_needs_five_cases_and_five_controls():
         np.isin(np.arange(N), [*range(7), *range(20, 24), *range(40, 49), *range(100, 150)]) * 1.0
     )
     counts = carried_by(range(20), range(20, 40), range(40, 50))
-    rows = groups_of(counts, ["pLoF", "missense", "other"], trait, binary=True)
+    rows = groups_of(counts, ["pLoF", "missense", "other"], trait, ["pLoF"], binary=True)
     own = rows["pLoF"]
     assert (own.mean, own.expected) == pytest.approx((7 / 20, trait.mean()))
     assert (own.low, own.high) == pytest.approx(proportion_confint(7, 20, method="wilson"))
+    assert rows["missense"].note == rows["other"].note == "under 5 cases or controls"
     assert not hasattr(rows["missense"], "mean") and not hasattr(rows["other"], "mean")
     assert rows[EVERYONE_ELSE].n_people == N - 20
 

@@ -116,7 +116,14 @@ def test_result_tables_do_not_depend_on_the_cores(tmp_path, monkeypatch):
         paths = [tmp_path / f"{name}{n_workers}.tsv" for name in ("tests", "inflation", "genes")]
         combined = results.combine_files(outcomes, 5, n_workers)
         by_gene = results.gene_results(combined, genes, traits, methods, 0.05)
-        results.write_tests(outcomes, tmp_path / "places.parquet", *paths[:2], 5, n_workers)
+        results.write_tests(
+            outcomes,
+            tmp_path / "places.parquet",
+            *paths[:2],
+            tmp_path / "withheld.tsv",
+            5,
+            n_workers,
+        )
         results.write_gene_results(by_gene, paths[2], tmp_path / "exact.parquet", n_workers)
         return [path.read_text() for path in paths]
 

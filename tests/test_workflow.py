@@ -189,7 +189,6 @@ def test_a_changed_setting_reruns_only_what_depends_on_it(demo):
         "write_report",
         "follow_up_hits",
         "find_drivers",
-        "group_carriers",
     }
     training = {
         "train_folds",
@@ -240,7 +239,6 @@ def test_a_new_set_reruns_no_qc_and_a_trait_does_not_depend_on_others_or_on_jobs
         "count_alleles",
         "test_genes",
         "follow_up_hits",
-        "group_carriers",
         "write_tables",
         "record_run",
         "write_report",
@@ -284,7 +282,7 @@ def test_init_writes_a_config_that_check_accepts_once_the_files_are_there(demo, 
     )
     traits = read_tsv(demo / "traits.tsv").rename(columns={"trait1": "LDL", "trait2": "HDL"})
     traits.to_csv(tmp_path / "traits.tsv", sep="\t", index=False)
-    assert "No problems found" in rvflow("check", tmp_path / "config.yaml").text
+    assert "What was read is valid" in rvflow("check", tmp_path / "config.yaml").text
     assert (
         "slurm_partition=my_partition"
         in run(tmp_path / "config.yaml", "-n", "--profile", "slurm").text

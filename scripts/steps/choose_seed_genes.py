@@ -10,6 +10,8 @@ with running(globals()) as job:
     if job.input.listed:
         results = read_seed_genes(Path(job.input.listed), genes, traits)
     else:
-        combined = combine_files([Path(path) for path in job.input.outcomes])
+        combined = combine_files(
+            [Path(path) for path in job.input.outcomes], job.params.min_carriers
+        )
         results = gene_results(combined, genes, traits, ["burden_skat"], job.params.alpha)
     save_seed_genes(results, traits, Path(job.output.table), Path(job.output.results))

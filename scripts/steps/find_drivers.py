@@ -1,5 +1,6 @@
 from pathlib import Path
 
+from rvflow.formats.result_tables import read_table
 from rvflow.job import running
 from rvflow.methods.drivers import find_drivers, write_drivers
 from rvflow.methods.results import load_hits
@@ -12,4 +13,5 @@ with running(globals()) as job:
     drivers = find_drivers(
         source, load_hits(Path(job.input.results)), ensemble, cohort, job.threads
     )
-    write_drivers(drivers, Path(job.output.shared), Path(job.output.whole))
+    shareable = read_table(Path(job.input.shareable))
+    write_drivers(drivers, shareable, Path(job.output.shared), Path(job.output.whole))

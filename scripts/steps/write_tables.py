@@ -10,6 +10,6 @@ with running(globals()) as job:
     min_carriers = job.params.min_carriers
     combined = combine_files(outcomes, min_carriers, job.threads)
     results = gene_results(combined, genes, **job.params.settings)
-    tables = Path(job.output.tests), Path(job.output.inflation)
+    tables = Path(job.output.tests), Path(job.output.inflation), Path(job.output.withheld)
     write_tests(outcomes, gene_table, *tables, min_carriers, job.threads)
     write_gene_results(results, Path(job.output.genes), Path(job.output.results), job.threads)

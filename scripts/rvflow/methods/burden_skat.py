@@ -60,7 +60,11 @@ class Description(Method):
     def tests(self, mask: Mask, carriers: Carriers) -> Iterator[Test]:
         carriers.require_eaf(self.settings.min_eaf)
         for name in self.settings.tests:
-            yield Test(name, self._test(name, mask, carriers, self.settings.beta))
+            if name in ("burden", "burden_max"):
+                column = _burden(name, mask, carriers, self.settings.beta)
+                yield Test(name, column_test(carriers.null, column), column=column)
+            else:
+                yield Test(name, self._test(name, mask, carriers, self.settings.beta))
 
     def _test(self, name: str, mask: Mask, carriers: Carriers, shape: Shape) -> Association | None:
         null, genotypes, frequency = carriers.null, carriers.genotypes, carriers.frequency
@@ -74,13 +78,18 @@ class Description(Method):
                 for own in (shape, FLAT)
             ]
             return found(cauchy_log_p(np.array([part.log_p for part in parts if part])))
-        weights = mask.weights * beta_weights(frequency, shape)
         if name == "acatv":
+            weights = mask.weights * beta_weights(frequency, shape)
             imputed = weighted_columns(genotypes, np.ones(len(weights)), 2 * frequency)
             return found(acatv(SetTests(null, imputed), carriers, weights[None], weights[None])[0])
-        if name == "burden_max":
-            return column_test(null, weighted_max(genotypes, weights))
-        return column_test(null, weighted_sum(genotypes, weights, 2 * frequency))
+        return column_test(null, _burden(name, mask, carriers, shape))
+
+
+def _burden(name: str, mask: Mask, carriers: Carriers, shape: Shape) -> Design:
+    weights = mask.weights * beta_weights(carriers.frequency, shape)
+    if name == "burden_max":
+        return weighted_max(carriers.genotypes, weights)
+    return weighted_sum(carriers.genotypes, weights, 2 * carriers.frequency)
 
 
 def acatv(

@@ -1,7 +1,7 @@
 """Within each hit: the trait among the carriers of each kind of variant, in groups fit to share."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
 
-from rvflow.columns import MISSENSE, PLOF, STORE_ROW, VARIANT_KEY
+from rvflow.columns import MISSENSE, PAIR, PLOF, STORE_ROW, VARIANT_KEY
 from rvflow.formats.result_tables import read_in_pieces
-from rvflow.methods.follow_up import FEWEST_SHARED, HIT, with_sites
+from rvflow.methods.disclosure import FEWEST_SHARED, as_columns
+from rvflow.methods.follow_up import HIT, read_hit_genes, with_sites
 from rvflow.methods.genes import Gene, GeneSource
 from rvflow.phenotypes.cohort import Cohort
-from rvflow.stats.design import as_matrix
 from rvflow.stats.null import NullModel
 
 Z_95 = float(ndtri(0.975))
@@ -29,8 +29,7 @@ GROUPS = [
     "missense",
     "other",
 ]
-TRIMMED = f"without the carriers of its rarest variants, who are under {FEWEST_SHARED}"
-TOO_LIKE = "too like its listed variants"
+TOO_LIKE = "too like another result"
 MEASURED = ["group", "n_variants", "n_people", "mean", "low", "high", "expected", "note"]
 SCORE_COLUMNS = ["gene_id", *VARIANT_KEY, "score"]
 
@@ -42,83 +41,107 @@ def scores_of_hits(variant_scores: Path | None, hits: pd.DataFrame) -> pd.DataFr
     return table[SCORE_COLUMNS].astype({"pos": int, "score": float})
 
 
+def scores_by_gene(
+    source: GeneSource, hits: pd.DataFrame, scores: pd.DataFrame
+) -> dict[str, pd.Series]:
+    """Arrange what `scores_of_hits` gives by gene, and by row of the store."""
+    placed = with_sites(scores, source, hits.drop_duplicates("gene_id")).set_index(STORE_ROW)
+    return dict(iter(placed.groupby("gene_id")["score"]))
+
+
 def carrier_groups(
-    source: GeneSource, hits: pd.DataFrame, cohort: Cohort, scores: pd.DataFrame
-) -> pd.DataFrame:
-    """`hits` are rows of the gene results, and `scores` those of their variants, if there are any."""
-    genes, traits = hits.drop_duplicates("gene_id"), hits.groupby("gene_id")["trait"].unique()
-    placed = with_sites(scores, source, genes).set_index(STORE_ROW)
-    scores_of = dict(iter(placed.groupby("gene_id")["score"]))
-    values, rows = dict(zip(cohort.traits, cohort.values, strict=True)), []
-    for some, nulls in cohort.by_contig(hits):
-        for gene in source.read(
-            some.drop_duplicates("gene_id"), [PLOF, MISSENSE], with_missing=False
-        ):
-            groups = _group_of_variant(gene, scores_of.get(gene.gene_id, pd.Series(dtype=float)))
-            counts = as_matrix(gene.genotypes)
-            rows += [
-                {"trait": trait, "gene_id": gene.gene_id, **row}
-                for trait in traits[gene.gene_id]
-                for row in group_rows(
-                    gene.genotypes.samples, counts, groups, values[trait], nulls[trait]
-                )
-            ]
-    table = pd.DataFrame(rows, columns=["trait", "gene_id", *MEASURED])
-    table = table.astype(
-        {"trait": "str", "gene_id": "str", "n_variants": "Int64", "n_people": "Int64"}
+    source: GeneSource,
+    hits: pd.DataFrame,
+    cohort: Cohort,
+    scores: Mapping[str, pd.Series],
+    shareable: pd.DataFrame,
+) -> list[pd.DataFrame]:
+    """Return the table to share, with means only of the `shareable` groups, and the whole table."""
+    traits, shown = (
+        hits.groupby("gene_id")["trait"].unique(),
+        shareable.groupby(PAIR)["group"].agg(set),
     )
-    return hits[HIT].drop_duplicates().merge(table)
+    values = dict(zip(cohort.traits, cohort.values, strict=True))
+    shared: list[dict[str, Any]] = []
+    whole: list[dict[str, Any]] = []
+    for some, nulls in cohort.by_contig(hits):
+        for gene in read_hit_genes(source, some, with_missing=False):
+            groups = group_of_variant(gene, scores.get(gene.gene_id))
+            for trait in traits[gene.gene_id]:
+                hit, null = {"trait": trait, "gene_id": gene.gene_id}, nulls[trait]
+                given = as_columns(gene.genotypes, null.analysed), groups, values[trait], null
+                chosen = shown.get((trait, gene.gene_id), ())
+                shared += [hit | row for row in group_rows(*given, chosen)]
+                whole += [hit | row for row in group_rows(*given)]
+    types = dict.fromkeys(PAIR, "str") | dict.fromkeys(["n_variants", "n_people"], "Int64")
+    tables = (pd.DataFrame(rows, columns=[*PAIR, *MEASURED]) for rows in (shared, whole))
+    return [hits[HIT].drop_duplicates().merge(table.astype(types)) for table in tables]
 
 
-def _group_of_variant(gene: Gene, scores: pd.Series) -> np.ndarray:
-    score = scores.reindex(gene.variants).to_numpy()
+def group_of_variant(gene: Gene, scores: pd.Series | None) -> np.ndarray:
+    """Name each variant's group. `scores` are by row of the store."""
+    score = (pd.Series(dtype=float) if scores is None else scores).reindex(gene.variants).to_numpy()
     by_score = [score >= HIGH_SCORE, score >= LOW_SCORE, score < LOW_SCORE]
     return np.select(
         [gene.columns[PLOF] > 0, *by_score, gene.columns[MISSENSE] > 0], GROUPS[:-1], GROUPS[-1]
     )
 
 
+def group_members(
+    counts: sparse.csc_array, groups: np.ndarray
+) -> tuple[np.ndarray, sparse.csc_array]:
+    """From everyone x variants: the groups that have a carrier, and everyone x those, 1 if in it."""
+    names = np.array(GROUPS)
+    members = (counts @ sparse.csc_array(1.0 * (groups[:, None] == names))).sign()
+    is_carried = members.count_nonzero(axis=0) > 0
+    return names[is_carried], members[:, is_carried]
+
+
+def enough_cases(n_cases: Any, n_people: Any) -> Any:
+    """Tell whether both the cases and the controls of a group are enough to count in public."""
+    return np.minimum(n_cases, n_people - n_cases) >= FEWEST_SHARED
+
+
 def group_rows(
-    people: np.ndarray,
-    counts: sparse.csr_array,
+    counts: sparse.csc_array,
     groups: np.ndarray,
     trait: np.ndarray,
     null: NullModel,
+    shown: Container[str] | None = None,
 ) -> Iterator[dict[str, Any]]:
-    """`counts` is `people` x variants, and `groups` has each variant's.
+    """Summarise each group. `counts` is everyone x variants, and `groups` has each variant's.
 
-    The variants with enough carriers have their effects shared too. A group must therefore not
-    differ from those by a few people, whose values a subtraction would give. Whoever is withheld
-    joins everyone else, for the same reason.
+    With `shown`, the other groups get a reason in place of a mean. Their people join everyone
+    else, or the means, which add up to the cohort's, would give theirs away.
     """
-    has_trait = null.analysed[people]
-    people, counts = people[has_trait], counts[has_trait]
-    n_carriers, rest = (counts > 0).sum(axis=0), null.analysed.copy()
-    for group in GROUPS:
-        chosen = (groups == group) & (n_carriers > 0)
-        if not chosen.any():
-            continue
-        shared = chosen & (n_carriers >= FEWEST_SHARED)
-        carries, shared_count = counts @ chosen > 0, counts @ shared
-        row: dict[str, Any] = {"group": group, "note": ""}
-        if shared.any() and 0 < (carries & (shared_count != 1)).sum() < FEWEST_SHARED:
-            if shared_count.max() > 1:
-                yield row | {"note": TOO_LIKE}
-                continue
-            chosen, carries, row["note"] = shared, shared_count > 0, TRIMMED
-        row |= _summary(people[carries], trait, null)
-        if "mean" in row:
-            rest[people[carries]] = False
-        yield row | ({"n_variants": chosen.sum()} if "n_people" in row else {})
-    yield {"group": EVERYONE_ELSE, "note": ""} | _coarse(
-        _summary(np.flatnonzero(rest), trait, null)
-    )
+    names, members = group_members(counts, groups)
+    is_carried, rest = counts.count_nonzero(axis=0) > 0, null.analysed.copy()
+    for number, name in enumerate(names.tolist()):
+        people = members[:, [number]].indices
+        if shown is None or name in shown:
+            row, rest[people] = _summary(people, trait, null), False
+        else:
+            row = _too_few(people, trait, null) or {"n_people": len(people), "note": TOO_LIKE}
+        if "n_people" in row:
+            row["n_variants"] = (is_carried & (groups == name)).sum()
+        yield {"group": name, "note": ""} | row
+    if len(people := np.flatnonzero(rest)):
+        row = _summary(people, trait, null)
+        if shown is not None:
+            row = _too_few(people, trait, null) or _coarse(row)
+        yield {"group": EVERYONE_ELSE, "note": ""} | row
+
+
+def _too_few(people: np.ndarray, trait: np.ndarray, null: NullModel) -> dict[str, Any] | None:
+    if len(people) < FEWEST_SHARED:
+        return {"note": f"under {FEWEST_SHARED} people"}
+    if null.binary and not enough_cases(trait[people].sum(), len(people)):
+        return {"n_people": len(people), "note": f"under {FEWEST_SHARED} cases or controls"}
+    return None
 
 
 def _coarse(summary: dict[str, Any]) -> dict[str, Any]:
     """Exact means of all groups would add up to the values of the few who are in two."""
-    if "mean" not in summary:
-        return summary
     decimals = -math.floor(math.log10((summary["high"] - summary["low"]) / 2))
     return {name: round(value, decimals) for name, value in summary.items()} | {
         "n_people": summary["n_people"]
@@ -128,14 +151,10 @@ def _coarse(summary: dict[str, Any]) -> dict[str, Any]:
 def _summary(people: np.ndarray, trait: np.ndarray, null: NullModel) -> dict[str, Any]:
     """The mean residual, or the share of cases with Wilson's interval."""
     n, residuals = len(people), null.residuals[people]
-    if n < FEWEST_SHARED:
-        return {"note": f"under {FEWEST_SHARED} people"}
     if not null.binary:
         mean, reach = residuals.mean(), Z_95 * np.sqrt(null.dispersion / n)
         return {"n_people": n, "mean": mean, "low": mean - reach, "high": mean + reach}
     n_cases = trait[people].sum()
-    if min(n_cases, n - n_cases) < FEWEST_SHARED:
-        return {"n_people": n, "note": f"under {FEWEST_SHARED} cases or controls"}
     share, z2 = n_cases / n, Z_95**2
     centre = (n_cases + z2 / 2) / (n + z2)
     reach = Z_95 * np.sqrt(n * share * (1 - share) + z2 / 4) / (n + z2)

@@ -9,24 +9,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import PAIR
-from rvflow.formats.result_tables import write_table
+from rvflow.columns import PAIR, VARIANT_KEY
+from rvflow.formats.result_tables import read_table, write_table
+from rvflow.left_out import leave_out
+from rvflow.methods.disclosure import FEWEST_SHARED
 from rvflow.methods.engine import Method, run_method
+from rvflow.methods.follow_up import is_among
 from rvflow.methods.outcomes import as_table
 from rvflow.methods.results import KEY, combine_tests, with_printed_p, without_few_carriers
-from rvflow.methods.score_tests import score_outcomes
+from rvflow.methods.score_tests import ANY_SCORE_METHOD, score_outcomes, scores_of_genes
 from rvflow.methods.sharing import Nulls, by_share
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.progress import progress
-from rvflow.settings import REGENIE_SCORES, SCORE_METHODS
 from rvflow.stats.null import NullModel, UnfittableError, with_covariates
 from rvflow.store.conditions import load_dosages
 from rvflow.store.frames import load_frame
-from rvflow.store.scores import load_scores
 
 # From some rows of the gene table, and null models, to outcomes.
 Retest = Callable[[pd.DataFrame, Mapping[str, NullModel]], pd.DataFrame]
 MODEL = ["trait", "variants"]  # hits that agree on these share one null model
+CONDITIONAL_P = ["p_conditional", "neg_log10_p_conditional"]
+WITHHELD = "p withheld, as it would describe a few people"
 COLUMNS = [
     *["trait", "gene_id", "gene_name", "method", "n", "p", "neg_log10_p", "p_conditional"],
     *["neg_log10_p_conditional", "significant_conditional", "variants", "note"],
@@ -38,13 +41,12 @@ def retest_by(method: Method) -> Retest:
 
 
 def retest_scores(score_files: list[Path], hits: pd.DataFrame) -> dict[str, Retest]:
-    wanted = set(hits["gene_id"])
-    kept = {s.gene_id: s for path in score_files for s in load_scores(path) if s.gene_id in wanted}
+    kept = scores_of_genes(score_files, hits)
 
     def retest(method: str, genes: pd.DataFrame, nulls: Mapping[str, NullModel]) -> pd.DataFrame:
         return as_table(score_outcomes([kept[name] for name in genes["gene_id"]], nulls, method))
 
-    return {method: partial(retest, method) for method in (*SCORE_METHODS, REGENIE_SCORES)}
+    return {method: partial(retest, method) for method in ANY_SCORE_METHOD}
 
 
 def write_conditional(
@@ -56,7 +58,8 @@ def write_conditional(
     retests: Mapping[str, Retest],
     min_carriers: int,
     n_workers: int = 1,
-) -> None:
+) -> pd.DataFrame:
+    """Test the hits, write the whole table, and return it for `write_shared_conditional`."""
     conditions = load_frame(condition_table, "condition table")
     notes = conditions.query("note != ''").groupby(PAIR)["note"].first()
     used = conditions.query("row >= 0").sort_values("row").groupby(PAIR)
@@ -68,7 +71,7 @@ def write_conditional(
 
     shares = by_share(tests_of, hits.dropna(subset="variants"), cohort, n_workers, MODEL)
     tests = [test for own in shares for test in own]
-    after = pd.DataFrame(tests, columns=[*KEY, "n", "log_p_conditional", "why"])
+    after = pd.DataFrame(tests, columns=[*KEY, "n", "log_p_conditional", "why", "given_few"])
     results = hits.merge(after.astype(dict.fromkeys([*KEY, "why"], "str")), how="left", on=KEY)
     # A note says that the signal to condition on is unknown, so the hit is not shown to be independent.
     is_in_doubt = results["note"].notna()
@@ -84,7 +87,34 @@ def write_conditional(
         significant_conditional=remains.mask(log_p.isna() | (remains & is_in_doubt)),
         note=results["note"].astype("str").fillna(why).fillna(""),
     )
-    write_table(path, with_printed_p(results)[COLUMNS])
+    n_lacking = results["trait"].map(sizes) - results["n"]
+    for trait, n in n_lacking.dropna().groupby(results["trait"]).max().items():
+        leave_out(
+            f"conditional tests of {trait}", "person", n, "they lack the genotypes to condition on"
+        )
+    results = with_printed_p(results)
+    write_table(path, results[COLUMNS])
+    return results
+
+
+def write_shared_conditional(
+    path: Path, results: pd.DataFrame, condition_table: Path, listed: Path, all_variants: Path
+) -> None:
+    """Write the table without the p-values that would give away a withheld variant's effect.
+
+    `listed` and `all_variants` are the shared and the whole table of the hits' variants.
+    """
+    site = [*PAIR, *VARIANT_KEY]
+    variants, shared = (read_table(table, usecols=site) for table in (all_variants, listed))
+    withheld = variants.loc[~is_among(variants, shared), [*PAIR, "pos"]]
+    conditions = load_frame(condition_table, "condition table").query("row >= 0")
+    # By position alone, since the other genotypes may spell the contig or the alleles otherwise.
+    conditions["pos"] = [int(name.rsplit(":", 3)[1]) for name in conditions["name"]]
+    tells = is_among(results, conditions.loc[is_among(conditions, withheld), PAIR])
+    tells = (tells | results["given_few"].eq(True)) & results["log_p_conditional"].notna()
+    blanks = {name: results[name].mask(tells) for name in CONDITIONAL_P}
+    notes = (results["note"] + "; ").str.removeprefix("; ") + WITHHELD
+    write_table(path, results.assign(**blanks, note=results["note"].mask(tells, notes))[COLUMNS])
 
 
 def _conditional_tests(
@@ -101,14 +131,23 @@ def _conditional_tests(
         given = given[~np.isnan(values)]
         called = ~np.isnan(given)
         means = np.nansum(given, axis=0, dtype=float) / np.maximum(called.sum(axis=0), 1)
+        alleles = np.rint(given)
+        n_carriers = np.minimum((alleles > 0).sum(axis=0), (alleles < 2).sum(axis=0))
+        given_few = bool(((n_carriers > 0) & (n_carriers < FEWEST_SHARED)).any())
         try:
             null = with_covariates(nulls[trait], values, np.where(called, given, means))
         except UnfittableError as error:
-            yield from ((*key, None, math.nan, str(error)) for key in own[KEY].to_numpy())
+            yield from ((*key, None, math.nan, str(error), False) for key in own[KEY].to_numpy())
             continue
         for hit in (own[n : n + 1] for n in range(len(own))):
             if (retest := retests.get(hit["method"].iloc[0])) is None:
-                yield *hit[KEY].iloc[0], None, math.nan, "add burden_skat for a conditional test"
+                yield (
+                    *hit[KEY].iloc[0],
+                    None,
+                    math.nan,
+                    "add burden_skat for a conditional test",
+                    False,
+                )
                 continue
             combined = combine_tests(without_few_carriers(retest(hit, {trait: null}), min_carriers))
-            yield *hit[KEY].iloc[0], null.n, *combined[["log_p", "note"]].iloc[0]
+            yield *hit[KEY].iloc[0], null.n, *combined[["log_p", "note"]].iloc[0], given_few

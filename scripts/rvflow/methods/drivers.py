@@ -11,22 +11,19 @@ import pandas as pd
 
 from rvflow.columns import STORE_ROW, VARIANT_KEY
 from rvflow.formats.result_tables import write_table
-from rvflow.methods.follow_up import FEWEST_SHARED, with_sites
+from rvflow.methods.disclosure import FEWEST_SHARED
+from rvflow.methods.follow_up import is_among, with_sites
 from rvflow.methods.genes import Gene, GeneSource
 from rvflow.methods.results import KEY, with_printed_p
-from rvflow.methods.score_tests import score_outcomes, variant_design
+from rvflow.methods.score_tests import ANY_SCORE_METHOD, driver_candidates, score_outcomes
 from rvflow.methods.scoring import genes_to_score, score_gene
 from rvflow.methods.sharing import Nulls, by_share
 from rvflow.model.ensemble import Ensemble
 from rvflow.phenotypes.cohort import Cohort
-from rvflow.settings import REGENIE_SCORES, SCORE_METHODS
 from rvflow.stats.design import select
 from rvflow.stats.null import NullModel
-from rvflow.stats.score import score
-from rvflow.store.scores import GeneScores
 
-MOST_DRIVERS = 10
-MEASURED = [*KEY, STORE_ROW, "score", "n_carriers", "n_carriers_left", "log_p_without"]
+MEASURED = [*KEY, "number", STORE_ROW, "score", "n_carriers", "n_carriers_left", "log_p_without"]
 OF_VARIANT, OF_THE_REST = (
     [*VARIANT_KEY, "score", "n_carriers"],
     ["p_without", "neg_log10_p_without"],
@@ -47,7 +44,8 @@ COLUMNS = [
 def find_drivers(
     source: GeneSource, hits: pd.DataFrame, ensemble: Ensemble, cohort: Cohort, n_workers: int = 1
 ) -> pd.DataFrame:
-    hits = hits[hits["method"].isin([*SCORE_METHODS, REGENIE_SCORES])]
+    """Return COLUMNS, and each driver's `number` among its gene's scored variants."""
+    hits = hits[hits["method"].isin(ANY_SCORE_METHOD)]
     genes, by_gene = hits.drop_duplicates("gene_id"), dict(iter(hits.groupby("gene_id")))
 
     def rows_of(some: pd.DataFrame, nulls: Nulls) -> list[tuple[Any, ...]]:
@@ -67,7 +65,7 @@ def find_drivers(
         neg_log10_p_without=without.abs() / math.log(10),
         # A hit near the threshold falls with any variant, so half the evidence must go too.
         carries_the_hit=(without >= table["log_threshold"]) & (without > table["log_p"] / 2),
-    )[COLUMNS]
+    )[[*COLUMNS, "number"]]
 
 
 def _without_each(
@@ -77,7 +75,7 @@ def _without_each(
     own_scores = ensemble.baseline + ensemble.score_variants(gene.annotations)[-1]
     is_analysed = np.repeat(null.analysed[whole.samples], whole.sizes)
     n_carriers = np.bincount(whole.variants[is_analysed], minlength=len(numbers))
-    for variant in _candidates(whole, null, method):
+    for variant in driver_candidates(whole, null, method):
         kept = numbers != variant
         rest = replace(
             gene, annotations=gene.annotations[kept], genotypes=select(gene.genotypes, kept)
@@ -88,6 +86,7 @@ def _without_each(
         )
         log_p = np.nan_to_num(left.log_p)
         yield (
+            variant,
             gene.variants[variant],
             own_scores[variant],
             n_carriers[variant],
@@ -96,23 +95,20 @@ def _without_each(
         )
 
 
-def _candidates(gene: GeneScores, null: NullModel, method: str) -> np.ndarray:
-    """Those whose loss would weaken the test most, if the variants' scores simply added up."""
-    u, _, variances, _ = score(null, variant_design(gene), with_covariance=False)
-    varies = np.flatnonzero(variances)
-    left = (u.sum() - u) * np.sign(u.sum()) / np.sqrt(variances.sum() - variances + 1e-300)
-    orders = [left[varies], *([-np.abs(u[varies])] if method == "omnibus" else [])]
-    return varies[np.unique(np.argsort(orders, axis=1)[:, : MOST_DRIVERS // len(orders)])]
+def write_drivers(
+    table: pd.DataFrame, shareable: pd.DataFrame, shared: Path, per_person: Path
+) -> None:
+    """Write both tables. `shareable` has the drivers without which a p-value may be shared.
 
-
-def write_drivers(table: pd.DataFrame, shared: Path, per_person: Path) -> None:
-    """The shared table says that a very rare variant carries a hit, but not which."""
+    The shared table says that a very rare variant carries a hit, but not which.
+    """
     is_common = table["n_carriers"] >= FEWEST_SHARED
-    table = table.astype({"pos": "Int64", "n_carriers": "Int64"})
+    table = table.astype(dict.fromkeys(["pos", "n_carriers", "n_carriers_left"], "Int64"))
     few_are_left = table["n_carriers_left"].between(1, FEWEST_SHARED - 1)
     blanked = table.assign(
         **{name: table[name].where(is_common) for name in OF_VARIANT},
-        **{name: table[name].where(is_common & ~few_are_left) for name in OF_THE_REST},
+        **{name: table[name].where(is_among(table, shareable)) for name in OF_THE_REST},
+        n_carriers_left=table["n_carriers_left"].where(is_common & ~few_are_left),
     )
-    write_table(shared, blanked[is_common | table["carries_the_hit"]])
-    write_table(per_person, table)
+    write_table(shared, blanked.loc[is_common | table["carries_the_hit"], COLUMNS])
+    write_table(per_person, table[COLUMNS])

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,13 +14,14 @@ import pandas as pd
 from rvflow.errors import listing
 from rvflow.formulas import names_in
 from rvflow.methods.genes import Gene, GeneSource
+from rvflow.methods.mask_disclosure import GeneCarriers, Tested, with_likes_marked
 from rvflow.methods.masks import holds
 from rvflow.methods.outcomes import COUNTS, EXPLAINED, NO_CARRIER, Outcome, as_table
 from rvflow.methods.sharing import by_share
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.settings import METHOD_SETTINGS
 from rvflow.stats.association import Association
-from rvflow.stats.design import Design, tally, with_missing_apart
+from rvflow.stats.design import Design, tally, weighted_sum, with_missing_apart
 from rvflow.stats.null import NullModel
 from rvflow.stats.rlrt import Rlrt
 
@@ -57,6 +59,7 @@ class Test(NamedTuple):
     result: Association | Rlrt | None  # None if the covariates explain who carries
     role: str = COUNTS
     carriers: Carriers | None = None  # if they are not the mask's
+    column: Design | None = None  # what was tested, if it is a single column
 
 
 class Method(ABC):
@@ -115,11 +118,24 @@ def run_method(
     method: Method, genes: pd.DataFrame, nulls: Mapping[str, NullModel]
 ) -> Iterator[Outcome]:
     for gene in method.source.read(genes, method.columns, method.wants):
-        for mask in method.masks(gene):
-            mask = replace(mask, genotypes=with_missing_apart(mask.genotypes))
-            for trait, null in nulls.items():
-                label = Outcome(trait, gene.gene_id, method.name, mask.name, "")
-                yield from mask_outcomes(label, method, mask, null)
+        by_trait = [
+            [[test.outcome for test in tests] for tests in masks]
+            for _, masks in tests_by_trait(method, gene, nulls)
+        ]
+        for of_mask in zip(*by_trait, strict=True):
+            yield from chain.from_iterable(of_mask)
+
+
+def tests_by_trait(
+    method: Method, gene: Gene, nulls: Mapping[str, NullModel]
+) -> Iterator[tuple[str, list[list[Tested]]]]:
+    """Test one gene, and yield each trait with its tests by mask."""
+    masks = [replace(m, genotypes=with_missing_apart(m.genotypes)) for m in method.masks(gene)]
+    carriers = GeneCarriers(gene.genotypes)
+    for trait, null in nulls.items():
+        label = Outcome(trait, gene.gene_id, method.name, "", "")
+        tested = [_test_mask(label._replace(mask=m.name), method, m, null) for m in masks]
+        yield trait, with_likes_marked(tested, carriers, null.analysed)
 
 
 def method_table(
@@ -131,17 +147,27 @@ def method_table(
 
 
 def mask_outcomes(label: Outcome, method: Method, mask: Mask, null: NullModel) -> Iterator[Outcome]:
-    carriers = Carriers(mask.genotypes, null)
+    """Test one mask for one trait."""
+    return (test.outcome for test in _test_mask(label, method, mask, null))
+
+
+def _test_mask(label: Outcome, method: Method, mask: Mask, null: NullModel) -> list[Tested]:
+    carriers, tested = Carriers(mask.genotypes, null), []
     if carriers.n_carriers == 0:
-        yield label._replace(note=NO_CARRIER)
-        return
+        return [Tested(label._replace(note=NO_CARRIER))]
     try:
-        for name, result, role, own in method.tests(mask, carriers):
-            own = own or carriers
+        for name, result, role, others, column in method.tests(mask, carriers):
+            people = others or carriers
             if result is None:
-                yield label._replace(test=name, note=EXPLAINED, role=role)
+                tested.append(Tested(label._replace(test=name, note=EXPLAINED, role=role)))
             else:
-                sizes = null.n, own.n_variants, own.n_carriers
-                yield Outcome(*label[:4], name, *sizes, role=role, **result._asdict())
+                sizes = null.n, people.n_variants, people.n_carriers
+                outcome = Outcome(*label[:4], name, *sizes, role=role, **result._asdict())
+                tested.append(Tested(outcome, column))
     except UntestableError as reason:
-        yield label._replace(note=str(reason))
+        tested.append(Tested(label._replace(note=str(reason))))
+    if tested and tested[0].outcome.n and not any(test.column for test in tested):
+        # Kernel tests have no one column. The allele count stands for the people behind them.
+        counts = weighted_sum(mask.genotypes, np.ones(mask.genotypes.n_columns))
+        tested[0] = tested[0]._replace(column=counts)
+    return tested

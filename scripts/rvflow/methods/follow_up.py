@@ -1,5 +1,6 @@
 """Within each hit: tests of single variants, and of the missense variants of each amino acid."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from rvflow.stats.association import column_test
 from rvflow.stats.design import split_by_group, weighted_sum
 from rvflow.store.annotations import load_annotations
 
-FEWEST_SHARED = 5  # the effect of a variant with fewer carriers comes close to their own values
+log = logging.getLogger(__name__)
 HIT = ["trait", "gene_id", "gene_name"]
 RESULT = ["n", "n_carriers", "beta", "se", "p", "neg_log10_p"]
 COLUMNS = {
@@ -32,6 +33,7 @@ DESCRIBED_BY = {
     "variants": [STORE_ROW, "consequence", PROTEIN_POSITION, "MAF"],
     "positions": [PROTEIN_POSITION],
 }
+OPTIONAL = [PROTEIN_POSITION, SIFT, POLYPHEN]
 Rows = tuple[list[Any], list[Any]]  # of variants, and of amino acids
 
 
@@ -40,13 +42,11 @@ def follow_up_tables(
 ) -> dict[str, pd.DataFrame]:
     """`hits` are rows of the gene results."""
     genes, traits = hits.drop_duplicates("gene_id"), hits.groupby("gene_id")["trait"].unique()
-    optional = [n for n in (PROTEIN_POSITION, SIFT, POLYPHEN) if n in source.available]
 
     def tables_of(some: pd.DataFrame, nulls: Nulls) -> dict[str, pd.DataFrame]:
-        own_genes = some.drop_duplicates("gene_id")
         by_gene = [
             _of_gene(gene, {trait: nulls[trait] for trait in traits[gene.gene_id]})
-            for gene in source.read(own_genes, ["MAF", PLOF, MISSENSE, *optional])
+            for gene in read_hit_genes(source, some)
         ]
         return {
             name: with_printed_p(
@@ -65,20 +65,43 @@ def follow_up_tables(
     }
     tables["variants"] = with_sites(tables["variants"], source, genes)
     pairs = hits[HIT].drop_duplicates()
-    return {name: pairs.merge(table)[COLUMNS[name]] for name, table in tables.items()}
+    return {name: pairs.merge(table) for name, table in tables.items()}
 
 
-def _of_gene(gene: Gene, nulls: Nulls) -> Rows:
-    unknown = np.full(len(gene.variants), np.nan)
-    columns = dict.fromkeys([PROTEIN_POSITION, SIFT, POLYPHEN], unknown) | gene.columns
+def read_hit_genes(
+    source: GeneSource, hits: pd.DataFrame, with_missing: bool = True
+) -> Iterator[Gene]:
+    """Read each gene of the hits, with the annotations that describe its variants."""
+    optional = [name for name in OPTIONAL if name in source.available]
+    columns = ["MAF", PLOF, MISSENSE, *optional]
+    return source.read(hits.drop_duplicates("gene_id"), columns, with_missing=with_missing)
+
+
+def amino_acids(gene: Gene) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the positions with a missense variant, each variant's among them or -1, and its weight."""
+    columns = _with_optional(gene)
     places = columns[PROTEIN_POSITION]
-    kinds = np.select([columns[PLOF] > 0, columns[MISSENSE] > 0], ["plof", "missense"], "other")
-    described = zip(gene.variants, kinds, places, columns["MAF"], strict=True)
-    variants = _group_tests(gene, nulls, np.arange(len(places)), np.ones(len(places)), [*described])
-    is_placed = (kinds == "missense") & ~np.isnan(places)
+    is_placed = (_kinds(gene) == "missense") & ~np.isnan(places)
     groups, weights = np.full(len(places), -1), np.zeros(len(places))
     labels, groups[is_placed] = np.unique(places[is_placed], return_inverse=True)
     weights[is_placed] = np.sqrt(with_unknown_as_mean(evaluate(IMPACT, columns)[is_placed]))
+    return labels, groups, weights
+
+
+def _with_optional(gene: Gene) -> dict[str, np.ndarray]:
+    return dict.fromkeys(OPTIONAL, np.full(len(gene.variants), np.nan)) | gene.columns
+
+
+def _kinds(gene: Gene) -> np.ndarray:
+    is_kind = [gene.columns[PLOF] > 0, gene.columns[MISSENSE] > 0]
+    return np.select(is_kind, ["plof", "missense"], "other")
+
+
+def _of_gene(gene: Gene, nulls: Nulls) -> Rows:
+    places = _with_optional(gene)[PROTEIN_POSITION]
+    described = zip(gene.variants, _kinds(gene), places, gene.columns["MAF"], strict=True)
+    variants = _group_tests(gene, nulls, np.arange(len(places)), np.ones(len(places)), [*described])
+    labels, groups, weights = amino_acids(gene)
     positions = _group_tests(gene, nulls, groups, weights, [(label,) for label in labels])
     return list(variants), list(positions)
 
@@ -111,6 +134,16 @@ def _group_tests(
                 yield trait, gene.gene_id, *sizes, *result, *label
 
 
-def write_follow_up(table: pd.DataFrame, shared: Path, per_person: Path) -> None:
-    write_table(shared, table[table["n_carriers"] >= FEWEST_SHARED])
-    write_table(per_person, table)
+def is_among(table: pd.DataFrame, chosen: pd.DataFrame) -> np.ndarray:
+    """Tell which rows of `table` agree with a row of `chosen` on all of its columns."""
+    return pd.MultiIndex.from_frame(table[list(chosen)]).isin(pd.MultiIndex.from_frame(chosen))
+
+
+def write_follow_up(
+    table: pd.DataFrame, name: str, shareable: pd.DataFrame, shared: Path, per_person: Path
+) -> None:
+    """Write the table of that `name` whole, and with only the rows that can be shared."""
+    is_shared = is_among(table, shareable)
+    write_table(shared, table.loc[is_shared, COLUMNS[name]])
+    write_table(per_person, table[COLUMNS[name]])
+    log.info(f"{(~is_shared).sum():,} of {len(table):,} {name} are only in {per_person}")

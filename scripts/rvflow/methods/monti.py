@@ -114,7 +114,8 @@ class Description(Method):
         carriers.require_eaf(self.settings.min_eaf)
         null = carriers.null
         if mask.name == "plof":
-            yield Test("collapse", column_test(null, self.collapsed(mask, carriers)))
+            column = self.collapsed(mask, carriers)
+            yield Test("collapse", column_test(null, column), column=column)
             return
         forms: dict[str, Callable[[FunctionalMask, Carriers], Design]] = {"kernel": kernel_design}
         if mask.name != "rbp":
@@ -122,7 +123,7 @@ class Description(Method):
         designs = {form: build(mask, carriers) for form, build in forms.items()}
         scores = {form: _score_test(form, carriers, design) for form, design in designs.items()}
         for form, result in scores.items():
-            yield Test(f"{form}_score", result, PART)
+            yield Test(f"{form}_score", result, PART, column=_column(form, designs[form]))
         threshold = self.settings.threshold
         if not any(result.log_p <= math.log(threshold) for result in scores.values() if result):
             return
@@ -131,8 +132,9 @@ class Description(Method):
 
         def follow_up(form: str, label: str, own: Carriers, design: Design) -> Test:
             if by_rlrt and (ratio := rlrt(null, design)):
-                return Test(f"{label}_rlrt", ratio, FOLLOW_UP, own)
-            return Test(f"{label}_score", _score_test(form, own, design), FOLLOW_UP, own)
+                return Test(f"{label}_rlrt", ratio, FOLLOW_UP, own, _column(form, design))
+            result = _score_test(form, own, design)
+            return Test(f"{label}_score", result, FOLLOW_UP, own, _column(form, design))
 
         for form, design in designs.items():
             if by_rlrt and (ratio := rlrt(null, design)):
@@ -199,6 +201,10 @@ def kernel_design(mask: FunctionalMask, carriers: Carriers) -> Design:
 
 def _score_test(form: str, carriers: Carriers, design: Design) -> Association | None:
     return (column_test if form == "collapse" else kernel_test)(carriers.null, design)
+
+
+def _column(form: str, design: Design) -> Design | None:
+    return design if form == "collapse" else None
 
 
 def _square_root(similarity: np.ndarray) -> sparse.csr_array:

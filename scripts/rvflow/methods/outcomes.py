@@ -12,6 +12,8 @@ from rvflow.store.frames import load_frame, save_frame
 
 NO_CARRIER = "no carrier has the trait"
 EXPLAINED = "the covariates explain who carries"
+# Such a test has its result, and counts. Its row is only under per_person.
+TOO_LIKE = "withheld, as it differs from another test by a few people"
 # A test counts towards its gene's p-value, is a part of one that does, or is a part that is run
 # only for promising genes.
 COUNTS, PART, FOLLOW_UP = "counts", "part", "follow_up"

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from rvflow.columns import PAIR, VARIANT_KEY
+from rvflow.methods.disclosure import FEWEST_SHARED
 
 GENE = ["gene_id", "gene_name"]
 OTHER = [f"{name}_other" for name in GENE]
@@ -10,12 +11,16 @@ OTHER = [f"{name}_other" for name in GENE]
 
 def overlapping_hits(variants: pd.DataFrame) -> pd.DataFrame:
     """From the tests of each hit's variants: a row for each hit, and other hit with some of them."""
-    strength = variants.groupby(PAIR)["neg_log10_p"]
-    own = variants[["trait", *GENE, *VARIANT_KEY]].assign(
-        n_variants=strength.transform("size"),
-        is_best=variants["neg_log10_p"] == strength.transform("max"),
+    is_shared = variants.duplicated(["trait", *VARIANT_KEY], keep=False)
+    hit = [variants[name] for name in PAIR]
+    # Whether the best variant lies among those of a few people would describe them.
+    competes = variants["n_carriers"].groupby([*hit, is_shared]).transform("sum") >= FEWEST_SHARED
+    strength = variants["neg_log10_p"].where(competes)
+    rows = variants[["trait", *GENE, *VARIANT_KEY]].assign(
+        n_variants=strength.groupby(hit).transform("size"),
+        is_best=strength == strength.groupby(hit).transform("max"),
     )
-    pairs = own.merge(own, on=["trait", *VARIANT_KEY], suffixes=("", "_other"))
+    pairs = rows.merge(rows, on=["trait", *VARIANT_KEY], suffixes=("", "_other"))
     pairs = pairs[pairs["gene_id"] != pairs["gene_id_other"]]
     return pairs.groupby(["trait", *GENE, *OTHER], as_index=False).agg(
         n_variants=("n_variants", "first"),

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,7 +19,7 @@ from rvflow.formats.result_tables import (
     write_lines,
     write_table,
 )
-from rvflow.methods.outcomes import COUNTS, FOLLOW_UP, load_outcomes
+from rvflow.methods.outcomes import COUNTS, FOLLOW_UP, TOO_LIKE, load_outcomes
 from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.stats.tails import LOG_2, chi2_of_log_tail
@@ -31,6 +32,7 @@ TEST_COLUMNS = [
     *["trait", "gene_id", "gene_name", "chrom", "pos", "method", "mask", "test"],
     *["n", "n_variants", "n_carriers", "beta", "se", "p", "neg_log10_p", "role"],
 ]
+WITHHELD_COLUMNS = [*TEST_COLUMNS, "note"]
 GENE_COLUMNS = [
     *["trait", "gene_id", "gene_name", "method"],
     *["p", "neg_log10_p", "p_adjusted", "significant", "note"],
@@ -41,7 +43,10 @@ def without_few_carriers(outcomes: pd.DataFrame, min_carriers: int) -> pd.DataFr
     """A note in place of the results of each mask that has a test of fewer carriers.
 
     Even the p-value must go: that of one carrier says how extreme they are, or that they are a case.
+    With `min_carriers` at 1, no test is withheld for being too like another either.
     """
+    if min_carriers <= 1:
+        return outcomes.assign(note=outcomes["note"].replace(TOO_LIKE, ""))
     few = outcomes["n_carriers"].between(1, min_carriers - 1)
     if not few.any():
         return outcomes
@@ -52,11 +57,7 @@ def without_few_carriers(outcomes: pd.DataFrame, min_carriers: int) -> pd.DataFr
         "note": f"under {min_carriers} carriers",
     }
     return outcomes.assign(
-        **{
-            name: outcomes[name].mask(few, blank)
-            for name, blank in blanks.items()
-            if name in outcomes
-        }
+        **{name: outcomes[name].mask(few, blank) for name, blank in blanks.items()}
     )
 
 
@@ -106,6 +107,9 @@ def gene_results(
     unreached = np.where(
         results["n_variants"] > 0, "no qualifying variant", "no variant in the gene"
     )
+    if len(combined):
+        has_tests = results["trait"].isin(combined.index.unique(0))
+        unreached = np.where(has_tests, unreached, "the trait was not analysed: see the warnings")
     fallback = pd.Series(np.where(results["log_p"].isna(), unreached, ""), dtype="str")
     return results.assign(note=results["note"].astype("str").fillna(fallback))
 
@@ -137,28 +141,44 @@ def write_tests(
     gene_table: Path,
     tests_tsv: Path,
     inflation_tsv: Path,
+    withheld_tsv: Path,
     min_carriers: int,
     n_workers: int = 1,
 ) -> None:
-    """Each file holds neighbouring genes, so the order is the same however the work was split."""
-    places = load_frame(gene_table, "gene table")[["gene_id", "gene_name", "chrom", "pos"]]
-    log_p = defaultdict(list)
+    """Write the tests that can be shared, their inflation, and the other tests.
 
-    def of_file(path: Path) -> tuple[list[bytes], dict[Any, np.ndarray]]:
-        outcomes = without_few_carriers(load_outcomes([path]), min_carriers)
-        tests = places.merge(outcomes.dropna(subset="log_p"), on="gene_id")
-        kinds = tests[tests["role"] != FOLLOW_UP].groupby(KIND_OF_TEST)["log_p"]
-        lines = list(as_lines(with_printed_p(tests)[TEST_COLUMNS]))
-        return lines, {kind: own.to_numpy() for kind, own in kinds}
+    Each file holds neighbouring genes, so the order is the same however the work was split.
+    """
+    places = load_frame(gene_table, "gene table")[["gene_id", "gene_name", "chrom", "pos"]]
+    log_p, withheld = defaultdict(list), list[bytes]()
+
+    def lines_of(outcomes: pd.DataFrame, columns: list[str]) -> bytes:
+        return b"".join(as_lines(with_printed_p(places.merge(outcomes, on="gene_id"))[columns]))
+
+    def of_file(path: Path) -> tuple[bytes, bytes, dict[Any, np.ndarray]]:
+        whole = load_outcomes([path])
+        outcomes = without_few_carriers(whole, min_carriers)
+        counted = outcomes["log_p"].notna()
+        is_shared = counted & (outcomes["note"] != TOO_LIKE)
+        others = whole.assign(note=outcomes["note"])[whole["log_p"].notna() & ~is_shared]
+        # The weaker of two like tests is withheld, so without those the rest would look inflated.
+        kinds = outcomes[counted & (outcomes["role"] != FOLLOW_UP)].groupby(KIND_OF_TEST)["log_p"]
+        return (
+            lines_of(outcomes[is_shared], TEST_COLUMNS),
+            lines_of(others, WITHHELD_COLUMNS),
+            {kind: values.to_numpy() for kind, values in kinds},
+        )
 
     def lines() -> Iterator[bytes]:
         files = in_parallel(of_file, outcome_paths, n_workers)
-        for own_lines, by_kind in progress(files, "files", len(outcome_paths)):
-            for kind, own in by_kind.items():
-                log_p[kind].append(own)
-            yield from own_lines
+        for shared, others, by_kind in progress(files, "files", len(outcome_paths)):
+            for kind, values in by_kind.items():
+                log_p[kind].append(values)
+            withheld.append(zlib.compress(others, 1))
+            yield shared
 
     write_lines(tests_tsv, TEST_COLUMNS, lines())
+    write_lines(withheld_tsv, WITHHELD_COLUMNS, map(zlib.decompress, withheld))
     whole = {kind: np.concatenate(parts) for kind, parts in sorted(log_p.items())}
     rows = [(*kind, len(values), lambda_gc(values)) for kind, values in whole.items()]
     write_table(inflation_tsv, pd.DataFrame(rows, columns=[*KIND_OF_TEST, "n_genes", "lambda_gc"]))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,25 @@ from rvflow.methods.outcomes import EXPLAINED, NO_CARRIER, PART, Outcome, as_tab
 from rvflow.methods.sharing import Nulls, by_share
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.progress import progress
+from rvflow.settings import REGENIE_SCORES, SCORE_METHODS
 from rvflow.stats.association import Association, SetTests, column_test, found
 from rvflow.stats.cauchy import cauchy_log_p
 from rvflow.stats.design import Design, select, single_column
 from rvflow.stats.null import NullModel
-from rvflow.store.scores import GeneScores
+from rvflow.stats.score import score
+from rvflow.store.scores import GeneScores, load_scores
 
 # DeepRVAT's test keeps most of the error rate, so that little is lost where it suffices.
 SHARES = {"score": 0.8, "kernel": 0.1, "rare_kernel": 0.1}
+ANY_SCORE_METHOD = [*SCORE_METHODS, REGENIE_SCORES]
+MOST_DRIVERS = 10
 LEAST_WEIGHT = 0.05  # a variant that scores below it adds columns and no power
+
+
+def scores_of_genes(score_files: Iterable[Path], genes: pd.DataFrame) -> dict[str, GeneScores]:
+    """Read the scores of these genes, by their ID."""
+    wanted = set(genes["gene_id"])
+    return {s.gene_id: s for path in score_files for s in load_scores(path) if s.gene_id in wanted}
 
 
 def variant_design(gene: GeneScores) -> Design:
@@ -85,8 +96,17 @@ def score_table(
     return pd.concat(by_share(table, scored, cohort, n_workers), ignore_index=True)
 
 
+def driver_candidates(gene: GeneScores, null: NullModel, method: str) -> np.ndarray:
+    """Find the variants whose loss would weaken the test most, if the variants' scores simply added up."""
+    u, _, variances, _ = score(null, variant_design(gene), with_covariance=False)
+    varies = np.flatnonzero(variances)
+    left = (u.sum() - u) * np.sign(u.sum()) / np.sqrt(variances.sum() - variances + 1e-300)
+    orders = [left[varies], *([-np.abs(u[varies])] if method == "omnibus" else [])]
+    return varies[np.unique(np.argsort(orders, axis=1)[:, : MOST_DRIVERS // len(orders)])]
+
+
 def _omnibus_parts(
-    null: NullModel, score: Association | None, design: Design, weights: np.ndarray
+    null: NullModel, of_score: Association | None, design: Design, weights: np.ndarray
 ) -> dict[str, Association | None]:
     kernels = map(found, SetTests(null, design).kernel(weights))
-    return dict(zip(SHARES, [score, *kernels], strict=True))
+    return dict(zip(SHARES, [of_score, *kernels], strict=True))

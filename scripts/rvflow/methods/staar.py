@@ -99,12 +99,14 @@ class Description(Method):
         log_p = np.reshape(by_test, (len(names), -1))[:, mask.row_of_annotation]
         yield Test("staar_o", found(cauchy_log_p(log_p.ravel())))
         yield Test("acat_o", found(cauchy_log_p(log_p[:, 0].copy())), PART)
-        effects = {
-            f"burden_{shape}": column_test(null, weighted_sum(genotypes, own))
-            for shape, [own] in zip(SHAPES, by_maf, strict=True)
+        burdens = {
+            f"burden_{shape}": weighted_sum(genotypes, weights)
+            for shape, [weights] in zip(SHAPES, by_maf, strict=True)
         }
         for name, own in zip(names, np.ascontiguousarray(log_p), strict=True):
-            yield Test(name, effects.get(name, found(own[0])), PART)
+            column = burdens.get(name)
+            result = column_test(null, column) if column else found(own[0])
+            yield Test(name, result, PART, column=column)
             if self.settings.every_part:
                 for annotation, part in zip(self.annotations, own[1:], strict=True):
                     yield Test(f"{name}_{annotation}", found(part), PART)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.methods.follow_up import FEWEST_SHARED
+from rvflow.methods.disclosure import FEWEST_SHARED
 from rvflow.phenotypes.people import FEWEST_PEOPLE
 from rvflow.predict.gene_scores import BASELINE, GeneModel
 from rvflow.predict.metrics import (
@@ -58,6 +58,11 @@ def fit_targets(
         known = ~np.isnan(people.traits[trait]) & ~np.isnan(dense).any(axis=1)
         return known, dense[known]
 
+    if trait not in test.traits:
+        notes.append(
+            f"'{trait}' is not predicted: it does not vary among the test people, or has a bad value there."
+        )
+        return
     (fitted, x), (tested, new_x) = complete(training), complete(test)
     if min(len(x), len(new_x)) < FEWEST_PEOPLE:
         notes.append(f"'{trait}' is not predicted: too few training or test people have its data.")

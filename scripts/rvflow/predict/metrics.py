@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.methods.follow_up import FEWEST_SHARED
+from rvflow.methods.disclosure import FEWEST_SHARED
 
 # Takes people x resamples of how often each was drawn, and gives a value per resample.
 Metric = Callable[[np.ndarray], np.ndarray]
@@ -92,4 +92,10 @@ def enrichment_by_cutoff(observed: np.ndarray, predicted: np.ndarray, share: flo
     n, n_extreme = beyond.sum(axis=1), (beyond & highest(predicted, share)).sum(axis=1)
     shares = ratio(n_extreme, n)
     table = pd.DataFrame({"z": Z_CUTOFFS, "n": n, "n_predicted_extreme": n_extreme})
-    return table.assign(enrichment=ratio(shares, shares[0]))[n >= FEWEST_SHARED]
+    # Two rows differ by the people between their cutoffs, who must be none or enough to share.
+    kept, n_above = np.zeros(len(n), bool), 0
+    for row in reversed(range(1, len(n))):
+        if n[row] and not {n[row] - n_above, n[0] - n[row]} & set(range(1, FEWEST_SHARED)):
+            kept[row], n_above = True, n[row]
+    kept[0] = n[0] >= FEWEST_SHARED
+    return table.assign(enrichment=ratio(shares, shares[0]))[kept]

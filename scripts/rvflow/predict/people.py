@@ -30,7 +30,8 @@ def split_people(
 ) -> tuple[People, People]:
     """The test people's columns are derived and ranked among themselves.
 
-    They come in the order of their IDs, which then decide the bootstrap's resamples.
+    They come in the order of their IDs, which then decide the bootstrap's resamples. A trait
+    that cannot be coded among them is not among their traits.
     """
     rows = np.flatnonzero(cohort.included)
     _, covariates = code_columns(sheets, cohort.included, [], **{**coding, "traits": []})
@@ -39,8 +40,9 @@ def split_people(
 
     is_binary = dict(zip(cohort.traits, cohort.binary, strict=True))
     types = {name: "binary" if is_binary[name] else "quantitative" for name in cohort.traits}
+    fitted = {"traits": [name for name in coding["traits"] if name in types], "trait_types": types}
     traits, covariates = code_columns(
-        sheets, is_held_out(cohort), [], **{**coding, "trait_types": types}
+        sheets, is_held_out(cohort), [], **{**coding, **fitted}, failed={}
     )
     rows = np.flatnonzero(is_held_out(cohort) & covariates.notna().all(axis=1))
     rows = rows[sheets.samples[rows].argsort()]

@@ -15,6 +15,7 @@ from scipy.special import expit
 from rvflow.errors import listing
 from rvflow.files import atomic, write_json
 from rvflow.formats.result_tables import write_table
+from rvflow.left_out import leave_out
 from rvflow.parallel import in_parallel
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.predict.assess import (
@@ -66,6 +67,7 @@ def predict_traits(
 ) -> None:
     """`outputs` has a path for each key of COLUMNS, and for `predictions` and `record`."""
     training, test = people
+    traits = [trait for trait in traits if trait in cohort.traits]
     tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
     resampled: dict[tuple[str, str], Resampled] = {}
     notes = list(_gaps(people, int(is_held_out(cohort).sum()), polygenic))
@@ -102,6 +104,10 @@ def predict_traits(
     for name, columns in COLUMNS.items():
         whole = pd.concat(tables[name] or [pd.DataFrame(columns=columns)])
         write_table(Path(outputs[name]), whole[columns])
+    n_skipped = len(set(traits) - {trait for trait, _ in resampled})
+    leave_out(
+        "prediction", "trait", n_skipped, "they have too few people or values to be predicted"
+    )
     notes += few_cases(tables["metrics"])
     for note in notes:
         log.warning(note)
@@ -113,12 +119,19 @@ def _gaps(
     people: Iterable[People], n_held_out: int, polygenic: Mapping[str, np.ndarray]
 ) -> Iterator[str]:
     training, test = people
+    leave_out(
+        "prediction",
+        "person",
+        n_held_out - len(test.rows),
+        "they are test people who lack a covariate",
+    )
     if len(test.rows) < n_held_out:
         yield f"{n_held_out - len(test.rows):,} of {n_held_out:,} test people lack a covariate."
     rows, lacking = np.append(training.rows, test.rows), defaultdict(list)
     for trait, score in polygenic.items():
         lacking[np.isnan(score[rows]).sum()].append(trait)
     for n, traits in lacking.items():
+        leave_out(f"prediction of {listing(traits)}", "person", n, "they have no polygenic score")
         if n:
             yield (
                 f"{n:,} of {len(rows):,} people have no polygenic score for {listing(traits)}, and "

@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from rvflow.methods.outcomes import COUNTS, KIND
+from rvflow.methods.outcomes import COUNTS, KIND, TOO_LIKE
 from rvflow.methods.results import KEY, KIND_OF_TEST, lambda_gc, without_few_carriers
 from rvflow.parallel import in_parallel
 from rvflow.progress import progress
 from rvflow.store.frames import load_frame
 
 PAIR = ["trait", "gene_id"]
-COLUMNS = [*KEY, "mask", "test", "n_variants", "n_carriers", "log_p", "beta", "se"]
+COLUMNS = [*KEY, "mask", "test", "n_variants", "n_carriers", "log_p", "beta", "se", "note"]
 INFLATED, BEYOND_CHANCE = 1.1, 1e-3
 
 
@@ -62,7 +62,8 @@ def load_gene_tests(
         tests = tests.merge(pairs, how="left", on=PAIR)
         log_p, is_hit = tests["log_p"].to_numpy(), tests.pop("is_hit").notna().to_numpy()
         kinds = tests.groupby(KIND_OF_TEST).indices
-        return tests[is_hit], {kind: (log_p[rows], is_hit[rows]) for kind, rows in kinds.items()}
+        shown = tests[is_hit & (tests["note"] != TOO_LIKE)]
+        return shown, {kind: (log_p[rows], is_hit[rows]) for kind, rows in kinds.items()}
 
     pieces, of_hits = defaultdict(list), []
     files = in_parallel(of_file, outcomes, n_workers)

@@ -100,7 +100,7 @@ function groupFigure(hit, groups, unit) {
   const rows = groups.map((own, k) => {
     const y = 38 + 28 * k;
     const colour = own.group === "pLoF" ? CONSEQUENCES.plof[1] : k === groups.length - 1 ? "#7b8794" : INK;
-    const named = [label(0, y + 4, own.group + (own.mean !== null && own.note ? " *" : "")), label(260, y + 4, count(own.n_variants), end), label(335, y + 4, count(own.n_people), end)];
+    const named = [label(0, y + 4, own.group), label(260, y + 4, count(own.n_variants), end), label(335, y + 4, count(own.n_people), end)];
     if (own.mean === null) return svg("g", {}, named, label(805, y + 4, own.note, { opacity: 0.65, "font-style": "italic" }));
     const at = (value) => x(scaled(value));
     return svg(
@@ -123,11 +123,10 @@ function groupFigure(hit, groups, unit) {
     label(575, bottom + 33, isBinary ? "Cases, %" : `Mean after the covariates, in ${unit}`, { "text-anchor": "middle" }),
     rows,
   ];
-  const trimmed = groups.find((own) => own.mean !== null && own.note);
   const caption = [
     isBinary && "A bar marks the share that the covariates predict. ",
     "Everyone else is the non-carriers, with any carriers who are not shown. ",
-    trimmed ? `* ${trimmed.note[0].toUpperCase()}${trimmed.note.slice(1)}.` : null,
+    groups.some((group) => group.note) && "Every group is in per_person/hit_carriers.tsv.",
   ];
   return figure(`carriers ${hit.gene_name} ${hit.trait}`, bottom + 40, parts, caption);
 }

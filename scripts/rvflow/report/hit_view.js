@@ -59,8 +59,8 @@ function testTable(rows) {
 
 function variantPart(hit, variants, unit) {
   if (!variants) return aside("To keep this page small, this gene's variants are only in hit_variants.tsv.");
-  const rarer = `A variant with under ${DATA.fewest} carriers counts in the tests and the groups, but is listed only in per_person/hit_variants.tsv.`;
-  if (!variants.length) return aside(`No variant has ${DATA.fewest} carriers. ${rarer}`);
+  const rarer = `A variant with under ${DATA.fewest} carriers counts in the tests and the groups, but is listed only in per_person/hit_variants.tsv. So is one whose effect, taken from the other results, would leave that of a few people.`;
+  if (!variants.length) return aside(`No variant can be listed. ${rarer}`);
   const columns = [
     textColumn("Variant", (row) => row.pos, (row) => siteName(hit, row)),
     textColumn("Consequence", (row) => CONSEQUENCES[row.consequence][0]),

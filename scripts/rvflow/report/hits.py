@@ -1,4 +1,4 @@
-"""The data behind the table of hits and each hit's view. It comes from shared files only."""
+"""The data behind the table of hits and each hit's view. It holds only what can be shared."""
 
 import json
 import math
@@ -11,8 +11,7 @@ import pandas as pd
 
 from rvflow.columns import PROTEIN_POSITION, VARIANT_KEY
 from rvflow.formats.result_tables import read_table
-from rvflow.methods.carrier_groups import TOO_LIKE, TRIMMED
-from rvflow.methods.follow_up import FEWEST_SHARED
+from rvflow.methods.disclosure import FEWEST_SHARED
 from rvflow.methods.results import KEY
 from rvflow.report.blocks import Run
 from rvflow.report.gene_tests import PAIR
@@ -102,7 +101,7 @@ class Hits:
         groups = read_table(Path(self._run.files["carriers"]), ["group"])
         parts = {
             "methods": _ByPair(self._method_rows()),
-            "tests": _ByPair(self._test_rows(groups)),
+            "tests": _ByPair(self._test_rows()),
             "groups": _ByPair(groups.drop(columns="gene_name")),
             "variants": _ByPair(self._variant_rows()),
         }
@@ -135,12 +134,10 @@ class Hits:
             rows = rows.merge(after.assign(given=after["given"].replace("NA", "")), how="left")
         return rows.assign(method=rows["method"].map(method_label))
 
-    def _test_rows(self, groups: pd.DataFrame) -> pd.DataFrame:
-        """An effect is withheld for few carriers, and where it would undo a group's trimming."""
+    def _test_rows(self) -> pd.DataFrame:
+        """A test of few carriers, which a low `min_carriers` lets in, shows only its p-value."""
         tests = self._tests.sort_values("log_p", kind="stable")
         enough = tests["n_carriers"] >= FEWEST_SHARED
-        guarded = groups["note"].isin([TRIMMED, TOO_LIKE])
-        is_open = ~pd.MultiIndex.from_frame(tests[PAIR]).isin(groups[guarded].set_index(PAIR).index)
         return tests[[*KEY, "mask", "test"]].assign(
             method=tests["method"].map(method_label),
             score=_score(tests["log_p"]),
@@ -148,7 +145,7 @@ class Hits:
                 name: tests[name].astype("Int64").where(enough)
                 for name in ("n_variants", "n_carriers")
             },
-            **{name: tests[name].where(enough & is_open) for name in ("beta", "se")},
+            **{name: tests[name].where(enough) for name in ("beta", "se")},
         )
 
     def _variant_rows(self) -> pd.DataFrame:

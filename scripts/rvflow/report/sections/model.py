@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from rvflow.files import read_json
 from rvflow.formats.result_tables import read_table
-from rvflow.methods.follow_up import FEWEST_SHARED
+from rvflow.methods.disclosure import FEWEST_SHARED
 from rvflow.model.problem import Models
 from rvflow.report.blocks import Block, Heading, Run, Section, Table, Text
 from rvflow.report.figures import plot, shortened

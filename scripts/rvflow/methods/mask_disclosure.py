@@ -1,0 +1,103 @@
+"""Which of a method's tests of one gene can be shared together, as with nested masks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rvflow.compiled import compiled
+from rvflow.methods.disclosure import (
+    FEWEST_SHARED,
+    HIGH_LEVERAGE,
+    Disclosure,
+    as_columns,
+    largest_leverage,
+)
+from rvflow.methods.outcomes import COUNTS, TOO_LIKE, Outcome
+from rvflow.stats.design import Design
+
+
+class Tested(NamedTuple):
+    outcome: Outcome
+    column: Design | None = None  # the weighted sum of people that its result gives away
+
+
+class GeneCarriers:
+    """The people who carry any of a gene's variants, numbered once for all traits."""
+
+    def __init__(self, genotypes: Design) -> None:
+        people = np.repeat(genotypes.samples, np.diff(genotypes.offsets))
+        carriers = np.unique(people[genotypes.values > 0])
+        self._n, self._places = len(carriers), np.full(people.max(initial=0) + 1, -1, np.int32)
+        self._places[carriers] = np.arange(self._n)
+
+    def weights(self, columns: Sequence[Design], analysed: np.ndarray) -> np.ndarray:
+        """Columns x carriers, with 0 for those who lack the trait."""
+        weights = np.zeros((len(columns), self._n))
+        for number, column in enumerate(columns):
+            _scatter(weights[number], column.samples, column.values, self._places, analysed)
+        return weights
+
+
+@compiled()
+def _scatter(
+    row: np.ndarray,
+    people: np.ndarray,
+    values: np.ndarray,
+    places: np.ndarray,
+    analysed: np.ndarray,
+) -> None:
+    for entry, person in enumerate(people):
+        if analysed[person] and places[person] >= 0:
+            row[places[person]] = values[entry]
+
+
+def with_likes_marked(
+    masks: Sequence[list[Tested]], carriers: GeneCarriers, analysed: np.ndarray
+) -> list[list[Tested]]:
+    """Give the note TOO_LIKE to tests that differ from stronger ones by a few people.
+
+    `masks` has the tests of one gene and trait. The strongest test is never marked, so that the
+    gene's p-value can be shared as it is. A mask goes as a whole with its first column.
+    """
+    summed = [[test for test in tests if can_be_shared(test)] for tests in masks]
+    columns = [test.column for tests in summed for test in tests if test.column]
+    if len(columns) < 2 or largest_leverage(carriers.weights(columns, analysed)) <= HIGH_LEVERAGE:
+        return list(masks)
+    marked, disclosure = list(masks), None
+    for number in sorted(range(len(masks)), key=lambda n: _strength(masks[n])):
+        hidden = set()
+        for place, test in enumerate(sorted(summed[number], key=_counted_log_p)):
+            assert test.column
+            column = as_columns(test.column, analysed)
+            if disclosure is None:
+                disclosure = Disclosure([column])
+            elif not disclosure.admit(column)[0]:
+                hidden |= {each.outcome.test for each in ([test] if place else masks[number])}
+                if not place:
+                    break
+        marked[number] = [
+            test._replace(outcome=test.outcome._replace(note=TOO_LIKE))
+            if test.outcome.test in hidden and not test.outcome.note
+            else test
+            for test in masks[number]
+        ]
+    return marked
+
+
+def can_be_shared(test: Tested) -> bool:
+    """Tell whether the test has a column, enough carriers and no note against it."""
+    outcome = test.outcome
+    return test.column is not None and outcome.n_carriers >= FEWEST_SHARED and not outcome.note
+
+
+def _counted_log_p(test: Tested) -> float:
+    return test.outcome.log_p if test.outcome.role == COUNTS else 0
+
+
+def _strength(tests: Sequence[Tested]) -> tuple[float, float]:
+    """The least log p-value of the tests that count, and of all."""
+    done = [test for test in tests if not np.isnan(test.outcome.log_p)]
+    return min(map(_counted_log_p, done), default=0), min(
+        (t.outcome.log_p for t in done), default=0
+    )
