@@ -193,11 +193,35 @@ def test_row_numbers_in_a_list(tmp_path, text):
         ("3\n", FAMILIES, "'3' is only a part of a sample ID"),
         ("1001 by letter\n", pd.Index(["1001_1001"]), "'1001' is only a part"),
         ("1001 1001\n", pd.Index(["0_1001"]), "'1001' is only a part"),
+        ("7_7\n", NUMBERED, "'7_7' may be another form of the genotyped sample '7'"),
+        ("8\nUKB7 wave 200\n", NUMBERED, "'UKB7' may be another form"),
+        ("1001\n", pd.Index(["UKB-1001.bam"]), "'1001' may be another form"),
+        ("2024-01-01,letter,1001\n", pd.Index(["0_1001"]), "'1001' may be another form"),
+        ("S02\n(S01)\n", NAMED, "may be another form of the genotyped sample 'S01'"),
+        ("S-1\n", pd.Index(["S-01"]), "'S-1' differs from"),
+        ("S1\n", NAMED, "'S1' differs from"),
+        ("1.001e3\n", pd.Index(["1001"]), "differs from"),
+        ("P-501\nP-502\n", NAMED, "its IDs have another form"),
     ],
 )
 def test_a_list_that_could_miss_someone_is_refused(tmp_path, text, samples, message):
     with pytest.raises(InputError, match=message):
         listed(tmp_path, text, samples)
+
+
+@pytest.mark.parametrize(
+    ("text", "samples", "named"),
+    [
+        ("Withdrawn in wave 2\n2024-03-01\nS99\n", NAMED, []),
+        ("S01\nT02\n", NAMED, ["S01"]),
+        ("FID IID\n7 99\n", NUMBERED, []),
+        ("FID IID\nF7 1\n", FAMILIES, []),
+        ("F7 1\n", FAMILIES, []),
+        ("9c1e\n", pd.Index(["a3f0", "77bd", "0e4c"]), []),
+    ],
+)
+def test_a_list_may_name_people_without_genotypes(tmp_path, text, samples, named):
+    assert listed(tmp_path, text, samples) == named
 
 
 @pytest.mark.parametrize("call_format", ["plink", "pgen", "bgen"])

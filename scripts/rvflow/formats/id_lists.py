@@ -10,6 +10,7 @@ import pandas as pd
 
 from rvflow.errors import InputError, listing
 from rvflow.files import open_text, reading
+from rvflow.formats.id_forms import refuse_other_forms
 from rvflow.formats.sample_ids import FAMILY_NAMES, ID_NAMES, RESPELT, match_ids
 from rvflow.formats.table_layout import folded, split_fields
 from rvflow.formats.tables import Table, as_text, is_parquet
@@ -63,8 +64,10 @@ def read_id_list(path: Path, samples: pd.Index) -> np.ndarray:
         named |= _one_each(path, candidates, known)
         unknown |= {number: ids for number, ids in candidates.items() if number not in named}
     _refuse_near_misses(path, unknown, samples)
+    is_named = np.asarray(samples.isin(list(named.values())))
+    refuse_other_forms(path, unknown, samples, is_named)
     leave_out(path, "line", len(unknown), "they name no genotyped person")
-    return np.asarray(samples.isin(list(named.values())))
+    return is_named
 
 
 def _read_lines(path: Path) -> list[str]:

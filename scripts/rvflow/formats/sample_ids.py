@@ -25,7 +25,8 @@ def match_ids(ids: pd.Series, samples: pd.Index) -> tuple[np.ndarray, pd.Series]
         is_grouped = pc.match_substring_regex(names, WITH_THOUSANDS_MARKS)
         if pc.any(is_grouped).as_py():
             names = pc.if_else(is_grouped, pc.replace_substring_regex(names, r"\D", ""), names)
-        return pc.utf8_ltrim(pc.replace_substring_regex(names, r"\.0+$", ""), "0")
+        names = pc.replace_substring_regex(names, r"\.0+$", "")
+        return pc.utf8_ltrim(pc.replace_substring_regex(names, r"([^0-9.])0+", r"\1"), "0")
 
     # Arrow's look-ups take a tenth of the time of pandas', which first make Python strings.
     given, known = (pa.array(names, pa.large_string()) for names in (ids, samples))
@@ -34,7 +35,7 @@ def match_ids(ids: pd.Series, samples: pd.Index) -> tuple[np.ndarray, pd.Series]
     if is_respelt.any():
         others = given.filter(is_respelt)
         left_over = known.filter(np.bincount(people + 1, minlength=len(known) + 1)[1:] == 0)
-        has_exponent = pc.match_substring_regex(others, r"^\d(\.\d+)?[eE]\+\d+$")
+        has_exponent = pc.match_substring_regex(others, r"^\d(\.\d+[eE]\+?|[eE]\+)\d+$")
         found = pc.or_(pc.is_in(loosely(others), loosely(left_over)), has_exponent)
         is_respelt[people < 0] = np.array(found.fill_null(False))
     return people, pd.Series(is_respelt, ids.index)
