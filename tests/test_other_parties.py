@@ -53,7 +53,7 @@ def test_p_values_keep_their_written_exponent(tmp_path_factory, parts):
     "text",
     [
         PLINK + "1 3 A C 1 0.1 1e-400\n1 1 A C -60 1 0\n1 2 A C 50 1 0.0\n1 4 A C 1 1 1e-300\n",
-        PLINK + "1 2 A C 8 1 0\n1 1 A C 9 1 0\n1 3 A C 1 1 4e-1123\n1 4 A C 1 1 8e-697\n",
+        PLINK + "1 2 A C 8 1 0\n1 1 A C 9 1 0\n1 3 A C 1 1 4e-1123\n1 4 A C 1 1 8e\u2212697\n",
         "chr pos ref alt beta se LOG10P\n1 2 A C 50 1 Inf\n1 1 A C 60 1 inf\n1 3 A C 1 1 900\n1 4 A C 1 1 9\n",
     ],
 )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rvflow.errors import InputError
-from rvflow.formats.tables import Table, as_text
+from rvflow.formats.tables import Table, as_text, words
 
 P = ["p", "pval", "p_value", "pvalue", "p.value", "p-value"]
 NEG_LOG10_P = ["neg_log10_p", "neg_log_10_p_value", "neglog10_pval", "log10p", "log10_p", "mlogp"]
@@ -30,7 +30,7 @@ def log_p_values(table: Table, cells: pd.Series, max_p: float | None = None) -> 
     log_p = np.log(values.clip(lower=SMALLEST_FLOAT))
     if (is_tiny := values < SMALLEST_FLOAT).any():
         # PLINK 2 writes p-values such as 4e-1123, which only their text can tell apart.
-        written = as_text(cells[is_tiny]).str.replace(",", ".")
+        written = words(cells[is_tiny]).str.replace(",", ".")
         log_p[is_tiny] = written.map({text: float(Decimal(text).ln()) for text in written.unique()})
         if max_p:
             _refuse_rounded_zeros(table, cells, written, max_p)
