@@ -38,6 +38,10 @@ def cohort_of(tmp_path, columns, traits=("y",), covariates=(), **settings):
         ([0.5, 7.25, -818, -121], [-121, -818]),
         ([0.5, 7.25, -88, -88], [-88]),
         ([*range(150, 200), 999], [999]),
+        ([*range(1, 7), -1, -2, -3], [-1, -2, -3]),
+        ([*range(5)] * 20 + [-1, -2], [-1, -2]),
+        ([0.5, 7.25] + [-1, -2, -3, -4] * 2, [-1, -2, -3, -4]),
+        ([-2, -1, 1, 2], []),
         ([*range(900, 1000)], []),
         ([*range(-3, 4)], []),
         ([*range(-11, 0), *range(1, 96)], []),
@@ -57,6 +61,11 @@ def test_codes_are_told_from_measurements(values, codes):
         ("x", range(11001, 11023)),
         ("x", range(1, 23)),
         ("genotyping_batch", range(-11, 96)),
+        ("x", [10003, *range(11001, 11023)]),
+        ("x", [*range(1, 7), *range(1001, 1004), *range(2001, 2005)]),
+        ("GenotypingBatch", range(1, 80)),
+        ("participant.p22000", range(-11, 96)),
+        ("age_group", range(1, 6)),
     ],
 )
 def test_codes_of_groups_get_an_effect_each(tmp_path, name, levels):
@@ -70,8 +79,17 @@ def test_codes_of_groups_get_an_effect_each(tmp_path, name, levels):
 
 def test_measurements_in_whole_numbers_keep_their_slope(tmp_path):
     columns = {"born": 2008 - AGE, "height": RNG.integers(150, 190, N)}
+    columns |= {"age_at_clinic": AGE % 9, "n_medications": AGE % 12, "distance_to_centre": AGE**2}
     for name in ["age", *columns]:
         assert cohort_of(tmp_path, columns, covariates=[name]).covariate_names == [name]
+
+
+def test_groups_in_a_derived_column_are_named(tmp_path):
+    codes, rule = AGE % 4 + 11001, {"residual": "y", "adjust_for": ["x"]}
+    settings = {"derived": {"rest": rule}, "source_columns": ["y", "x"]}
+    cohort = cohort_of(tmp_path, {"x": codes}, ["rest"], **settings)
+    assert np.allclose(cohort.values[0], Y - pd.Series(Y).groupby(codes).transform("mean"))
+    assert "'x' are taken as 4 groups" in cohort.notes[0]
 
 
 @pytest.mark.parametrize("words", [("N", "Y"), ("F", "T"), ("unaffected", "Affected")])
@@ -153,6 +171,10 @@ def test_a_pc_of_the_opposite_sign_is_refused(tmp_path, seed):
     admixed = rng.dirichlet([1] * 4, 100) @ centres
     names = ["PC1", "PC2", "PC3"]
     check_signs(tmp_path, names, known, labels, np.vstack([cohort, admixed]))
+    for one, other in [(0, 1), (0, 2), (0, 3)]:  # cohorts that are admixed throughout
+        shares = rng.beta(8, 8, (1000, 1))
+        mixed = rng.normal(shares * centres[one] + (1 - shares) * centres[other], 0.002)
+        check_signs(tmp_path, names, known, labels, mixed)
     for signs, wrong in [([1, -1, 1], "PC2"), ([-1, -1, 1], "PC1, PC2")]:
         with pytest.raises(InputError, match=f"with the sign of {wrong} reversed"):
             check_signs(tmp_path, names, known, labels, cohort * signs)

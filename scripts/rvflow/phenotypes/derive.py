@@ -115,15 +115,17 @@ class Variables:
         columns = self._code_columns(codes["table"], tuple(codes["columns"]))
         return has_code(codes, columns, self._notes, must_occur)
 
-    def _columns_of(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    def _columns_of(self, names: Sequence[str], notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Samples x columns, and the people in question who have them all."""
         values = np.column_stack(
-            [coded for name in names for coded in self.covariate(name, []).values()]
+            [coded for name in names for coded in self.covariate(name, notes).values()]
         )
         return values, self._among & ~np.isnan(values).any(axis=1)
 
     def _residual(self, name: str, source: str, others: Sequence[str]) -> np.ndarray:
-        values, complete = self._columns_of(others)
+        guesses: list[str] = []
+        values, complete = self._columns_of(others, guesses)
+        self._notes += [f"In deriving '{name}': {guess}" for guess in guesses]
         target = np.where(complete, self._numbers(source), np.nan)
         try:
             if not complete.any():
@@ -137,7 +139,7 @@ class Variables:
         return np.where(null.analysed, null.residuals, np.nan)
 
     def _ranks_within(self, source: str, stratum: str) -> np.ndarray:
-        levels, complete = self._columns_of([stratum])
+        levels, complete = self._columns_of([stratum], [])
         distinct = pd.DataFrame(levels[complete]).groupby(list(range(levels.shape[1]))).indices
         if len(distinct) > MOST_STRATA:
             raise InputError(

@@ -8,6 +8,7 @@ HIGH_CODES = [999, 9999, 99999, 999999]
 BIOBANK_CODES = [-1, -2, -3, -6, -7, -10, -11, -13, -17, -21, -23, -27, -121, -313, -818]
 MOST_CODES = 6  # in one column, where they are none of the known ones
 STEPS_OF_A_SCALE = 4
+LEAST_BELOW_ZERO = 0.1  # of the people on a short scale
 
 
 def likely_codes(values: np.ndarray, names_groups: bool = False) -> list[int]:
@@ -44,9 +45,21 @@ def _are_all_codes(negatives: np.ndarray, values: np.ndarray, largest: float) ->
     are_few = len(distinct) <= min(MOST_CODES, len(negatives) / 2)
     if not (are_few or np.isin(distinct, BIOBANK_CODES).all()):
         return False
-    # A scale runs through zero in even steps: far, or about as far as on the other side.
-    n_steps = np.cumprod(distinct == distinct[0] * np.arange(1, len(distinct) + 1)).sum()
-    is_balanced = n_steps == len(distinct) > 1 and largest <= -2 * distinct[-1]
-    if n_steps >= STEPS_OF_A_SCALE or is_balanced:
+    others = values[values >= 0]
+    return others.min(initial=largest) < largest and not _is_scale(negatives, others)
+
+
+def _is_scale(negatives: np.ndarray, others: np.ndarray) -> bool:
+    """A scale runs through zero in even steps: far, or about as far as on the other side."""
+    distinct = np.unique(negatives)[::-1]
+    if (others % 1 != 0).any() or others.min() > -distinct[0]:
         return False
-    return np.fmin.reduce(values[values >= 0], initial=largest) < largest
+    n_steps = np.cumprod(distinct == distinct[0] * np.arange(1, len(distinct) + 1)).sum()
+    # Answers that are numbered from 1 have no zero, and a scale without one is symmetric.
+    farthest = -distinct[-1] * (2 if others.min() == 0 else 1)
+    is_balanced = (
+        n_steps == len(distinct) > 1
+        and others.max() <= farthest
+        and len(negatives) >= LEAST_BELOW_ZERO * (len(negatives) + len(others))
+    )
+    return bool(n_steps >= STEPS_OF_A_SCALE or is_balanced)

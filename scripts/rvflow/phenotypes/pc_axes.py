@@ -1,7 +1,7 @@
 """Whether a cohort's principal components lie on the axes of the labelled reference samples."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -30,18 +30,19 @@ def check_signs(
     people = cohort[np.lexsort(cohort.T)][:: len(cohort) // MOST_PEOPLE + 1, telling]
 
     def log_densities(signs: Sequence[int]) -> np.ndarray:
-        """People x groups, up to a constant."""
-        distances = (((people * signs)[:, None] - centres) / spreads) ** 2
-        tails = (TAIL_DOF + len(signs)) / 2 * np.log1p(distances.sum(axis=2) / TAIL_DOF)
-        return -tails - np.log(spreads).sum(axis=1)
+        """People x groups."""
+        return _log_density((people * signs)[:, None] - centres, spreads)
 
     choices = list(product((1, -1), repeat=len(telling)))
     best = max(choices, key=lambda signs: log_densities(signs).max(axis=1).sum())
     given, flipped = log_densities(choices[0]), log_densities(best)
-    gains = flipped.max(axis=1) - given.max(axis=1)
     moved = flipped.argmax(axis=1) != given.argmax(axis=1)
     if moved.sum() < FEWEST_MOVED:
         return
+    # An admixed cohort lies between groups, and a wrong sign may happen to bring it nearer to one.
+    gains = flipped.max(axis=1) - np.maximum(
+        given.max(axis=1), _as_admixed(people, centres, spreads)
+    )
     if gains.mean() > LEAST_GAIN_IN_SE * gains.std() / np.sqrt(len(gains)):
         wrong = listing(names[column] for column in sorted(telling[np.array(best) < 0]))
         raise InputError(
@@ -50,6 +51,27 @@ def check_signs(
             f"cohort onto the reference samples' PCs, or multiply {wrong} by -1. If a plot of both "
             "shows that the signs agree, set `ancestry: {check_signs: false}`."
         )
+
+
+def _log_density(offsets: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """Of Student's t, up to a constant. The last axis is the PCs."""
+    distances = ((offsets / spreads) ** 2).sum(axis=-1)
+    tails = (TAIL_DOF + offsets.shape[-1]) / 2 * np.log1p(distances / TAIL_DOF)
+    return -tails - np.log(spreads).sum(axis=-1)
+
+
+def _as_admixed(people: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """Each person's log density if they are a mixture of two groups, in any proportion."""
+    best = np.full(len(people), -np.inf)
+    for one, other in combinations(range(len(centres)), 2):
+        spread = (spreads[one] + spreads[other]) / 2
+        line = (centres[other] - centres[one]) / spread
+        length = max(np.linalg.norm(line), np.sqrt(2 * np.pi))
+        share = np.clip((people - centres[one]) / spread @ line / length**2, 0, 1)
+        offsets = people - centres[one] - np.outer(share, line * spread)
+        # The density is spread along the whole line, where a group's is all at one place.
+        best = np.maximum(best, _log_density(offsets, spread) - np.log(length / np.sqrt(2 * np.pi)))
+    return best
 
 
 def check_one_space(
