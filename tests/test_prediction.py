@@ -194,6 +194,6 @@ def test_a_random_test_set_depends_on_the_ids_and_not_on_their_order(tmp_path):
         for own in (SAMPLES, SAMPLES[::-1])
     )
     assert one == other and 40 < len(one) < 80
-    (tmp_path / "wrong.txt").write_text("x1\nx2\n")
+    (tmp_path / "wrong.txt").write_text("s9001\ns9002\n")
     with pytest.raises(InputError, match=r"Only 0 of .* IDs such as s0"):
         held_out_cohort(tmp_path, test_people=[tmp_path / "wrong.txt"])
