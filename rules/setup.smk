@@ -12,7 +12,7 @@ from rvflow.code_versions import code_version
 from rvflow.config.load import load_copy, read_config
 from rvflow.errors import InputError
 from rvflow.model_plan import ModelPlan
-from rvflow.plan import ANCESTRY, STORE, Plan, fingerprint
+from rvflow.plan import ANCESTRY, STORE, Plan
 from rvflow.settings import METHOD_SETTINGS, SCORE_METHODS
 
 if Path(rvflow.__file__).resolve().parent not in (ROOT / "scripts/rvflow", ROOT.parent):

@@ -30,13 +30,13 @@ class Lineage:
     def __init__(self, results: Path = Path()) -> None:
         self._results = results
         self.record = cache(lambda name: read_record(Path(name), results))
-        self.digest = cache(lambda name: (record := self.record(name)) and record.digest)
+        self.digest = cache(lambda name: record.digest if (record := self.record(name)) else None)
         self._has_digest = cache(has_digest)
         self._checked = {STORE}  # it stays valid while the blocks behind it are made again
 
     def is_made_from(self, output: str, inputs: Sequence[Path]) -> bool:
         """Whether the output's job read these inputs, with the content that they have now."""
-        sources = (record := self.record(output)) and record.sources
+        sources = record.sources if (record := self.record(output)) else None
         if sources is None or [source.name for source in sources] != list(map(_name_of, inputs)):
             return False
         return all(

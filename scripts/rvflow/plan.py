@@ -30,19 +30,6 @@ MOST_SCORE_BLOCKS = 16  # even a biobank's take only minutes each
 TRAITS_PER_GENE_BLOCK = 40
 READING_IN_TRAITS = 5  # reading a gene costs as much as testing it for so many traits
 METHOD_COSTS = {"burden_skat": 1, "staar": 8}  # the others' blocks are the same in every set
-SMALL_FILE_BYTES = 1_000_000
-
-
-def fingerprint(*paths: Path | None) -> str:
-    """Snakemake overlooks an input that is replaced by an older file, but not a changed param."""
-    digest = hashlib.sha256()
-    for path in filter(None, paths):
-        status = path.stat()
-        is_small = status.st_size < SMALL_FILE_BYTES
-        digest.update(
-            path.read_bytes() if is_small else f"{status.st_size} {status.st_mtime_ns}".encode()
-        )
-    return digest.hexdigest()[:12]
 
 
 class Block(NamedTuple):

@@ -24,12 +24,11 @@ from rvflow.phenotypes.cohort import (
 from rvflow.phenotypes.each import raise_together
 from rvflow.stats.null import NullModel, UnfittableError, fit_null, with_offset
 from rvflow.store.versions import create_hdf5, open_hdf5, reading_hdf5
+from rvflow.whole_genome.snps import FEWEST_PER_BLOCK, LEAST_GENOTYPED
 
 KIND = "whole-genome predictions"
 LEFT_OUT = "without a whole-genome prediction"
-LEAST_GENOTYPED = 0.5
 MOST_HARM = 0.01  # a larger share of added variance means that the predictions are for other data
-FEWEST_PER_BLOCK = 50
 Predictions = Callable[[int], np.ndarray]  # from a trait's number to N_CHROMOSOMES x samples
 
 
