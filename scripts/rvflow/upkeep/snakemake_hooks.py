@@ -4,7 +4,7 @@ Snakemake offers no settings for these, so this module replaces some of its meth
 """
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,9 @@ from snakemake.settings.enums import RerunTrigger
 from rvflow.checksums import forget_checksums, read_record, record_checksums
 from rvflow.errors import InputError
 from rvflow.files import atomic
+from rvflow.left_out import Tally
+from rvflow.left_out.account import SHARED
+from rvflow.left_out.records import save_entries
 from rvflow.lineage import Lineage, describe_sources
 from rvflow.upkeep.erasure import erase_logs, erase_personal_files
 from rvflow.upkeep.guard import check_are_results, check_can_replace, check_inputs_survive
@@ -48,7 +51,9 @@ def install_hooks(workflow: Any) -> None:
 
 def erase_if_withdrawn(workflow: Any, steps: Path, current_logs: Iterable[str]) -> list[Path]:
     """Erase personal files and logs if the list has changed. Returns the personal files that stay."""
-    if not any(job.rule.name == ERASING_RULE for job in workflow.dag.needrun_jobs()):
+    due = [job for job in workflow.dag.needrun_jobs() if job.rule.name == ERASING_RULE]
+    # That job also runs for a list that is as it was, as under --forceall or after an upgrade.
+    if all(Lineage().is_made_from(str(job.output[0]), _paths([job], "input")) for job in due):
         return []
     # A rule that this config lacks has left its logs under the name of its step.
     rules = {rule.name for rule in workflow.rules if rule.log} | {
@@ -138,6 +143,10 @@ def _rerun_by_content(workflow: Any) -> None:
         return
     persistence, lineage = workflow.persistence, Lineage()
 
+    async def no_outputs(_: Any) -> AsyncIterator[str]:
+        for output in list[str]():
+            yield output
+
     async def is_newer(*_: Any) -> bool:
         return False
 
@@ -148,6 +157,8 @@ def _rerun_by_content(workflow: Any) -> None:
         return lacks_settings or not lineage.is_made_from(str(file), _paths([job], "input"))
 
     _IOFile.is_newer = is_newer
+    # Under the trigger `code`, no output would ever count as newer than its script.
+    Job.outputs_older_than_script_or_notebook = no_outputs
     persistence._input_changed = input_changed
     persistence.has_metadata = lambda _: True  # or Snakemake would ask nothing further
 
@@ -160,6 +171,7 @@ def _record_shell_jobs(persistence: Any) -> None:
         if job.is_shell:
             for output in filter(Path.exists, _paths([job], "output")):
                 if not read_record(output):  # or the job failed before it removed its last result
+                    save_entries([output], job.input, SHARED, Tally())
                     record_checksums(output, describe_sources(_paths([job], "input")))
         await finished(job)
 
