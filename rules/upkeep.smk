@@ -6,6 +6,7 @@ from rvflow.errors import listing
 from rvflow.job import failures
 from rvflow.report.account import remove_table, write_account
 from rvflow.shell_quoting import mend_quoting
+from rvflow.upkeep.first_release import move_unfiltered_tests, record_outdated_files
 from rvflow.upkeep.outdated import OUTDATED, follow_moved_fasta, move_outdated
 from rvflow.upkeep.snakemake_hooks import erase_if_withdrawn, install_hooks
 
@@ -37,6 +38,13 @@ onstart:
     remove_table()
     if settings.reference:
         follow_moved_fasta(workflow.dag, settings.reference.fasta)
+    record_outdated_files()
+    if moved := move_unfiltered_tests():
+        print(
+            f"An earlier rvflow kept results of few carriers in {listing(moved)}. Moved to "
+            f"{OUTDATED.absolute() / 'per_person'}",
+            file=sys.stderr,
+        )
     if moved := move_outdated(workflow, plan.sets):
         print(
             f"The config no longer asks for {listing(moved)}. Moved to {OUTDATED.absolute()}",

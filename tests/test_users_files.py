@@ -19,6 +19,7 @@ from rvflow.methods.export_scores import current_blocks
 from rvflow.store.annotations import annotation_files
 from rvflow.store.scores import save_scores
 from rvflow.upkeep.erasure import erase_logs, erase_personal_files
+from rvflow.upkeep.first_release import move_unfiltered_tests, record_outdated_files
 from rvflow.upkeep.guard import check_are_results, check_can_replace, check_inputs_survive
 from rvflow.upkeep.outdated import move_aside
 from rvflow.upkeep.ownership import UsersInputs, claim_log
@@ -119,10 +120,13 @@ def test_erasure_takes_every_personal_file_of_rvflow_and_no_other(tmp_path):
     finish_as_first_release("per_person/blocks/a")
     finish_as_first_release(write("s/per_person/old.tsv"))
     Path("s/per_person/old.tsv").rename("outdated/s/per_person/old.tsv")
+    record_outdated_files()
+    finish(write("s/per_person/old.tsv", "made again"))
     write("s/per_person/.draft-0a1b2c3d-x/people.tsv")
     killed = write("s/per_person/killed.h5")
     finish(an_input := write("s/per_person/folds.tsv"))
     finish(write("s/genes.tsv"))
+    write(".checksums/per_person/temporary.json")
     write("other_study/.snakemake/metadata/x")
     write("other_study/per_person/.draft-0a1b2c3d-x/genotypes.h5")
     mine = [write("per_person/my_cv_folds.tsv"), write("per_person/blocks/a/notes.txt")]
@@ -131,6 +135,31 @@ def test_erasure_takes_every_personal_file_of_rvflow_and_no_other(tmp_path):
     stayed = erase_personal_files(UsersInputs([str(tmp_path / an_input)]), killed.__eq__)
     assert sorted(stayed) == sorted([*mine, an_input])
     assert visible_files() == {*map(str, stayed), "s/genes.tsv", *others}
+
+
+def test_erasure_follows_a_set_whose_folder_was_renamed():
+    write("s/per_person/loco/1.loco")
+    for output in ["s/per_person/loco", write(SCORES), write("s/per_person/people.tsv")]:
+        finish(output)
+    Path("s").rename("kept")
+    mine = [write("kept/per_person/loco/notes.txt"), write("kept/per_person/people.tsv", "edit")]
+    assert sorted(erase_personal_files(UsersInputs([]), never)) == mine
+    assert not Path("kept/per_person/scores").exists()
+
+
+def test_the_first_releases_unfiltered_tests_move_under_per_person_and_can_be_erased():
+    made = ["unnamed/work/staar/1-of-2.parquet", "s/work/monti_pooled/1-of-1.parquet"]
+    others = ["s/work/snps/1-of-1.parquet", "s/work/genes.parquet"]
+    for name in made + others:
+        finish_as_first_release(write(name))
+    made.append(str(write("outdated/s/work/deeprvat/1-of-1.parquet")))
+    others += [str(write(f"{top}s/work/staar/mine.parquet")) for top in ("", "outdated/")]
+    others.append(str(write("other_study/s/work/staar/1-of-1.parquet")))
+
+    assert set(map(str, move_unfiltered_tests())) == set(made)
+    assert visible_files() == {*others, *(f"outdated/per_person/{name}" for name in made)}
+    assert erase_personal_files(UsersInputs([]), never) == []
+    assert visible_files() == set(others)
 
 
 def test_erasure_takes_the_logs_of_rvflows_jobs_and_no_other():

@@ -1,10 +1,11 @@
 """Erasing what rvflow wrote about individuals, when the list of withdrawn people changes."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from rvflow.checksums import Record, forget_checksums, read_record
+from rvflow.checksums import FOLDER as RECORDS
+from rvflow.checksums import forget_checksums, read_record
 from rvflow.files import DRAFT_PREFIX, files_at
 from rvflow.upkeep.outdated import OUTDATED, moved_record
 from rvflow.upkeep.ownership import (
@@ -22,46 +23,48 @@ def erase_personal_files(inputs: UsersInputs, is_unfinished: IsUnfinished) -> li
 
     Returns the files that stay there: the user's, and those that the config names as inputs.
     """
+    folders = _personal_folders()
+    renamed = {file for folder in folders for file in _made_for_another_set(folder)}
 
     def erase(path: Path) -> None:
-        record = read_record(path) or _record_left_behind(path)
-        if record:
+        if record := read_record(path):
             if not inputs.at(path):
                 remove_files(sort_files(path, record)[0], path)
                 forget_checksums(path)
         elif path.name.startswith(DRAFT_PREFIX) or is_unfinished(path):
             remove_files(files_at(path), path)
+        elif path in renamed and not inputs.at(path):
+            path.unlink()
         elif path.is_dir() and not path.is_symlink():
             for child in (children := list(path.iterdir())):
                 erase(child)
             if children and not any(path.iterdir()):
                 path.rmdir()
 
-    folders = _personal_folders()
     for path in [path for folder in folders for path in folder.iterdir()]:
         erase(path)
     return [file for folder in folders for path in folder.iterdir() for file in files_at(path)]
 
 
 def _personal_folders() -> list[Path]:
-    """Outdated ones come first, while the records that they left behind still exist."""
     patterns = [
         f"{OUTDATED}/per_person/",
         f"{OUTDATED}/*/per_person/",
         "per_person/",
-        "*/per_person/",
+        "[!.]*/per_person/",  # the hidden folders of records mirror the output's layout
     ]
     folders = dict.fromkeys(folder for pattern in patterns for folder in Path().glob(pattern))
     # A folder with records of its own holds the results of another study.
     return [f for f in folders if f.parent == Path() or not (f.parent / ".snakemake").exists()]
 
 
-def _record_left_behind(path: Path) -> Record | None:
-    """The first release moved files to `outdated` without their records."""
-    if not path.is_relative_to(OUTDATED):
-        return None
-    record = read_record(origin := path.relative_to(OUTDATED))
-    return record and moved_record(record, origin, path)
+def _made_for_another_set(folder: Path) -> Iterator[Path]:
+    """The files that rvflow wrote, in a set's folder that was renamed or copied without records."""
+    sets = [path.parent.name for path in RECORDS.glob("*/per_person/")]
+    for path in filter(lambda path: not read_record(path), folder.rglob("*")):
+        for origin in (Path(name, "per_person", path.relative_to(folder)) for name in sets):
+            if record := read_record(origin):
+                yield from sort_files(path, moved_record(record, origin, path))[0]
 
 
 def erase_logs(rules: Collection[str], run_logs: Iterable[Path], slurm_folder: Path) -> None:

@@ -45,7 +45,7 @@ def move_aside(output: Path, record: Record) -> bool:
     """Move the files that rvflow made at this output, and say whether there were any."""
     if made := sort_files(output, record)[0]:
         # Intermediate files are not made for sharing, and may describe a few carriers.
-        is_intermediate = output.parts[1] == "work"
+        is_intermediate = "work" in output.parts[1:-1]
         target = _vacate(OUTDATED / ("per_person" * is_intermediate) / output)
         write_record(target, moved_record(record, output, target))
         for path in made:
