@@ -10,15 +10,16 @@ from scipy import sparse, stats
 from helpers import genes_on_disk, read_tsv
 from rvflow.columns import MISSENSE, PLOF, POLYPHEN, PROTEIN_POSITION, SIFT, STORE_ROW, VARIANT_KEY
 from rvflow.formats.result_tables import write_table
-from rvflow.methods import disclosure, results
+from rvflow.methods import disclosure, mask_disclosure, results
 from rvflow.methods.carrier_groups import EVERYONE_ELSE, carrier_groups
 from rvflow.methods.conditional import COLUMNS, write_shared_conditional
 from rvflow.methods.engine import load_method, method_table
 from rvflow.methods.hit_disclosure import SharedTests, clusters_of, shareable_rows
-from rvflow.methods.outcomes import TOO_LIKE, save_outcomes
+from rvflow.methods.outcomes import COUNTS, FOLLOW_UP, PART, TOO_LIKE, Outcome, save_outcomes
 from rvflow.methods.overlaps import overlapping_hits
 from rvflow.phenotypes.cohort import fit_cohort
 from rvflow.predict.metrics import enrichment_by_cutoff
+from rvflow.stats.design import single_column
 from rvflow.store.annotations import load_annotations, save_annotations
 from rvflow.store.frames import save_frame
 from rvflow.store.scores import GeneScores
@@ -151,6 +152,46 @@ def test_a_sum_and_a_maximum_do_not_single_out_who_carries_two_variants(tmp_path
     chosen = {"min_eaf": 0, "tests": ["burden", "burden_max"]}
     outcomes = method_table(load_method("burden_skat", source, chosen), genes, cohort)
     assert outcomes.sort_values("log_p")["note"].tolist() == ["", TOO_LIKE]
+
+
+def marked(*masks):
+    """Each mask is a list of tests, as (name, role, log p, carriers). Return those withheld."""
+
+    def tested(name, role, log_p, people):
+        outcome = Outcome("t", "g", "m", "", name, N, 1, len(people), log_p, role=role)
+        return mask_disclosure.Tested(
+            outcome, single_column(np.array(people), np.ones(len(people)))
+        )
+
+    carriers = mask_disclosure.GeneCarriers(single_column(np.arange(N), np.ones(N)))
+    tests = [[tested(*test) for test in mask] for mask in masks]
+    tests = mask_disclosure.with_likes_marked(tests, carriers, np.ones(N, bool))
+    return [test.outcome.test for mask in tests for test in mask if test.outcome.note]
+
+
+def test_a_mask_whose_p_value_is_made_later_from_its_parts_can_be_the_strongest():
+    assert marked([("plof", COUNTS, -1, range(9))], [("splice", PART, -8, range(10))]) == ["plof"]
+
+
+def test_a_further_test_of_a_stronger_mask_gives_way_to_a_whole_mask():
+    missense = [("missense", PART, -8, range(9)), ("both", FOLLOW_UP, -9, range(20))]
+    assert marked([("plof", COUNTS, -3, range(8, 20))], missense) == ["both"]
+
+
+@settings(max_examples=25, derandomize=True)
+@given(seeds)
+def test_exposures_equal_those_of_the_dense_hat_matrix(seed):
+    rng = np.random.default_rng(seed)
+    counts = random_counts(rng, 6, n_carriers=40)
+    weights = np.column_stack([counts @ rng.uniform(0.5, 1, 6), counts[:, :4]])
+    people = np.flatnonzero(weights.any(axis=1))
+    hat = weights[people] @ np.linalg.pinv(weights[people])
+    roots = np.sqrt(hat.diagonal())
+    expected = np.sort(np.abs(hat) * roots / roots[:, None])[:, :-5:-1].cumsum(axis=1)
+    found = dict(disclosure._Span(sparse.csc_array(weights), 1).exposures())
+    assert set(people[(expected > disclosure.LIMITS + 1e-9).any(axis=1)]) <= set(found)
+    for person, exposure in found.items():
+        assert exposure.at_most == pytest.approx(expected[people.searchsorted(person)])
 
 
 def test_a_group_that_differs_from_its_mask_by_a_homozygote_joins_everyone_else(tmp_path):

@@ -189,7 +189,8 @@ def test_a_hit_of_one_variant_is_flagged_with_its_p_value_without_it(study, by_f
         column[person] = (rises / models.unit)[(models.fold == fold) | (fold < 0)].mean()
     has, x, y = regression_inputs(folder, "one_variant")
     u, v = dense.u_and_v(x, y, False, column[has, None])
-    assert flagged["p_without"].iloc[0] == pytest.approx(
+    whole = read_tsv(folder / "results/second/per_person/drivers.tsv")
+    assert whole.merge(flagged[["trait", "method", "pos"]])["p_without"][0] == pytest.approx(
         stats.chi2.sf(u[0] ** 2 / v[0, 0], 1), rel=1e-3
     )
     assert "Hits that one variant carries" in (folder / "results/second/report.html").read_text()

@@ -145,10 +145,12 @@ class _Span:
         roots = np.sqrt(leverages.clip(DEPENDENT))
         is_suspect = np.zeros(len(everyone), bool)
         for some in _pieces(np.flatnonzero(leverages > HIGH_LEVERAGE), len(everyone)):
-            is_suspect |= (self._ties(some) * roots[some, None] / roots > HIGH_LEVERAGE).any(axis=0)
-        for some in _pieces(np.flatnonzero(is_suspect), len(everyone)):
-            ties = self._ties(some) / roots[some, None]
-            bounds = map(Exposure, _largest_sums(ties**2), _largest_sums(ties * roots))
+            ties = self._ties(some, everyone)
+            is_suspect |= (ties * roots[some, None] / roots > HIGH_LEVERAGE).any(axis=0)
+        partners = _few_of_each_kind(self._rows)
+        for some in _pieces(np.flatnonzero(is_suspect), len(partners)):
+            ties = self._ties(some, partners) / roots[some, None]
+            bounds = map(Exposure, _largest_sums(ties**2), _largest_sums(ties * roots[partners]))
             yield from zip(self._people[some].tolist(), bounds, strict=True)
 
     def reliefs(self, people: Sequence[int]) -> Iterator[np.ndarray]:
@@ -159,9 +161,16 @@ class _Span:
             reliefs[:, self._basis] = coefficients**2 / self._inverse.diagonal()
             yield from reliefs
 
-    def _ties(self, some: np.ndarray) -> np.ndarray:
-        """Those rows of |H|."""
-        return np.abs(self._rows @ (self._rows[some] @ self._inverse).T).T
+    def _ties(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Those rows and columns of |H|."""
+        return np.abs(self._rows[others] @ (self._rows[some] @ self._inverse).T).T
+
+
+def _few_of_each_kind(rows: sparse.csr_array) -> np.ndarray:
+    """The numbers of the rows, with no more copies of any than one small group can hold."""
+    keys = rows @ np.random.default_rng(0).random(rows.shape[1])  # equal only for equal rows
+    order = keys.argsort()
+    return order[np.arange(len(keys)) - keys[order].searchsorted(keys[order]) < len(LIMITS)]
 
 
 def _largest_sums(terms: np.ndarray) -> np.ndarray:

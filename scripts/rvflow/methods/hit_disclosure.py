@@ -27,7 +27,7 @@ from rvflow.methods.score_tests import (
 from rvflow.methods.sharing import Nulls, by_share
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.settings import REGENIE_SETS
-from rvflow.stats.design import as_matrix, single_column
+from rvflow.stats.design import Design, as_matrix, single_column
 from rvflow.stats.null import NullModel
 from rvflow.store.annotations import load_annotations
 from rvflow.store.scores import GeneScores
@@ -69,7 +69,7 @@ class SharedTests:
 
     def columns(self, genes: pd.DataFrame, nulls: Nulls) -> dict[str, list[sparse.csc_array]]:
         """Give by trait the weights of each test of these genes."""
-        designs = defaultdict(list)
+        designs = defaultdict[str, list[Design | None]](list)
         for method in self.methods:
             for gene in method.source.read(genes, method.columns, method.wants):
                 for trait, masks in tests_by_trait(method, gene, nulls):

@@ -13,7 +13,7 @@ from rvflow.methods.disclosure import (
     as_columns,
     largest_leverage,
 )
-from rvflow.methods.outcomes import COUNTS, TOO_LIKE, Outcome
+from rvflow.methods.outcomes import COUNTS, PART, TOO_LIKE, Outcome
 from rvflow.stats.design import Design
 
 
@@ -60,29 +60,42 @@ def with_likes_marked(
     `masks` has the tests of one gene and trait. The strongest test is never marked, so that the
     gene's p-value can be shared as it is. A mask goes as a whole with its first column.
     """
-    summed = [[test for test in tests if can_be_shared(test)] for tests in masks]
-    columns = [test.column for tests in summed for test in tests if test.column]
+    columns = [t.column for tests in masks for t in tests if t.column and can_be_shared(t)]
     if len(columns) < 2 or largest_leverage(carriers.weights(columns, analysed)) <= HIGH_LEVERAGE:
         return list(masks)
-    marked, disclosure = list(masks), None
-    for number in sorted(range(len(masks)), key=lambda n: _strength(masks[n])):
-        hidden = set()
-        for place, test in enumerate(sorted(summed[number], key=_counted_log_p)):
-            assert test.column
-            column = as_columns(test.column, analysed)
-            if disclosure is None:
-                disclosure = Disclosure([column])
-            elif not disclosure.admit(column)[0]:
-                hidden |= {each.outcome.test for each in ([test] if place else masks[number])}
-                if not place:
-                    break
-        marked[number] = [
+    hidden = _hidden_tests(masks, analysed)
+    return [
+        [
             test._replace(outcome=test.outcome._replace(note=TOO_LIKE))
-            if test.outcome.test in hidden and not test.outcome.note
+            if (number, test.outcome.test) in hidden and not test.outcome.note
             else test
-            for test in masks[number]
+            for test in tests
         ]
-    return marked
+        for number, tests in enumerate(masks)
+    ]
+
+
+def _hidden_tests(masks: Sequence[list[Tested]], analysed: np.ndarray) -> set[tuple[int, str]]:
+    """Every mask's first column has its claim before any further one, so that few masks go whole."""
+    claims = [
+        (place > 0, number, test)
+        for number in sorted(range(len(masks)), key=lambda n: _strength(masks[n]))
+        for place, test in enumerate(
+            sorted(filter(can_be_shared, masks[number]), key=_counted_log_p)
+        )
+    ]
+    hidden, disclosure = set[tuple[int, str]](), None
+    for is_further, number, test in sorted(claims, key=lambda claim: claim[0]):
+        if (number, test.outcome.test) in hidden:
+            continue
+        assert test.column
+        column = as_columns(test.column, analysed)
+        if disclosure is None:
+            disclosure = Disclosure([column])
+        elif not disclosure.admit(column)[0]:
+            lost = [test] if is_further else masks[number]
+            hidden |= {(number, each.outcome.test) for each in lost}
+    return hidden
 
 
 def can_be_shared(test: Tested) -> bool:
@@ -95,9 +108,8 @@ def _counted_log_p(test: Tested) -> float:
     return test.outcome.log_p if test.outcome.role == COUNTS else 0
 
 
-def _strength(tests: Sequence[Tested]) -> tuple[float, float]:
-    """The least log p-value of the tests that count, and of all."""
-    done = [test for test in tests if not np.isnan(test.outcome.log_p)]
-    return min(map(_counted_log_p, done), default=0), min(
-        (t.outcome.log_p for t in done), default=0
-    )
+def _strength(tests: Sequence[Tested]) -> float:
+    """The least log p-value that counts. Where those are made later, as Monti's, that of the parts."""
+    done = [test.outcome for test in tests if not np.isnan(test.outcome.log_p)]
+    role = COUNTS if any(outcome.role == COUNTS for outcome in done) else PART
+    return min((outcome.log_p for outcome in done if outcome.role == role), default=0)
