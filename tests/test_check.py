@@ -152,3 +152,9 @@ def test_faults_that_jobs_would_meet_late(tmp_path, top, changes, words):
     (tmp_path / "seeds.tsv").write_text("trait\tgene\nbinary\tNOPE\n")
     with pytest.raises(InputError, match=words):
         checked(config)
+
+
+def test_a_mask_of_too_few_carriers_gives_no_seed_gene(tmp_path):
+    """The run's search leaves such masks out, so the check's must."""
+    with pytest.raises(InputError, match=r"Too few seed genes.* could test 0 of 6 "):
+        checked(study(tmp_path, methods=["deeprvat"], min_carriers=20))

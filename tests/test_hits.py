@@ -159,6 +159,11 @@ def test_a_hit_that_a_common_variant_explains_goes_away(study):
     assert len(independent) and independent["significant_conditional"].all()
 
 
+def test_people_without_the_genotypes_to_condition_on_are_counted_once(study):
+    account = read_tsv(study[0] / "results/left_out.tsv")
+    assert account.loc[account["reason"].str.contains("to condition on"), "number"].tolist() == [10]
+
+
 def test_follow_up_tables_equal_dense_tests_and_share_no_small_group(study):
     folder, results = study[0], study[0] / "results/simulated"
     annotations = pd.read_parquet(folder / "results/annotations").query(

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from helpers import genes_on_disk
 from rvflow.left_out import LeftOut, collecting, counting_part, leave_out
-from rvflow.left_out.account import MOST_LINES_OF_A_SET, Account
+from rvflow.left_out.account import MOST_LINES_OF_A_UNIT, Account
 from rvflow.left_out.records import FOLDER, account_of, save_entries
 from rvflow.methods.engine import load_method
 from rvflow.methods.losses import enter_untested, enter_variants
@@ -82,7 +82,14 @@ def test_a_biobanks_last_lines_are_few():
     traits = [LeftOut("traits", "trait", 1, f"reason {n}") for n in range(2000)]
     lines = list(Account.of({"": files, "a": traits}).lines())
     assert lines[1] == f"  b0000.vcf and 2,999 more, summed: 6,000 lines, because {UNMATCHED}"
-    assert len(lines) == MOST_LINES_OF_A_SET + 4
+    assert len(lines) == MOST_LINES_OF_A_UNIT + 4
+    assert lines[-1] == f"  and {2000 - MOST_LINES_OF_A_UNIT:,} traits in further entries"
+
+
+def test_many_lost_lines_do_not_hide_a_lost_trait():
+    files = [LeftOut("a.tsv", "line", 2, f"reason {n}") for n in range(100)]
+    lines = Account.of({"a": [*files, LeftOut("ldl", "trait", 1, "it does not vary")]}).lines()
+    assert list(lines)[-1] == "  ldl: 1 trait, because it does not vary"
 
 
 def test_a_variant_in_two_genes_counts_once_and_only_if_neither_tests_it(tmp_path):

@@ -13,6 +13,7 @@ from helpers import genes_on_disk
 from rvflow.columns import SIFT
 from rvflow.errors import InputError
 from rvflow.formats.folds import save_folds
+from rvflow.left_out import collecting
 from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.phenotypes.relatives import assign_folds
 from rvflow.predict.assess import bootstrap, fit_targets, outliers
@@ -26,7 +27,7 @@ from rvflow.predict.metrics import (
 )
 from rvflow.predict.people import People, check_model_never_saw, is_held_out
 from rvflow.predict.regression import Predictors, fit_linear, fit_logistic
-from rvflow.predict.tables import compare, few_cases
+from rvflow.predict.tables import compare, enter_lacking_people, few_cases
 
 
 def regression_data(seed=0, n=3000):
@@ -110,6 +111,19 @@ def test_what_cannot_be_predicted_gets_a_note():
     assert "no polygenic score" in notes[0] and "(top) is not predicted" in notes[1]
     negative = {"baseline": np.full(101, -0.01), "deeprvat": np.full(101, 0.02)}
     assert compare(negative, "value")[["change", "change_low"]].isna().all(axis=None)
+
+
+def test_whoever_a_prediction_lacks_is_counted_once():
+    y, score = np.ones((2, 20))
+    y[[0, 10, 11, 12]] = score[[0, 1, 10, 13]] = np.nan
+    people = tuple(People(rows, y[rows], {"t": y[rows]}) for rows in np.split(np.arange(20), 2))
+    with collecting() as tally:
+        enter_lacking_people(people, 15, {"t": score}, ["t"])
+    assert {entry.reason: entry.number for entry in tally} == {
+        "they are test people who lack a covariate": 5,
+        "they are test people who lack the trait": 3,
+        "they have no polygenic score": 2,
+    }
 
 
 def test_intervals_from_few_cases_get_a_warning():

@@ -18,7 +18,7 @@ from rvflow.methods.frequencies import reference_ancestry, write_frequencies
 from rvflow.methods.genes import GeneSource, genes_of_block
 from rvflow.methods.losses import enter_people, enter_variants
 from rvflow.methods.pretrained import load_pretrained
-from rvflow.methods.results import combine_tests, gene_results
+from rvflow.methods.results import combine_tests, gene_results, without_few_carriers
 from rvflow.methods.seed_genes import build_training_data, read_seed_genes
 from rvflow.methods.site_genotypes import SiteGenotypes
 from rvflow.methods.staar import write_quantiles
@@ -210,5 +210,6 @@ class _SetCheck:
             return None
         seed_test = self.plan.method_settings(self.name, "burden_skat")
         outcomes = method_table(load_method("burden_skat", source, seed_test), tested, cohort)
+        combined = combine_tests(without_few_carriers(outcomes, settings.min_carriers))
         alpha = settings.deeprvat.seed_alpha
-        return gene_results(combine_tests(outcomes), genes, settings.traits, ["burden_skat"], alpha)
+        return gene_results(combined, genes, settings.traits, ["burden_skat"], alpha)

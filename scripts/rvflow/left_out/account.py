@@ -18,7 +18,7 @@ PLURALS: dict[Unit, str] = {
     "trait": "traits",
 }
 MOST_SOURCES_APART = 5  # a biobank has thousands of call files and traits
-MOST_LINES_OF_A_SET = 20
+MOST_LINES_OF_A_UNIT = 20  # so that many lost lines cannot crowd out a lost trait
 
 
 class Account(NamedTuple):
@@ -51,10 +51,13 @@ class Account(NamedTuple):
         for name, entries in self.by_set.items():
             if rows := condensed(entries):
                 yield f"Left out of the set {name}:" if name != SHARED else "Left out:"
-                for source, unit, number, reason in rows[:MOST_LINES_OF_A_SET]:
+            for unit in PLURALS:
+                alike = [row for row in rows if row.unit == unit]
+                for source, _, number, reason in alike[:MOST_LINES_OF_A_UNIT]:
                     yield f"  {source}: {amount(number, unit)}, because {reason}"
-                if len(rows) > MOST_LINES_OF_A_SET:
-                    yield f"  and {len(rows) - MOST_LINES_OF_A_SET:,} more entries"
+                if unlisted := alike[MOST_LINES_OF_A_UNIT:]:
+                    rest = amount(sum(row.number for row in unlisted), unit)
+                    yield f"  and {rest} in further entries"
 
 
 def amount(number: int, unit: Unit) -> str:

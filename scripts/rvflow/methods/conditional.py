@@ -11,7 +11,6 @@ import pandas as pd
 
 from rvflow.columns import PAIR, VARIANT_KEY
 from rvflow.formats.result_tables import read_table, write_table
-from rvflow.left_out import leave_out
 from rvflow.methods.disclosure import FEWEST_SHARED
 from rvflow.methods.engine import Method, run_method
 from rvflow.methods.follow_up import is_among
@@ -87,11 +86,6 @@ def write_conditional(
         significant_conditional=remains.mask(log_p.isna() | (remains & is_in_doubt)),
         note=results["note"].astype("str").fillna(why).fillna(""),
     )
-    n_lacking = results["trait"].map(sizes) - results["n"]
-    for trait, n in n_lacking.dropna().groupby(results["trait"]).max().items():
-        leave_out(
-            f"conditional tests of {trait}", "person", n, "they lack the genotypes to condition on"
-        )
     results = with_printed_p(results)
     write_table(path, results[COLUMNS])
     return results

@@ -70,7 +70,9 @@ def predict_traits(
     traits = [trait for trait in traits if trait in cohort.traits]
     tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
     resampled: dict[tuple[str, str], Resampled] = {}
-    notes = list(_gaps(people, int(is_held_out(cohort).sum()), polygenic))
+    n_held_out = int(is_held_out(cohort).sum())
+    enter_lacking_people(people, n_held_out, polygenic, traits)
+    notes = list(_gaps(people, n_held_out, polygenic))
     names = [BASELINE, *(model.name for model in models)]
     schema = pa.schema(
         [(name, pa.string()) for name in ("sample", "trait", "target")]
@@ -115,23 +117,35 @@ def predict_traits(
     write_json(Path(outputs["record"]), counts | {"models": names, "warnings": notes})
 
 
+def enter_lacking_people(
+    people: tuple[People, People],
+    n_held_out: int,
+    polygenic: Mapping[str, np.ndarray],
+    traits: Iterable[str],
+) -> None:
+    """Enter in the account whom the prediction of each trait lacks, under one reason each."""
+    test = people[1]
+    n_lacking = n_held_out - len(test.rows)
+    leave_out("prediction", "person", n_lacking, "they are test people who lack a covariate")
+    for trait in filter(test.traits.__contains__, traits):
+        source, n_lacking = f"prediction of '{trait}'", np.isnan(test.traits[trait]).sum()
+        leave_out(source, "person", n_lacking, "they are test people who lack the trait")
+        if trait in polygenic:
+            rows = np.concatenate([some.rows[~np.isnan(some.traits[trait])] for some in people])
+            n_lacking = np.isnan(polygenic[trait][rows]).sum()
+            leave_out(source, "person", n_lacking, "they have no polygenic score")
+
+
 def _gaps(
     people: Iterable[People], n_held_out: int, polygenic: Mapping[str, np.ndarray]
 ) -> Iterator[str]:
     training, test = people
-    leave_out(
-        "prediction",
-        "person",
-        n_held_out - len(test.rows),
-        "they are test people who lack a covariate",
-    )
     if len(test.rows) < n_held_out:
         yield f"{n_held_out - len(test.rows):,} of {n_held_out:,} test people lack a covariate."
     rows, lacking = np.append(training.rows, test.rows), defaultdict(list)
     for trait, score in polygenic.items():
         lacking[np.isnan(score[rows]).sum()].append(trait)
     for n, traits in lacking.items():
-        leave_out(f"prediction of {listing(traits)}", "person", n, "they have no polygenic score")
         if n:
             yield (
                 f"{n:,} of {len(rows):,} people have no polygenic score for {listing(traits)}, and "
