@@ -1,1 +1,1 @@
-"""The test engine: arrays in, small dataclasses out."""
+"""Null models and association tests, which take arrays and return small records."""

@@ -26,6 +26,8 @@ LOG_NORMAL_DOWN_TO = log_chi2_tail(NORMAL_UP_TO**2)
 
 
 class Association(NamedTuple):
+    """A test's natural log p-value and, if it has one, the effect per unit of the tested column."""
+
     log_p: float
     beta: float = math.nan
     se: float = math.nan
@@ -34,9 +36,10 @@ class Association(NamedTuple):
 def column_test(
     null: NullModel, column: Design, rows: np.ndarray | None = None, with_effect: bool = True
 ) -> Association | None:
-    """The score test of one column, or None if the covariates explain the column.
+    """Run the score test of a design of one column. Return None if the covariates explain it.
 
-    A binary trait's effect can cost far more than its p-value, so a caller may do without.
+    A binary trait's effect can cost far more than its p-value, so `with_effect=False` lets it be
+    NaN. `rows` are as in `score`.
     """
     scored = score(null, column, rows=rows)
     if not (column.n_columns and scored.variances[0]):
@@ -51,17 +54,18 @@ def column_test(
         if null.firth and (tested := FirthModel(null, column).test(estimate[0])):
             return Association(*tested)
         return Association(exact.log_p(), *estimate)
-    # The least-squares standard error, with the column's own share of the variance taken out.
+    # The least-squares standard error, without the variance that the column itself explains.
     se = math.sqrt(max(null.dof - u * u / v, 0.0) / (null.dof - 1) / v)
     return Association(skewed_log_p(null, column, scored), u / v, se)
 
 
 def kernel_test(null: NullModel, design: Design) -> Association | None:
-    """The variance-component score test, U'U, or None if the covariates explain every column."""
+    """Run the variance-component test of U'U. Return None if the covariates explain all columns."""
     return found(SetTests(null, design).kernel(np.ones((1, design.n_columns)))[0])
 
 
 def skato_test(null: NullModel, design: Design) -> Association | None:
+    """Run SKAT-O on weighted columns. Return None if the covariates explain them all."""
     scored, ones = score(null, design), np.ones(design.n_columns)
     if scored.v.sum() <= EXPLAINED * scored.variances.sum():
         return kernel_test(null, design)
@@ -77,14 +81,15 @@ def skato_test(null: NullModel, design: Design) -> Association | None:
 
 
 def found(log_p: float) -> Association | None:
+    """Return a log p-value as an association without an effect, or None if it is NaN."""
     return None if math.isnan(log_p) else Association(float(log_p))
 
 
 class SetTests:
     """Tests that weight the columns of one design, which is scored once for them all.
 
-    Each takes a row of weights per test, and gives a log p-value per row: NaN where the covariates
-    explain all that has a weight.
+    Each method takes `weights` as tests x columns, and returns a log p-value for each test. That is
+    NaN where the covariates explain every column that has a weight.
     """
 
     def __init__(self, null: NullModel, design: Design) -> None:
@@ -94,6 +99,7 @@ class SetTests:
         self._large = None if is_dense else LargeCovariance(null, design, self._score)
 
     def burden(self, weights: np.ndarray) -> np.ndarray:
+        """Test the weighted sum of the columns, for each row of weights."""
         null, scored = self._null, self._score
         weights = weights * (scored.variances > 0)
         if self._large:
@@ -110,6 +116,7 @@ class SetTests:
         return log_p
 
     def kernel(self, weights: np.ndarray) -> np.ndarray:
+        """Test sum((weights x U)^2), as SKAT does, for each row of weights."""
         null, scored = self._null, self._score
         u = scored.u if null.skewed_residuals is None else self._as_if_normal
         statistics = weights**2 @ u**2
@@ -126,16 +133,23 @@ class SetTests:
                 )
         return log_p
 
-    def acatv(self, weights: np.ndarray, shares: np.ndarray, is_rare: np.ndarray) -> np.ndarray:
-        """The Cauchy combination, by `shares`, of each common column and the rare ones' burden."""
+    def acatv(
+        self, weights: np.ndarray, cauchy_weights: np.ndarray, is_rare: np.ndarray
+    ) -> np.ndarray:
+        """Run ACAT-V: combine the p-value of each common column with that of the rare ones' burden.
+
+        `weights` form the burden of the columns that `is_rare` marks. `cauchy_weights`, also tests
+        x columns, weight the p-values, and the burden gets the mean of its columns' weights.
+        """
         alone = np.flatnonzero(~is_rare).tolist()
         log_p = np.empty((len(weights), len(alone) + 1))
         log_p[:, :-1] = [self._single(column) for column in alone]
         log_p[:, -1] = self.burden(weights * is_rare)
-        mean_share = shares @ is_rare / max(is_rare.sum(), 1)
-        return cauchy_by_row(log_p, np.column_stack([shares[:, alone], mean_share]))
+        burden_weight = cauchy_weights @ is_rare / max(is_rare.sum(), 1)
+        return cauchy_by_row(log_p, np.column_stack([cauchy_weights[:, alone], burden_weight]))
 
     def _single(self, column: int) -> float:
+        """Return the log p-value of one column alone."""
         null, u, variance = self._null, self._score.u[column], self._score.variances[column]
         if variance == 0:
             return math.nan
@@ -145,6 +159,7 @@ class SetTests:
         return log_chi2_tail(chi2) if null.binary else log_t_tail(chi2, null.dof)
 
     def _corrected(self, weights: np.ndarray) -> float:
+        """Return the saddlepoint log p-value of one weighted sum of the columns."""
         column = weighted_sum(self._design, weights)
         scored = score(self._null, column)
         if self._null.binary:
@@ -153,7 +168,7 @@ class SetTests:
 
     @cached_property
     def _as_if_normal(self) -> np.ndarray:
-        """|U|, with each extreme score moved to where a normal one would have its p-value."""
+        """Return |U|, with each extreme score moved to where a normal one has the same p-value."""
         u, variances = np.abs(self._score.u), self._score.variances
         for column in np.flatnonzero(u**2 > NORMAL_UP_TO**2 * variances).tolist():
             u[column] = math.sqrt(chi2_of_log_tail(self._single(column)) * variances[column])

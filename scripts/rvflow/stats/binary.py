@@ -39,7 +39,7 @@ class _Terms(NamedTuple):
 
 
 class BinaryScore:
-    """Holds the score on the scale where its variance is 1."""
+    """The score of one column for a binary trait, held on the scale where its variance is 1."""
 
     def __init__(self, null: NullModel, column: Design, score: Score) -> None:
         self._null, self._column, self._whitened = null, column, score.whitened[0]
@@ -50,6 +50,7 @@ class BinaryScore:
         self._carriers = self._single_out(column.samples, column.values)
 
     def log_p(self) -> float:
+        """Return the two-sided saddlepoint log p-value."""
         null, column, terms = self._null, self._column, self._carriers
         if abs(self.z) > NORMAL_UP_TO:
             # The normal term leaves out a skewness, which moves log p by about skewness z^3 / 6.
@@ -60,7 +61,7 @@ class BinaryScore:
         return saddlepoint_log_p(self.z, terms.cumulants)
 
     def firth(self) -> tuple[float, float]:
-        """The log odds ratio per unit of the column, and its standard error.
+        """Return the log odds ratio per unit of the column, and its standard error.
 
         Firth's penalty acts on the column alone. Near the null, the covariates' effects move with
         it as the projection says; farther out they are refitted. Where they would move far, the
@@ -80,7 +81,7 @@ class BinaryScore:
         return FirthModel(self._null, self._column).estimate()
 
     def _covariates_stay(self, t: float) -> bool:
-        """Whether an effect t moves a typical person's log odds little, by way of the covariates."""
+        """Say whether, at an effect t, the covariates move a typical person's log odds little."""
         return abs(t) / self.sd * self._explained < FARTHEST_SHIFT * math.sqrt(
             self._null.total_weight
         )
@@ -94,14 +95,14 @@ class BinaryScore:
         return _Terms(people, values, g, null.risks(people), rest)
 
     def _refitting(self) -> Callable[[float], Cumulants]:
-        """What K's derivatives become when the covariates are refitted for each effect t."""
+        """Return a function that gives K's derivatives with the covariates refitted at each t."""
         people, values, _, mu, _ = self._carriers
         x, offset = self._null.covariates[people] @ self._null.whitener, logit(mu)
         # The log-likelihood of everyone else is taken as quadratic in the whitened covariates.
         rest = (1 + 1e-9) * np.eye(x.shape[1]) - (x.T * mu * (1 - mu)) @ x
         # And in t, for those of them whose missing calls give them a value.
-        whole, own = self._whitened / self.sd, values * mu * (1 - mu)
-        cross, square = whole - own @ x, max(1 + whole @ whole - own @ values, 0.0)
+        whole, weighted = self._whitened / self.sd, values * mu * (1 - mu)
+        cross, square = whole - weighted @ x, max(1 + whole @ whole - weighted @ values, 0.0)
         shift = np.zeros(x.shape[1])
 
         def derivatives(t: float) -> Cumulants:
@@ -124,7 +125,7 @@ class BinaryScore:
 
 @compiled()
 def _cumulants(t: float, g: np.ndarray, mu: np.ndarray, rest: float) -> Cumulants:
-    """K and its first three derivatives at t."""
+    """Return K and its first three derivatives at t."""
     k, k1, k2, k3 = rest * t * t / 2, rest * t, rest + 1e-300, 0.0
     for person in range(len(g)):
         shift = g[person] * t

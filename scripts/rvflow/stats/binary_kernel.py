@@ -4,8 +4,9 @@ With few cases, a rare variant's score counts a handful of them and is nothing l
 sum of many such squares has a far heavier tail than the chi-square mixture, even when no single
 score is extreme. So people are put in groups by the column that they add most to. The groups are
 independent: each one's distribution follows from its members' risks, and the squares are convolved.
-Groups that are tangled with each other, as by LD, are taken as one block. What groups and blocks
-still share is slight, and enters by moving the statistic to where it would be as extreme for independent normal scores.
+Groups that are tangled with each other, as by LD, are taken as one cluster. The dependence that
+remains is slight, and enters by moving the statistic to where it would be as extreme for
+independent normal scores.
 """
 
 import math
@@ -16,7 +17,7 @@ from scipy.optimize import brentq
 
 from rvflow.compiled import compiled
 from rvflow.stats.binary import BinaryScore
-from rvflow.stats.binary_blocks import squared_lengths, tangled_blocks
+from rvflow.stats.binary_clusters import squared_lengths, tangled_clusters
 from rvflow.stats.design import Design, as_matrix, from_rows, weighted_sum, with_every_row
 from rvflow.stats.null import NullModel
 from rvflow.stats.score import Score, score
@@ -26,13 +27,16 @@ LEVELS = 8  # steps to a column's largest value; counts of 1 and 2 fall on them 
 BINS = 512
 TIE_WIDTH = 0.03  # of the largest square: outcomes this near to the observed one count half
 SMALLEST_P = 1e-300
-LOG_BLOCKS_BELOW = math.log(0.01)  # a larger normal p-value is not worth their cost
+LOG_CLUSTERS_BELOW = math.log(0.01)  # a larger normal p-value is not worth their cost
 
 
 def binary_kernel_log_p(
     null: NullModel, design: Design, scored: Score, weights: np.ndarray, normal_log_p: float
 ) -> float:
-    """For the statistic sum((weights x U)^2)."""
+    """Return the log p-value of sum((weights x U)^2), without taking the scores U as normal.
+
+    `weights` has one value for each column, and `normal_log_p` is what normal scores would give.
+    """
     design, statistic = with_every_row(design), float(weights**2 @ scored.u**2)
     weights = weights * (scored.variances > 0)
     leaders, lengths = _one_entry_each(*design[1:4], weights, scored.variances)
@@ -41,14 +45,16 @@ def binary_kernel_log_p(
     if np.count_nonzero(variances) == 1 and math.isclose(u @ u, statistic, rel_tol=1e-7):
         column = weighted_sum(groups, 1.0 * (variances > 0))  # the columns are all one
         return BinaryScore(null, column, score(null, column)).log_p()
-    blocks, risks, spectra = [], null.risks(design.samples), []
-    if normal_log_p < LOG_BLOCKS_BELOW and len(design.values) > len(leaders):
+    clusters, risks, spectra = [], null.risks(design.samples), []
+    if normal_log_p < LOG_CLUSTERS_BELOW and len(design.values) > len(leaders):
         z = sparse.csr_array(as_matrix(design) * weights)
-        for rows in tangled_blocks(z, null.weights[design.samples], leaders, lengths):
-            own = z[rows]
-            own = own[:, np.unique(own.indices)]
-            spectra.append(np.linalg.eigvalsh(score(null, from_rows(design.samples[rows], own)).v))
-            blocks.append((own.toarray(), risks[rows]))
+        for rows in tangled_clusters(z, null.weights[design.samples], leaders, lengths):
+            entries = z[rows]
+            entries = entries[:, np.unique(entries.indices)]
+            spectra.append(
+                np.linalg.eigvalsh(score(null, from_rows(design.samples[rows], entries)).v)
+            )
+            clusters.append((entries.toarray(), risks[rows]))
             variances[leaders[rows]] = 0
     spectrum = np.concatenate([variances, *spectra])
     if not (spectrum > 0).any():  # everyone carries, and the intercept explains that
@@ -58,8 +64,8 @@ def binary_kernel_log_p(
     width, order = (statistic + tie_width) / BINS, np.argsort(leaders, kind="stable")
     offsets = np.searchsorted(leaders[order], np.arange(design.n_columns + 1))
     chances = _of_groups(offsets, lengths[order], risks[order], variances, width)
-    for block in blocks:
-        chances = _convolve(chances, *squared_lengths(*block, statistic), width)
+    for cluster in clusters:
+        chances = _convolve(chances, *squared_lengths(*cluster, statistic), width)
     ramp = (np.arange(BINS + 1) * width - statistic + tie_width) / (2 * tie_width)
     p = chances @ np.clip(ramp, 0, 1)
     # No p-value is less than the chance of the very outcome seen among the carriers.
@@ -75,7 +81,7 @@ def _one_entry_each(
     weights: np.ndarray,
     variances: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's leading column, and the row's length with the sign that it has there."""
+    """Return each row's leading column, and the row's length with the sign that it has there."""
     leaders, lengths = np.zeros(len(offsets) - 1, np.int64), np.zeros(len(offsets) - 1)
     for row in range(len(leaders)):
         greatest_pull = sign = 0.0
@@ -91,6 +97,8 @@ def _one_entry_each(
 
 
 def _if_independent(statistic: float, variances: np.ndarray, log_p: float) -> float:
+    """Return the statistic that has `log_p` for independent normal scores of these variances."""
+
     def excess(log_ratio: float) -> float:
         return log_mixture_tail(statistic * math.exp(log_ratio), variances) - log_p
 
@@ -99,7 +107,7 @@ def _if_independent(statistic: float, variances: np.ndarray, log_p: float) -> fl
 
 @compiled()
 def _sum_of_steps(steps: np.ndarray, risks: np.ndarray) -> tuple[np.ndarray, int]:
-    """The distribution of the sum of the cases' steps, and the sum that its first place stands for."""
+    """Return the chances of each sum of the cases' steps, and the sum that the first belongs to."""
     lowest = steps[steps < 0].sum()
     chances = np.zeros(np.abs(steps).sum() + 1)
     start = stop = -lowest
@@ -129,7 +137,7 @@ def _sum_of_steps(steps: np.ndarray, risks: np.ndarray) -> tuple[np.ndarray, int
 def _column(
     values: np.ndarray, risks: np.ndarray, variance: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The squares that a column's score can take, and their chances."""
+    """Return the squares that a column's score can take, and their chances."""
     weights = risks * (1 - risks)
     values = values * (weights > 0)
     steps = np.rint(values * LEVELS / np.abs(values).max()).astype(np.int64)
@@ -151,7 +159,7 @@ def _column(
 def _of_groups(
     offsets: np.ndarray, values: np.ndarray, risks: np.ndarray, variances: np.ndarray, width: float
 ) -> np.ndarray:
-    """The chances of the sum of squares, in steps of `width`. The last holds all beyond."""
+    """Return the chances of the sum of squares, in bins of `width`. The last holds all beyond."""
     total = np.zeros(BINS + 1)
     total[0] = 1.0
     for group in np.flatnonzero(variances):
@@ -165,7 +173,10 @@ def _of_groups(
 def _convolve(
     total: np.ndarray, squares: np.ndarray, chances: np.ndarray, width: float
 ) -> np.ndarray:
-    """Only positive numbers are added, so that a tiny p-value keeps its relative precision."""
+    """Return the binned distribution `total` with one more independent square added.
+
+    Only positive numbers are added, so that a tiny p-value keeps its relative precision.
+    """
     binned = np.zeros(BINS + 2)
     for index in range(len(squares)):
         place = min(squares[index] / width, BINS)

@@ -13,7 +13,11 @@ from rvflow.stats.null import NullModel
 
 
 class Apart(NamedTuple):
-    """People without a row. A variant's missing calls put one value, or NaN, in one column."""
+    """The missing calls of people who carry nothing, and so have no row in a design.
+
+    `columns` and `values` have an item for each variant: its missing calls put that value in that
+    column. The value is NaN until they are filled in.
+    """
 
     calls: MissingCalls
     columns: np.ndarray
@@ -21,10 +25,11 @@ class Apart(NamedTuple):
 
 
 class Design(NamedTuple):
-    """Row i belongs to person `samples[i]` and holds entries `offsets[i]` to `offsets[i + 1]`.
+    """A sparse matrix of people x columns, such as a gene's genotypes or its weighted burden.
 
-    Among genotypes, a value is a minor allele count, or NaN for a missing call.
-    Code that goes through the rows itself needs `with_every_row` first.
+    Row i belongs to person `samples[i]`, and holds entries `offsets[i]` to `offsets[i + 1]` of
+    `columns` and `values`. Among genotypes, a value is a minor allele count, or NaN for a missing
+    call. Code that goes through the rows itself needs `with_every_row` first.
     """
 
     samples: np.ndarray
@@ -36,23 +41,25 @@ class Design(NamedTuple):
 
 
 class Tally(NamedTuple):
+    """Each column's allele count and missing calls, and the number of carriers in any column."""
+
     allele_count: np.ndarray
     n_missing: np.ndarray
     n_carriers: int
 
 
 def from_columns(columns: sparse.csr_array, values: np.ndarray) -> Design:
-    """The transpose of `columns` (variants x samples), with `values` in place of its entries."""
+    """Return the transpose of `columns` (variants x samples), with `values` as its entries."""
     # Sorting numbers is several times faster than finding their order.
     keys = np.sort(columns.indices.astype(np.int64) << 32 | np.arange(len(values)))
     samples, order = keys >> 32, keys & 0xFFFFFFFF
     column_of_entry = np.repeat(np.arange(columns.shape[0]), np.diff(columns.indptr))
-    own = column_of_entry[order], values[order].astype(np.float64)
-    return _from_entries(samples, *own, columns.shape[0])
+    entries = column_of_entry[order], values[order].astype(np.float64)
+    return _from_entries(samples, *entries, columns.shape[0])
 
 
 def _from_entries(people: np.ndarray, columns: np.ndarray, values: np.ndarray, n: int) -> Design:
-    """Each person's entries must lie together."""
+    """Build a design of n columns from entries in which each person's lie together."""
     is_edge = np.ones(len(people) + 1, bool)
     is_edge[1:-1] = people[1:] != people[:-1]
     offsets = np.flatnonzero(is_edge)
@@ -60,47 +67,56 @@ def _from_entries(people: np.ndarray, columns: np.ndarray, values: np.ndarray, n
 
 
 def single_column(samples: np.ndarray, values: np.ndarray) -> Design:
+    """Return a design of one column, in which person `samples[i]` has `values[i]`."""
     offsets = np.arange(len(samples) + 1)
     columns = np.zeros(len(samples), np.int64)
     return Design(samples.astype(np.int64), offsets, columns, values.astype(np.float64), 1)
 
 
 def select(design: Design, chosen: np.ndarray) -> Design:
-    """The columns where `chosen` is true."""
+    """Return the design of the columns where `chosen` is true."""
     targets = np.where(chosen, np.cumsum(chosen) - 1, -1)
     return regroup(design, targets, np.ones(len(chosen)), np.full(len(chosen), np.nan))
 
 
 def split_by_group(design: Design, groups: np.ndarray) -> Iterator[tuple[np.ndarray, Design]]:
-    """For group 0, 1 and so on: its columns' numbers, and those columns."""
+    """Yield the numbers of each group's columns, and the design of those columns.
+
+    `groups` numbers each column's group, from 0. A column of group -1 is left out.
+    """
     assert design.apart is None
     people, of_entry = np.repeat(design.samples, np.diff(design.offsets)), groups[design.columns]
     # NumPy sorts numbers of 16 bits or fewer in linear time.
     order = np.argsort(of_entry.astype(np.min_scalar_type(-len(groups) - 1)), kind="stable")
     edges = of_entry[order].searchsorted(np.arange(groups.max(initial=-1) + 2))
     for group, span in enumerate(pairwise(edges)):
-        own, members = order[slice(*span)], np.flatnonzero(groups == group)
-        columns = members.searchsorted(design.columns[own])
-        yield members, _from_entries(people[own], columns, design.values[own], len(members))
+        entries, members = order[slice(*span)], np.flatnonzero(groups == group)
+        columns = members.searchsorted(design.columns[entries])
+        yield members, _from_entries(people[entries], columns, design.values[entries], len(members))
 
 
 def weighted_sum(design: Design, weights: np.ndarray, fill: np.ndarray | None = None) -> Design:
+    """Return one column that holds each person's weighted sum of the design's columns.
+
+    A missing call counts as its column's `fill`, or as 0 if none is given.
+    """
     targets = np.where(weights != 0, 0, -1)
     return regroup(design, targets, weights, np.zeros(len(weights)) if fill is None else fill)
 
 
 def weighted_columns(design: Design, weights: np.ndarray, fill: np.ndarray) -> Design:
+    """Multiply each column by its weight, after replacing its missing calls with its `fill`."""
     return regroup(design, np.arange(len(weights)), weights, fill)
 
 
 def weighted_max(design: Design, weights: np.ndarray) -> Design:
-    """Each person's largest weighted entry. A missing call counts for nothing."""
+    """Return one column of each person's largest weighted entry. A missing call counts as 0."""
     targets = np.where(weights != 0, 0, -1)
     return regroup(design, targets, weights, np.zeros(len(weights)), use_max=True)
 
 
 def as_carriers(genotypes: Design) -> Design:
-    """A homozygote counts once."""
+    """Cap allele counts at 1, so that a homozygote counts once."""
     return genotypes._replace(values=np.minimum(genotypes.values, 1))
 
 
@@ -133,7 +149,11 @@ def _regrouped(
 
 
 def with_missing_apart(genotypes: Design) -> Design:
-    """The same design, but far quicker to score for many traits if many calls are missing."""
+    """Move the people who have only missing calls out of the rows, and into `apart`.
+
+    The design means the same, but is far quicker to score for many traits if many calls are
+    missing.
+    """
     is_missing, n = np.isnan(genotypes.values), genotypes.n_columns
     if genotypes.apart or not is_missing.any():
         return genotypes
@@ -152,6 +172,7 @@ def _rows_where(design: Design, kept: np.ndarray) -> Design:
 
 
 def with_every_row(design: Design) -> Design:
+    """Give the people in `apart` their rows again, after the others."""
     if design.apart is None:
         return design
     (calls, targets, values), n = design.apart, design.n_columns
@@ -169,25 +190,27 @@ def with_every_row(design: Design) -> Design:
 
 
 def as_matrix(design: Design) -> sparse.csr_array:
-    """A row for each of `design.samples`."""
+    """Return the design as a SciPy matrix, with a row for each of `design.samples`."""
     assert design.apart is None
     shape = len(design.samples), design.n_columns
     return sparse.csr_array((design.values, design.columns, design.offsets), shape)
 
 
 def as_vector(column: Design, n_people: int) -> np.ndarray:
+    """Return a design of one column as a dense vector over all people."""
     column, values = with_every_row(column), np.zeros(n_people)
     values[column.samples] = column.values
     return values
 
 
 def from_rows(samples: np.ndarray, rows: sparse.csr_array) -> Design:
+    """Return the design of a SciPy matrix that has a row for each of `samples`."""
     offsets, columns = rows.indptr.astype(np.int64), rows.indices.astype(np.int64)
     return Design(samples, offsets, columns, rows.data, rows.shape[1])
 
 
 def tally(genotypes: Design, null: NullModel) -> Tally:
-    """Counts among the analysed people."""
+    """Count alleles, missing calls and carriers among the people whom the null model analyses."""
     counts = Tally(*_tally(*genotypes[:5], null.analysed))
     if apart := genotypes.apart:
         n_missing = apart.calls.by_variant(null).n_analysed * np.isnan(apart.values)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from rvflow.stats.design import Design, as_vector
-from rvflow.stats.null import ROWS_PER_BLOCK, NullModel, weighted_gram
+from rvflow.stats.null import ROWS_PER_BATCH, NullModel, weighted_gram
 from rvflow.stats.tails import log_chi2_tail
 
 MOST_STEPS = 500
@@ -23,7 +23,11 @@ class _Fit(NamedTuple):
 
 
 class FirthModel:
-    """Coefficients are those of the whitened covariates, and last of the projected column."""
+    """A penalised logistic regression of a binary trait on its covariates and one column.
+
+    The coefficients are those of the whitened covariates, and last that of the column with the
+    covariates projected out.
+    """
 
     def __init__(self, null: NullModel, column: Design) -> None:
         values = as_vector(column, len(null.weights))
@@ -35,12 +39,15 @@ class FirthModel:
         self._turn = np.block([[whitener, -slopes[:, None]], [np.zeros(whitener.shape[1]), 1]])
 
     def estimate(self) -> tuple[float, float]:
-        """The log odds ratio and its standard error, or NaN if the fit does not settle."""
+        """Return the log odds ratio and its standard error, or NaN if the fit does not settle."""
         fit = self._maximise(0.0, SETTLED)
         return (fit.beta, fit.se) if fit else (math.nan, math.nan)
 
     def test(self, guess: float) -> tuple[float, float, float] | None:
-        """The log p-value of the penalised likelihood ratio, and then the estimate."""
+        """Return the penalised likelihood ratio's log p-value, the log odds ratio and its SE.
+
+        The fit starts from the log odds ratio `guess`. The result is None if a fit does not settle.
+        """
         fit = self._maximise(np.nan_to_num(guess), SETTLED_FOR_A_TEST)
         without = self._maximise(0.0, SETTLED_FOR_A_TEST, is_held=True)
         if not (fit and without):
@@ -48,7 +55,7 @@ class FirthModel:
         return log_chi2_tail(2 * max(fit.objective - without.objective, 0)), fit.beta, fit.se
 
     def _maximise(self, beta: float, settled: float, is_held: bool = False) -> _Fit | None:
-        """A column whose effect is held still counts in the penalty."""
+        """Fit from the effect `beta`. If that is held, the column still enters the penalty."""
         free = slice(-1 if is_held else None)
         log_odds = self._start + self._rows @ self._turn[:, -1] * beta
         objective, risks, information = self._evaluate(log_odds)
@@ -63,10 +70,10 @@ class FirthModel:
                 se = float(np.linalg.norm(root[-1]))
                 return _Fit(objective + promised / 2, float(beta + step[-1]), se)
             move = self._rows @ (self._turn @ step)
-            share = min(1.0, LONGEST_STEP / np.abs(move[self._telling]).max())
-            while not (trial := self._evaluate(log_odds + share * move))[0] >= objective - 1e-9:
-                share /= 2
-            log_odds, beta = log_odds + share * move, beta + share * step[-1]
+            fraction = min(1.0, LONGEST_STEP / np.abs(move[self._telling]).max())
+            while not (trial := self._evaluate(log_odds + fraction * move))[0] >= objective - 1e-9:
+                fraction /= 2
+            log_odds, beta = log_odds + fraction * move, beta + fraction * step[-1]
             objective, risks, information = trial
         return None
 
@@ -77,6 +84,6 @@ class FirthModel:
         return likelihood + np.linalg.slogdet(information)[1] / 2, risks, information
 
     def _squared_lengths(self, turn: np.ndarray) -> np.ndarray:
-        starts = range(0, len(self._rows), ROWS_PER_BLOCK)
-        blocks = (self._rows[start : start + ROWS_PER_BLOCK] @ turn for start in starts)
-        return np.concatenate([np.einsum("ij,ij->i", block, block) for block in blocks])
+        starts = range(0, len(self._rows), ROWS_PER_BATCH)
+        batches = (self._rows[start : start + ROWS_PER_BATCH] @ turn for start in starts)
+        return np.concatenate([np.einsum("ij,ij->i", batch, batch) for batch in batches])

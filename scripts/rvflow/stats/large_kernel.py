@@ -22,7 +22,7 @@ from rvflow.stats.tails import log_mixture_tail
 LEADING_COLUMNS = 500
 LOG_EXACT_BELOW = math.log(1e-3)
 FIRST_EIGENVALUES, COLUMNS_PER_EIGENVALUE = 200, 8
-SETTLED = 1e-5  # the share of log p that halving the eigenvalues may change
+SETTLED = 1e-5  # the fraction of log p that halving the eigenvalues may change
 FAINT = 1e-5  # a correlation
 
 
@@ -34,13 +34,17 @@ class SparseMinusLowRank(NamedTuple):
     right: np.ndarray
 
     def inner(self, other: "SparseMinusLowRank") -> float:
+        """Return the sum of the two matrices' elementwise product."""
         low_rank = np.vdot(self.left.T @ other.left, self.right.T @ other.right)
         mixed = sum(np.vdot(b.left, a.s @ b.right) for a, b in [(self, other), (other, self)])
         both = self.s.data @ self.s.data if other is self else self.s.multiply(other.s).sum()
         return float(both - mixed + low_rank)
 
     def ever_more_eigenvalues(self) -> Iterator[np.ndarray]:
-        """The largest, ascending, for as long as Lanczos's method is quicker than finding all."""
+        """Yield the largest eigenvalues in ascending order, twice as many each time.
+
+        It stops where finding them all would be quicker than Lanczos's method.
+        """
         product = LinearOperator(self.s.shape, lambda x: self.s @ x - self.left @ (x @ self.right))
         n, start = FIRST_EIGENVALUES, np.random.default_rng(0).normal(size=len(self.left))
         with suppress(ArpackError):  # as when few eigenvalues are distinct
@@ -50,11 +54,14 @@ class SparseMinusLowRank(NamedTuple):
                 n *= 2
 
     def dense(self) -> np.ndarray:
+        """Return the matrix as a dense array."""
         whole = self.s.toarray(order="F")
         return linalg.blas.dgemm(-1, self.left, self.right, 1, whole, trans_b=1, overwrite_c=1)
 
 
 class LargeCovariance:
+    """The covariance V of a design's scores, without forming its columns x columns array."""
+
     def __init__(self, null: NullModel, design: Design, score: Score) -> None:
         z = as_matrix(design := with_every_row(design))
         self._gram = sparse.csr_array(z.T * (null.weights[design.samples] / null.dispersion) @ z)
@@ -62,12 +69,13 @@ class LargeCovariance:
         self._variances = score.variances
 
     def of_sums(self, weights: np.ndarray) -> np.ndarray:
-        """w'Vw for each row w."""
+        """Return w'Vw, the variance of the weighted sum of scores, for each row w of `weights`."""
         weights = weights * (self._variances > 0)
         explained = weights @ self._explained
         return (weights @ self._gram * weights).sum(axis=1) - (explained**2).sum(axis=1)
 
     def log_tail(self, statistic: float, weights: np.ndarray) -> float:
+        """Return the log chance that sum((weights x U)^2) exceeds the statistic, for normal U."""
         variances = weights**2 * self._variances
         order = np.argsort(-variances, kind="stable")[: np.count_nonzero(variances)]
         scale = sparse.diags_array(weights[order] / math.sqrt(variances.max()))
@@ -95,7 +103,10 @@ class LargeCovariance:
 
 
 def _without_faint_links(s: sparse.csr_array) -> sparse.csr_array:
-    """Missing calls link nearly all columns, too faintly to matter, and would fill the square of S."""
+    """Drop the entries of S whose correlation is too faint to matter.
+
+    Missing calls link nearly all columns in this way, and would fill the square of S.
+    """
     links, sds = s.tocoo(), np.sqrt(s.diagonal())
     kept = np.abs(links.data) > FAINT * sds[links.row] * sds[links.col]
     if kept.all():
@@ -104,7 +115,10 @@ def _without_faint_links(s: sparse.csr_array) -> sparse.csr_array:
 
 
 def _two_chi_squares(power_sums: np.ndarray) -> np.ndarray | None:
-    """Terms with these sums of the first four powers of their eigenvalues: Gauss's quadrature."""
+    """Return two terms for `log_mixture_tail` that match these sums of powers 1 to 4, or None.
+
+    The sums are over the eigenvalues that the terms stand for. The method is Gauss's quadrature.
+    """
     if power_sums.min() < 1e-9:
         return None
     mean, second, third = power_sums[1:] / power_sums[0]

@@ -15,16 +15,19 @@ Sums = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Z'r, Z'DZ, its d
 
 
 class ByVariant(NamedTuple):
-    """Sums over each variant's people."""
+    """For each variant, sums over the people whose call is missing."""
 
     residuals: np.ndarray
     n_analysed: np.ndarray
     weights: np.ndarray
-    covariates: np.ndarray  # weighted
+    covariates: np.ndarray  # variants x covariates, weighted
 
 
 class MissingCalls:
-    """Person `samples[i]` lacks the calls of `variants[offsets[i]:offsets[i + 1]]`."""
+    """The missing calls of people who carry nothing in a design.
+
+    Person `samples[i]` lacks the calls of `variants[offsets[i]:offsets[i + 1]]`.
+    """
 
     def __init__(
         self, samples: np.ndarray, offsets: np.ndarray, variants: np.ndarray, n_variants: int
@@ -37,25 +40,33 @@ class MissingCalls:
         self._of_everyone: tuple[np.ndarray, ByVariant] | None = None
 
     def by_variant(self, null: NullModel) -> ByVariant:
+        """Return each variant's sums under this null model. The latest result is cached."""
         if self._latest is None or self._latest[0] is not null:
             self._latest = null, self._summed(null)
         return self._latest[1]
 
     def add_to(self, sums: Sums, null: NullModel, targets: np.ndarray, values: np.ndarray) -> None:
-        """Each variant's missing calls put its one of `values` in its column, of `targets`."""
-        own = self.by_variant(null)
-        _add_variants(*sums, own.residuals, own.weights, own.covariates, targets, values)
+        """Add these people's part to the `sums` of a design, in place.
+
+        A missing call of variant i puts `values[i]` in column `targets[i]`.
+        """
+        totals = self.by_variant(null)
+        _add_variants(*sums, totals.residuals, totals.weights, totals.covariates, targets, values)
         _add_pairs(sums[1], sums[2], *self._with_pairs, null.weights, targets, values)
 
     def _summed(self, null: NullModel) -> ByVariant:
-        """Where most people have a weight of 1, the others are taken from a sum that traits share."""
+        """Compute each variant's sums.
+
+        Where most people have a weight of 1, it is quicker to subtract the others from a sum over
+        everyone, which traits share.
+        """
         from_everyone = not null.binary and 2 * null.n > len(null.analysed)
         totals = self._zeros(null)
         if from_everyone:
             if self._of_everyone is None or self._of_everyone[0] is not null.covariates:
                 _add_people(*self._entries, null.covariates, None, 1.0, *totals[1:])
                 self._of_everyone = null.covariates, totals
-            totals = ByVariant(*(part.copy() for part in self._of_everyone[1]))
+            totals = ByVariant(*(total.copy() for total in self._of_everyone[1]))
         others = _sum_and_pick(
             *self._entries, null.residuals, null.analysed, not from_everyone, totals.residuals
         )
@@ -95,14 +106,14 @@ def _sum_and_pick(
     wanted: bool,
     totals: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Add up the residuals, and give the entries of people whose `analysed` is as wanted."""
-    own_people, own_variants, n = np.empty_like(people), np.empty_like(variants), 0
+    """Add the residuals to `totals`, and return the entries whose `analysed` equals `wanted`."""
+    picked_people, picked_variants, n = np.empty_like(people), np.empty_like(variants), 0
     for entry in range(len(people)):
         person, variant = people[entry], variants[entry]
         totals[variant] += residuals[person]
-        own_people[n], own_variants[n] = person, variant
+        picked_people[n], picked_variants[n] = person, variant
         n += analysed[person] == wanted  # without a branch, which no processor could predict
-    return own_people[:n], own_variants[:n]
+    return picked_people[:n], picked_variants[:n]
 
 
 @compiled(fastmath={"contract"})
@@ -121,9 +132,9 @@ def _add_people(
         weight = sign if weights is None else weights[person]
         counts[variant] += sign
         total_weights[variant] += weight
-        total, own = totals[variant], covariates[person]
-        for covariate in range(len(own)):
-            total[covariate] += weight * own[covariate]
+        total, of_person = totals[variant], covariates[person]
+        for covariate in range(len(of_person)):
+            total[covariate] += weight * of_person[covariate]
 
 
 @compiled()
@@ -161,7 +172,7 @@ def _add_pairs(
     targets: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """The products of two missing calls of one person."""
+    """Add the product of each two missing calls of one person to Z'DZ and to its diagonal."""
     if len(raw_variances) == 1:
         total = 0.0
         for row in range(len(people)):

@@ -12,14 +12,14 @@ from scipy.special import expit, log_expit, logit
 
 from rvflow.stats.residuals import Strata, pass_for_normal, stratify
 
-COLLINEAR = 1e-9  # the share of a covariate's variance that earlier ones must leave unexplained
+COLLINEAR = 1e-9  # the fraction of a covariate's variance that earlier ones must leave unexplained
 RANK_TOLERANCE = 1e-11
 CERTAIN = 1e-9  # a Bernoulli variance below this means that the covariates decide the outcome
 MAX_ITERATIONS = 100
 KEPT_INFORMATION_GAIN = 1e-3
 SAFE_STEP = 0.5  # in log odds: Newton's step cannot overshoot within it
 NEARLY_FITTED = 1e-2  # twice the log likelihood that Newton's step expects to gain
-ROWS_PER_BLOCK = 4096
+ROWS_PER_BATCH = 4096
 
 
 class UnfittableError(ValueError):
@@ -28,13 +28,15 @@ class UnfittableError(ValueError):
 
 @dataclass(frozen=True)
 class NullModel:
+    """One trait's linear or logistic regression on the covariates, in the symbols of `score`."""
+
     covariates: np.ndarray  # X, people x columns
-    analysed: np.ndarray
+    analysed: np.ndarray  # whether each person has the trait
     residuals: np.ndarray  # r
     weights: np.ndarray  # the diagonal of D: 1, or mu (1 - mu) for a binary trait
     whitener: np.ndarray  # W, with W W' the pseudo-inverse of X'DX
     dispersion: float  # phi
-    n: int
+    n: int  # people analysed
     n_cases: int | None  # None for a quantitative trait
     corrected: bool = True  # False keeps large-sample p-values, however unlike normal the trait is
     firth: bool = False  # correct a binary trait's one-column tests by Firth's likelihood ratio
@@ -51,6 +53,7 @@ class NullModel:
 
     @cached_property
     def dof(self) -> int:
+        """Return the residual degrees of freedom: people, less independent covariates."""
         return self.n - int(self.whitener.any(axis=0).sum())
 
     @cached_property
@@ -58,12 +61,12 @@ class NullModel:
         return float(self.weights.sum())
 
     def risks(self, people: np.ndarray) -> np.ndarray:
-        """Each one's fitted chance of being a case, or 0 if they tell nothing."""
+        """Return these people's fitted chances of being a case, or 0 where their weight is 0."""
         return (self.residuals[people] > 0) - self.residuals[people]
 
     @cached_property
     def skewed_residuals(self) -> Strata | None:
-        """Their distribution, if they are too far from normal for a normal tail."""
+        """Return the residuals' distribution if it is too far from normal, and otherwise None."""
         if self.binary or not self.corrected:
             return None
         standard = self.residuals * np.sqrt(self.n / self.dof / self.dispersion)
@@ -75,7 +78,7 @@ class NullModel:
 
 
 def independent_columns(covariates: np.ndarray) -> list[int]:
-    """The columns, in order, that add something to the intercept and to those before them."""
+    """Return the numbers of the columns that add to the intercept and to those before them."""
     varying = np.flatnonzero(covariates.max(axis=0) > covariates.min(axis=0))
     centred = covariates - covariates.mean(axis=0)
     products = (centred.T @ centred)[np.ix_(varying, varying)]
@@ -84,18 +87,24 @@ def independent_columns(covariates: np.ndarray) -> list[int]:
 
 
 def _adding_variance(unexplained: np.ndarray) -> list[int]:
-    """From the products of columns whose own variance was 1, which it overwrites."""
+    """Return the columns that add variance to those before them.
+
+    `unexplained` holds the products of columns that began with variance 1, and is overwritten.
+    """
     kept = []
     for index in range(len(unexplained)):
-        if (share := unexplained[index, index]) > COLLINEAR:
+        if (fraction := unexplained[index, index]) > COLLINEAR:
             kept.append(index)
             later = unexplained[index, index + 1 :]
-            unexplained[index + 1 :, index + 1 :] -= np.outer(later, later / share)
+            unexplained[index + 1 :, index + 1 :] -= np.outer(later, later / fraction)
     return kept
 
 
 def orthonormal_basis(covariates: np.ndarray, included: np.ndarray) -> np.ndarray:
-    """A basis of the intercept and the covariates, which must have full rank, among `included`."""
+    """Return people x columns that span the intercept and the covariates among `included`.
+
+    The covariates must have full rank. The rows of other people are 0.
+    """
     basis = np.column_stack([np.ones(len(included)), covariates])
     basis[:, 1:] -= covariates.mean(axis=0, where=included[:, None])
     basis[~included] = 0
@@ -143,7 +152,7 @@ def with_covariates(null: NullModel, trait: np.ndarray, further: np.ndarray) -> 
 
 
 def _beyond(basis: np.ndarray, analysed: np.ndarray, further: np.ndarray) -> np.ndarray:
-    """Orthonormal columns for what `further` adds to the basis, among the people analysed."""
+    """Return orthonormal columns for what `further` adds to the basis, among those analysed."""
     rest, whitener = np.zeros((len(basis), further.shape[1])), whitener_of(basis, 1.0 * analysed)
     rest[analysed] = further - further.mean(axis=0, dtype=float)
     rest /= np.maximum(np.linalg.norm(rest, axis=0), 1e-300)
@@ -155,15 +164,20 @@ def _beyond(basis: np.ndarray, analysed: np.ndarray, further: np.ndarray) -> np.
 
 
 def weighted_gram(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return X'DX, for X the matrix and D the diagonal of its rows' weights."""
     gram = np.zeros((matrix.shape[1],) * 2)
     roots = np.sqrt(weights)[:, None]
-    for start in range(0, len(matrix), ROWS_PER_BLOCK):
-        block = matrix[start : start + ROWS_PER_BLOCK] * roots[start : start + ROWS_PER_BLOCK]
-        gram += block.T @ block
+    for start in range(0, len(matrix), ROWS_PER_BATCH):
+        batch = matrix[start : start + ROWS_PER_BATCH] * roots[start : start + ROWS_PER_BATCH]
+        gram += batch.T @ batch
     return gram
 
 
 def whitener_of(basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return a square W such that WW' is the pseudo-inverse of X'DX, for X the basis.
+
+    W has a column of zeros for each direction in which the weighted people do not vary.
+    """
     eigenvalues, vectors = np.linalg.eigh(weighted_gram(basis, weights))
     # A covariate can be constant among the people with this trait, as sex often is.
     kept = eigenvalues > RANK_TOLERANCE * eigenvalues[-1]
@@ -203,7 +217,10 @@ def _newton(
     log_odds: np.ndarray,
     whitener: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Residuals, weights and whitener of the logistic fit. A `whitener` near the answer's may be given."""
+    """Fit a logistic regression from `log_odds`, and return its residuals, weights and whitener.
+
+    A `whitener` near to the final one saves work.
+    """
     signs, left = 2.0 * is_case - 1, np.inf
 
     def log_likelihood(log_odds: np.ndarray) -> float:

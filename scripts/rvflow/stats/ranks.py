@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 
 def rank_normalize(values: np.ndarray) -> np.ndarray:
-    """Blom's normal scores. Ties share their mean rank, and NaN stays NaN."""
+    """Return Blom's normal scores of the values. Ties get their mean rank, and NaN stays NaN."""
     present = ~np.isnan(values)
     _, level, ties = np.unique(values[present], return_inverse=True, return_counts=True)
     mean_rank = np.cumsum(ties) - (ties - 1) / 2

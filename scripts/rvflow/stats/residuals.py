@@ -14,15 +14,16 @@ SMALLEST_STRATUM = 300
 class Strata(NamedTuple):
     """Standardised residuals in bins, for people grouped by the spread that covariates predict."""
 
-    of_person: np.ndarray
-    sizes: np.ndarray
-    means: np.ndarray
+    of_person: np.ndarray  # each person's stratum
+    sizes: np.ndarray  # each stratum's number of people
+    means: np.ndarray  # each stratum's mean residual
     offsets: np.ndarray  # of each stratum's bins
-    values: np.ndarray  # less the stratum's mean
-    shares: np.ndarray
+    values: np.ndarray  # each bin's mean, less its stratum's
+    fractions: np.ndarray  # of its stratum's people that each bin holds
 
 
 def pass_for_normal(standard: np.ndarray) -> bool:
+    """Say whether standardised residuals have the skewness, kurtosis and range of normal ones."""
     n, squares = len(standard), standard * standard
     skewness, kurtosis = squares @ standard / n, squares @ squares / n - 3
     noise = 4 * np.sqrt(6 / n)  # four standard errors of the skewness
@@ -36,7 +37,10 @@ def pass_for_normal(standard: np.ndarray) -> bool:
 
 
 def stratify(standard: np.ndarray, spread: np.ndarray, analysed: np.ndarray) -> Strata:
-    """`standard` and `spread` cover the people analysed."""
+    """Group people by their predicted `spread`, and bin each group's standardised residuals.
+
+    `standard` and `spread` cover only the people whom `analysed` marks among everyone.
+    """
     edges = STRATUM_EDGES[
         np.minimum(STRATUM_EDGES, 1 - STRATUM_EDGES) * len(spread) >= SMALLEST_STRATUM
     ]
@@ -63,7 +67,10 @@ def stratify(standard: np.ndarray, spread: np.ndarray, analysed: np.ndarray) -> 
 def in_bins(
     values: np.ndarray, n_bins: int, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each filled bin's mean, size and group. Bins widen away from 0, so an outlier costs few."""
+    """Bin the values within each group, and return each filled bin's mean, size and group.
+
+    Bins widen away from 0, so that an outlier takes up few of them.
+    """
     squeezed = np.arcsinh(values / (np.sqrt(np.mean(values**2)) or 1))
     which = ((squeezed - squeezed.min()) * (n_bins - 0.5) / max(np.ptp(squeezed), 1e-6)).astype(int)
     which += n_bins * groups.astype(int)

@@ -24,11 +24,13 @@ GRID_START, GRID_STEP = -10.0, 18 / 198  # of log lambda, with the largest m at 
 # log(lambda m) beyond which the maximum cannot lie, in a null draw and in any data.
 NULL_REACH, DATA_REACH = 5.0, 25.0
 NUMBERS_PER_BATCH = 200_000
-FITTED_SHARE, MOST_QUANTILES = 0.1, 5000
+FITTED_FRACTION, MOST_QUANTILES = 0.1, 5000
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Rlrt(NamedTuple):
+    """A restricted likelihood ratio, with what `null_draws` needs to simulate its null."""
+
     statistic: float
     dof: int
     spectrum: np.ndarray  # the eigenvalues, with the largest at 1
@@ -36,7 +38,10 @@ class Rlrt(NamedTuple):
 
 
 def rlrt(null: NullModel, design: Design) -> Rlrt | None:
-    """None if the covariates explain every column, or the columns leave no residual."""
+    """Return the restricted likelihood ratio of the design's variance component.
+
+    The result is None if the covariates explain every column, or the columns leave no residual.
+    """
     scored = score(null, design)
     eigenvalues, vectors = np.linalg.eigh(scored.v)
     kept = eigenvalues > NEGLIGIBLE_EIGENVALUE * eigenvalues.max(initial=0)
@@ -79,9 +84,10 @@ def _maximum(squares: np.ndarray, spectrum: np.ndarray, dof: int) -> float:
 
 
 def null_draws(spectrum: np.ndarray, dof: int, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw n statistics under the null, for the `spectrum` and `dof` of an `Rlrt`."""
     ratios = np.exp(np.arange(GRID_START, NULL_REACH - math.log(spectrum.min()), GRID_STEP))
     scaled = np.outer(ratios, spectrum)
-    # exp(-RLRT / nu) - 1 is linear in the z^2 shares, so a draw needs one product and one logarithm.
+    # exp(-RLRT / nu) - 1 is linear in each z^2 / nu, so a draw needs one product and one logarithm.
     penalties = np.expm1(np.log1p(scaled).sum(axis=1, keepdims=True) / dof)
     slopes = np.hstack([-(1 + penalties) * scaled / (1 + scaled), penalties]).astype(np.float32)
     draws = np.empty(n)
@@ -96,15 +102,18 @@ def null_draws(spectrum: np.ndarray, dof: int, n: int, rng: np.random.Generator)
 
 
 class NullMixture(NamedTuple):
-    """A mass at 0, and otherwise a scaled chi-square."""
+    """The statistic's null distribution: a mass at 0, and otherwise a scaled chi-square."""
 
-    share_nonzero: float
+    fraction_nonzero: float
     scale: float
     dof: float
 
     @classmethod
     def fit(cls, draws: np.ndarray) -> Self:
-        """By FaST-LMM's regression on the log quantiles of the largest tenth (Listgarten et al.)."""
+        """Fit null draws by FaST-LMM's regression on log quantiles (Listgarten et al.).
+
+        Only the largest tenth of the nonzero draws enter the regression.
+        """
         from fastlmm.util.stats.chi2mixture import chi2mixture  # it loads scikit-learn
 
         nonzero = np.sort(draws[draws > 0])
@@ -112,10 +121,13 @@ class NullMixture(NamedTuple):
         n = min(len(nonzero), MOST_QUANTILES)
         ranks = (np.arange(n) + 0.5) * len(nonzero) / n - 0.5
         quantiles = np.interp(ranks, np.arange(len(nonzero)), nonzero)
-        mixture = chi2mixture(quantiles, qmax=FITTED_SHARE, alteqnull=quantiles == 0, fitdof=True)
+        mixture = chi2mixture(
+            quantiles, qmax=FITTED_FRACTION, alteqnull=quantiles == 0, fitdof=True
+        )
         mixture.fit_params_Qreg()
         return cls(len(nonzero) / len(draws), mixture.scale, mixture.dof)
 
     def log_p(self, statistics: np.ndarray) -> np.ndarray:
+        """Return each statistic's log p-value."""
         log_tails = log_gamma_tail(statistics / (2 * self.scale), self.dof / 2)
-        return np.where(statistics > 0, math.log(self.share_nonzero) + log_tails, 0.0)
+        return np.where(statistics > 0, math.log(self.fraction_nonzero) + log_tails, 0.0)

@@ -15,6 +15,11 @@ Cumulants = tuple[float, float, float, float]  # K and its first three derivativ
 
 
 def saddlepoint_log_p(z: float, cumulants: Callable[[float], Cumulants]) -> float:
+    """Return the two-sided log p-value of a score z, whose null has mean 0 and variance 1.
+
+    `cumulants(t)` gives K and its first three derivatives at t.
+    """
+
     def log_tail(bound: float) -> float:
         t = root(lambda t: cumulants(t)[1] - bound)
         k, _, k2, _ = cumulants(t)
@@ -29,6 +34,7 @@ def saddlepoint_log_p(z: float, cumulants: Callable[[float], Cumulants]) -> floa
 
 
 def root(rising: Callable[[float], float]) -> float:
+    """Find where a rising function crosses 0. The search gives up just beyond FARTHEST_ROOT."""
     near, far = 0.0, -0.5 if rising(0.0) > 0 else 0.5
     while rising(far) * far < 0:
         if abs(far) > FARTHEST_ROOT:

@@ -14,13 +14,15 @@ from rvflow.stats.design import Design
 from rvflow.stats.missing_calls import Sums
 from rvflow.stats.null import NullModel
 
-# A column that the covariates explain up to this share of its variance is rounding noise.
+# A column that the covariates explain up to this fraction of its variance is rounding noise.
 EXPLAINED = 1e-9
 
 
 class Score(NamedTuple):
-    u: np.ndarray
-    v: np.ndarray  # empty if it was not asked for
+    """The scores of a design's columns. A column that the covariates explain has U and V of 0."""
+
+    u: np.ndarray  # U, one score for each column
+    v: np.ndarray  # V, columns x columns; empty if it was not asked for
     variances: np.ndarray  # its diagonal
     whitened: np.ndarray  # Z'DXW, the part of each column that the covariates explain
 
@@ -28,7 +30,11 @@ class Score(NamedTuple):
 def score(
     null: NullModel, design: Design, with_covariance: bool = True, rows: np.ndarray | None = None
 ) -> Score:
-    """`rows` are the covariates of one column's people, gathered once for many traits."""
+    """Return the score of each column of the design, and the scores' covariance.
+
+    For a design of one column, `rows` may hold `null.covariates[design.samples]`, so that they are
+    gathered once for many traits.
+    """
     by_person = null.residuals, null.weights
     if rows is None:
         sums = _sums(*design[:5], null.covariates, *by_person, with_covariance)
@@ -51,6 +57,7 @@ def _sums(
     weights: np.ndarray,
     with_covariance: bool,
 ) -> Sums:
+    """Return Z'r, Z'DZ, its diagonal and Z'DX, from the rows of a design."""
     u, raw_variances = np.zeros(n_columns), np.zeros(n_columns)
     n_paired = n_columns if with_covariance else 0
     v = np.zeros((n_paired, n_paired))
@@ -64,9 +71,9 @@ def _sums(
             if with_covariance:
                 for other in range(offsets[row], offsets[row + 1]):
                     v[column, columns[other]] += weighted * values[other]
-            total, own = zdx[column], covariates[person]
-            for covariate in range(len(own)):
-                total[covariate] += weighted * own[covariate]
+            total, of_person = zdx[column], covariates[person]
+            for covariate in range(len(of_person)):
+                total[covariate] += weighted * of_person[covariate]
     return u, v, raw_variances, zdx
 
 
@@ -96,6 +103,7 @@ def _project(
     whitener: np.ndarray,
     dispersion: float,
 ) -> Sums:
+    """Take the covariates' part out of the sums, and return the fields of a `Score`."""
     with_covariance = len(v) > 0
     whitened = zdx @ whitener
     variances = raw_variances - (whitened**2).sum(axis=1)

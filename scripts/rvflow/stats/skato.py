@@ -16,16 +16,20 @@ NEGLIGIBLE = 1e-10
 
 
 def spectrum(v: np.ndarray, rho: float) -> np.ndarray:
-    """The eigenvalues of R^1/2 V R^1/2, where R^1/2 = own I + shared 11'."""
+    """Return the eigenvalues of R^1/2 V R^1/2, where R = (1 - rho) I + rho 11'.
+
+    The root has the form R^1/2 = diagonal I + constant 11'.
+    """
     if rho == 1:
         return np.array([v.sum()])
-    own, sums = math.sqrt(1 - rho), v.sum(axis=1)
-    shared = (math.sqrt(1 - rho + rho * len(v)) - own) / len(v)
-    mixed = own * shared * np.add.outer(sums, sums)
-    return np.linalg.eigvalsh(own**2 * v + mixed + shared**2 * sums.sum())
+    diagonal, sums = math.sqrt(1 - rho), v.sum(axis=1)
+    constant = (math.sqrt(1 - rho + rho * len(v)) - diagonal) / len(v)
+    mixed = diagonal * constant * np.add.outer(sums, sums)
+    return np.linalg.eigvalsh(diagonal**2 * v + mixed + constant**2 * sums.sum())
 
 
 def least_log_p(u: np.ndarray, spectra: dict[float, np.ndarray]) -> float:
+    """Return the smallest log p-value of the scores u, over the rhos that have a `spectrum`."""
     return min(
         log_mixture_tail((1 - rho) * (u @ u) + rho * u.sum() ** 2, eigenvalues)
         for rho, eigenvalues in spectra.items()
@@ -33,7 +37,11 @@ def least_log_p(u: np.ndarray, spectra: dict[float, np.ndarray]) -> float:
 
 
 def log_p_of_least(log_least: float, v: np.ndarray, spectra: dict[float, np.ndarray]) -> float:
-    """`spectra` must hold a rho of 0 and of 1."""
+    """Return the log chance that the smallest log p-value is `log_least` or less.
+
+    `v` is the scores' covariance. `spectra` has each rho's eigenvalues, and must include the rhos 0
+    and 1.
+    """
     sd = math.sqrt(v.sum())
     slopes = v.sum(axis=1) / sd
     eigenvalues, vectors = np.linalg.eigh(v - np.outer(slopes, slopes))
@@ -48,7 +56,7 @@ def log_p_of_least(log_least: float, v: np.ndarray, spectra: dict[float, np.ndar
     heights = np.array([_quantile(log_least, spectra[rho]) for rho in rhos]) / (1 - rhos)
     falls = rhos * sd**2 / (1 - rhos) + fixed
 
-    def share(z: float) -> float:
+    def density(z: float) -> float:
         limit = (heights - falls * z * z).min()
         log_tail = log_mixture_tail(limit, eigenvalues, terms * [1, 1, z * z]) if limit > 0 else 0
         return math.exp(min(log_tail - z * z / 2 - log_least, 50)) * math.sqrt(2 / math.pi)
@@ -58,9 +66,11 @@ def log_p_of_least(log_least: float, v: np.ndarray, spectra: dict[float, np.ndar
         np.diff(heights) / np.diff(falls), (heights / (falls + slopes @ slopes - fixed)).min()
     )
     bends = np.sqrt(crossings[(crossings > 0) & (crossings < end**2)])
-    # The burden test rejects beyond the end, which is one share.
-    shares = 1 + integrate.quad(share, 0, end, points=bends, epsabs=1e-5, epsrel=1e-5, limit=200)[0]
-    return min(0.0, log_least + math.log(min(shares, len(spectra))))
+    # In units of the least p-value. The burden test rejects beyond the end, which adds 1.
+    ratio = (
+        1 + integrate.quad(density, 0, end, points=bends, epsabs=1e-5, epsrel=1e-5, limit=200)[0]
+    )
+    return min(0.0, log_least + math.log(min(ratio, len(spectra))))
 
 
 def _quantile(log_p: float, eigenvalues: np.ndarray) -> float:

@@ -22,6 +22,10 @@ CARRIER_BINS = 24
 
 
 def skewed_log_p(null: NullModel, column: Design, score: Score) -> float:
+    """Return the two-sided log p-value of one column's score, for a quantitative trait.
+
+    It is the normal one if the score is small or the residuals pass for normal.
+    """
     sd = math.sqrt(score.variances[0])
     z, strata = float(score.u[0]) / sd, null.skewed_residuals
     if abs(z) <= NORMAL_UP_TO or strata is None:
@@ -35,10 +39,10 @@ def skewed_log_p(null: NullModel, column: Design, score: Score) -> float:
     g, n_people, stratum = in_bins(g, CARRIER_BINS, stratum)
     z -= float(n_people @ (g * strata.means[stratum]))
     rest = max(1 - float(n_people @ g**2), 1e-12)
-    terms = n_people, stratum, strata.offsets, strata.values, strata.shares
-    own_sd = math.sqrt(_cumulants(0.0, g, *terms, rest)[2])
-    g, rest = g / own_sd, rest / own_sd**2
-    log_p = saddlepoint_log_p(z / own_sd, lambda t: _cumulants(t, g, *terms, rest))
+    terms = n_people, stratum, strata.offsets, strata.values, strata.fractions
+    drawn_sd = math.sqrt(_cumulants(0.0, g, *terms, rest)[2])
+    g, rest = g / drawn_sd, rest / drawn_sd**2
+    log_p = saddlepoint_log_p(z / drawn_sd, lambda t: _cumulants(t, g, *terms, rest))
     # No p-value is less than the chance that the carriers draw the very residuals that they have.
     return max(log_p, -float(n_people @ np.log(strata.sizes[stratum])))
 
@@ -51,7 +55,7 @@ def _cumulants(
     stratum: np.ndarray,
     offsets: np.ndarray,
     values: np.ndarray,
-    shares: np.ndarray,
+    fractions: np.ndarray,
     rest: float,
 ) -> Cumulants:
     k, k1, k2 = rest * t * t / 2, rest * t, rest
@@ -62,7 +66,7 @@ def _cumulants(
         total = first = second = 0.0
         for place in range(start, stop):
             gap = g[group] * values[place] - edge
-            tilted = shares[place] * math.exp(t * gap)
+            tilted = fractions[place] * math.exp(t * gap)
             total, first, second = total + tilted, first + tilted * gap, second + tilted * gap * gap
         k += n_people[group] * (t * edge + math.log(total))
         k1 += n_people[group] * (edge + first / total)

@@ -25,15 +25,17 @@ NO_TERMS = np.empty((0, 3))
 
 
 def log_chi2_tail(statistic: float) -> float:
-    """The tail of a chi-square with one degree of freedom."""
+    """Return the log upper tail of a chi-square with one degree of freedom."""
     return min(0.0, LOG_2 + float(log_ndtr(-math.sqrt(statistic))))
 
 
 def chi2_of_log_tail(log_p: float) -> float:
+    """Return the statistic whose `log_chi2_tail` is `log_p`."""
     return float(ndtri_exp(log_p - LOG_2)) ** 2
 
 
 def log_gamma_tail(values: np.ndarray, shape: float) -> np.ndarray:
+    """Return each value's log upper tail in a gamma distribution of this shape and scale 1."""
     tails = gammaincc(shape, values)
     logs, deep = np.log(np.maximum(tails, NEAR_UNDERFLOW)), tails < NEAR_UNDERFLOW
     logs[deep] = np.log(hyperu(1 - shape, 1 - shape, values[deep])) - values[deep] - gammaln(shape)
@@ -41,21 +43,24 @@ def log_gamma_tail(values: np.ndarray, shape: float) -> np.ndarray:
 
 
 def log_t_tail(chi2: float, dof: int) -> float:
-    """The two-sided t test of a column with this score statistic. `dof` is the null model's."""
-    nu, share = dof - 1, min(chi2 / dof, 1 - 1e-15)
-    tail = 2 * stdtr(nu, -math.sqrt(nu * share / (1 - share)))
+    """Return the log p-value of the two-sided t test of a column with the score statistic `chi2`.
+
+    `dof` is the null model's residual degrees of freedom.
+    """
+    nu, explained = dof - 1, min(chi2 / dof, 1 - 1e-15)
+    tail = 2 * stdtr(nu, -math.sqrt(nu * explained / (1 - explained)))
     if tail > NEAR_UNDERFLOW:
         return min(0.0, math.log(tail))
     orders = np.arange(8)  # of the incomplete beta function's series in 1 / t^2
-    series = np.cumprod((orders + 0.5) / (nu / 2 + 1 + orders) * (1 - 1 / share)).sum()
-    front = nu / 2 * math.log1p(-share) - math.log(share) / 2
+    series = np.cumprod((orders + 0.5) / (nu / 2 + 1 + orders) * (1 - 1 / explained)).sum()
+    front = nu / 2 * math.log1p(-explained) - math.log(explained) / 2
     return front - math.log(nu / 2) - betaln(nu / 2, 0.5) + math.log1p(series)
 
 
 def log_mixture_tail(
     statistic: float, eigenvalues: np.ndarray, terms: np.ndarray = NO_TERMS
 ) -> float:
-    """log P(sum of eigenvalue x chi-square(1) > statistic).
+    """Return log P(sum of eigenvalue x chi-square(1) > statistic).
 
     A row (lambda, d, m) of `terms` adds d degrees of freedom at lambda, and a squared mean m.
     """
@@ -64,7 +69,10 @@ def log_mixture_tail(
 
 @compiled()
 def log_kernel_tails(statistics: np.ndarray, weights: np.ndarray, v: np.ndarray) -> np.ndarray:
-    """The tail of each sum((weights x U)^2), for U with covariance v; NaN if it cannot vary."""
+    """Return the log tail of sum((weights x U)^2) at each statistic, for U with covariance v.
+
+    `weights` is statistics x columns. The result is NaN where the sum cannot vary.
+    """
     log_p = np.full(len(weights), np.nan)
     for row in range(len(weights)):
         used = np.flatnonzero(weights[row] * np.diag(v))
@@ -91,7 +99,7 @@ def _mixture_tail(statistic: float, eigenvalues: np.ndarray, terms: np.ndarray) 
 
 @compiled()
 def _log_height(s: float, q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float:
-    """K(s) - sq, for a real s."""
+    """Return K(s) - sq, for a real s."""
     total = 0.0
     for eigenvalue in eigenvalues:
         total -= 0.5 * math.log1p(-2 * eigenvalue * s)
@@ -119,7 +127,7 @@ def _always_exceeds(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> boo
 
 @compiled(fastmath=True)
 def _saddle_point(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float:
-    """The c in (0, 1/2) with K'(c) = q + 1/c. The integral is exact for any c near to it."""
+    """Find the c in (0, 1/2) with K'(c) = q + 1/c. The integral is exact for any c near to it."""
     low, high = 0.0, 0.5
     for _ in range(60):
         c = (low + high) / 2
@@ -139,7 +147,7 @@ def _saddle_point(q: float, eigenvalues: np.ndarray, terms: np.ndarray) -> float
 
 @compiled(fastmath={"contract"})
 def _log_products(rates: np.ndarray, distances: np.ndarray) -> np.ndarray:
-    """sum(log(1 - rate x step)) at steps along the ray, each from a single logarithm."""
+    """Return sum(log(1 - rate x step)) at steps along the ray, each from a single logarithm."""
     n = len(distances)
     real, imaginary, turns, log_sizes = np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n)
     real[:] = 1.0

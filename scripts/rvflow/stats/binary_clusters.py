@@ -1,8 +1,9 @@
-"""Carriers whose variants are in LD or alike under a kernel, and their part of a statistic's null.
+"""Clusters of carriers whose variants are in LD or alike under a kernel, for a binary trait.
 
-Such a block's scores do not lie along one line, so its squared length has no simple distribution.
-A small block's outcomes are listed. A larger one's are drawn, from a mixture of risks that are
-tilted towards the tail, and weighted back. The draws are seeded, and good to about a tenth.
+A cluster's scores do not lie along one line, so their sum of squares has no simple null
+distribution. A small cluster's outcomes are listed. A larger one's are drawn, from a mixture of
+risks that are tilted towards the tail, and weighted back. The draws are seeded, and good to about a
+tenth.
 """
 
 import numpy as np
@@ -10,39 +11,48 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit, logit, logsumexp
 
-ONE_LINE = 0.95  # the share of a group's variance along its direction, for it to count as a line
+ONE_LINE = 0.95  # a group counts as a line with this fraction of its variance along its direction
 LINKED = 0.1  # the cosine from which two groups' directions join them
-MOST_LISTED, MOST_DRAWN = 11, 1500  # people in a block
-MOST_BLOCKS_DRAWN = 6
-N_DIRECTIONS, DRAWS_PER_TILT, UNTILTED_SHARE = 6, 100, 0.15
+MOST_LISTED, MOST_DRAWN = 11, 1500  # people in a cluster
+MOST_CLUSTERS_DRAWN = 6
+N_DIRECTIONS, DRAWS_PER_TILT, UNTILTED_FRACTION = 6, 100, 0.15
 REACHES = np.array([0.3, 0.6, 1.05])  # of the statistic
 
 
-def tangled_blocks(
+def tangled_clusters(
     z: sparse.csr_array, weights: np.ndarray, leaders: np.ndarray, lengths: np.ndarray
 ) -> list[np.ndarray]:
-    """The rows of each block, the block with the most variance first."""
+    """Return the rows of `z` in each cluster whose outcomes should be drawn or listed.
+
+    `z` is the weighted design, people x columns. For each person, `weights` has the trait's
+    variance, `leaders` the column that names their group, and `lengths` the signed length of their
+    row. The clusters to draw come first, and each kind is in order of falling variance.
+    """
     rows, n_groups = np.arange(len(leaders)), z.shape[1]
     directions = sparse.csr_array((weights * lengths, (leaders, rows)), (n_groups, len(rows))) @ z
     norms = np.sqrt((directions * directions).sum(axis=1))
     directions = sparse.diags_array(1 / np.maximum(norms, 1e-300)) @ directions
     variances = np.bincount(leaders, weights * lengths**2, n_groups)
-    # By one step of the power method, norms / variances is near to the share along the direction.
+    # By one step of the power method, norms / variances is about the fraction along the direction.
     is_bent = norms**2 < ONE_LINE * variances**2
-    _, block = connected_components(abs(directions @ directions.T) > LINKED, directed=False)
-    is_tangled = (np.bincount(block) > 1) | (np.bincount(block, is_bent) > 0)
+    _, cluster = connected_components(abs(directions @ directions.T) > LINKED, directed=False)
+    is_tangled = (np.bincount(cluster) > 1) | (np.bincount(cluster, is_bent) > 0)
     # The mean that stands in for a missing call is too small to matter.
     matters = (weights > 0) & (np.abs(lengths) > 0.05 * np.abs(lengths).max())
-    order = np.argsort(-np.bincount(block, variances), kind="stable")
-    blocks = [rows[matters & (block[leaders] == own)] for own in order[is_tangled[order]]]
-    drawn = [own for own in blocks if MOST_LISTED < len(own) <= MOST_DRAWN]
-    return drawn[:MOST_BLOCKS_DRAWN] + [own for own in blocks if 1 < len(own) <= MOST_LISTED]
+    order = np.argsort(-np.bincount(cluster, variances), kind="stable")
+    clusters = [rows[matters & (cluster[leaders] == number)] for number in order[is_tangled[order]]]
+    drawn = [each for each in clusters if MOST_LISTED < len(each) <= MOST_DRAWN]
+    return drawn[:MOST_CLUSTERS_DRAWN] + [each for each in clusters if 1 < len(each) <= MOST_LISTED]
 
 
 def squared_lengths(
     z: np.ndarray, risks: np.ndarray, statistic: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Values of |z'(y - risks)|^2 and their chances, accurate up to the statistic."""
+    """Return the values that |z'(y - risks)|^2 can take, and their chances.
+
+    `z` is one cluster's people x columns, and y is 1 for a case, with the chances `risks`. The
+    distribution is accurate up to `statistic`.
+    """
     # An order that the people's IDs have no say in.
     order = np.lexsort([(z @ np.sqrt(np.arange(z.shape[1]) + 2)).round(7), logit(risks).round(7)])
     z, risks = z[order], risks[order]
@@ -52,7 +62,7 @@ def squared_lengths(
     else:
         tilts = _tilts(z, risks, statistic)
         counts = np.full(len(tilts), DRAWS_PER_TILT)
-        counts[0] = UNTILTED_SHARE * counts.sum()
+        counts[0] = UNTILTED_FRACTION * counts.sum()
         tilted = np.repeat(expit(logit(risks) + tilts), counts, axis=0)
         outcomes = 1.0 * (np.random.default_rng(0).random(tilted.shape) < tilted)
         log_ratios = outcomes @ tilts.T - np.log1p(risks * np.expm1(tilts)).sum(axis=1)
@@ -61,9 +71,9 @@ def squared_lengths(
 
 
 def _tilts(z: np.ndarray, risks: np.ndarray, statistic: float) -> np.ndarray:
-    """Changes of the log odds, a row each: none, along some directions, and towards more cases."""
-    own = z[np.linspace(0, len(z) - 1, N_DIRECTIONS).astype(int)]
-    directions = np.vstack([own, own @ z.T * risks * (1 - risks) @ z])
+    """Return tilts x people of changes in log odds: none, along directions, and in all risks."""
+    examples = z[np.linspace(0, len(z) - 1, N_DIRECTIONS).astype(int)]
+    directions = np.vstack([examples, examples @ z.T * risks * (1 - risks) @ z])
     along = directions @ z.T / np.linalg.norm(directions, axis=1, keepdims=True)
     squares = (z * z).sum(axis=1)
     pulls = np.vstack([along, -along, [squares, -squares]])
