@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from rvflow.columns import MISSENSE, PLOF
-from rvflow.simulate.annotations import SPLICING_SHARES
+from rvflow.simulate.annotations import SPLICING_FRACTIONS
 from rvflow.simulate.scenario import Scenario
 
 Columns = Mapping[str, np.ndarray]
@@ -27,33 +27,33 @@ def _log_odds(values: np.ndarray) -> np.ndarray:
     return logit(values.clip(3e-5, 1 - 3e-5))  # the columns have four decimals
 
 
-def _of_plof(own: Columns, _: Scenario) -> np.ndarray:
-    return softmax(8 * np.log(UNIT) + _fit(own["CADD_raw"], 2.1 + 3 * UNIT, 0.9), 1) @ UNIT
+def _of_plof(columns: Columns, _: Scenario) -> np.ndarray:
+    return softmax(8 * np.log(UNIT) + _fit(columns["CADD_raw"], 2.1 + 3 * UNIT, 0.9), 1) @ UNIT
 
 
-def _of_missense(own: Columns, scenario: Scenario) -> np.ndarray:
+def _of_missense(columns: Columns, scenario: Scenario) -> np.ndarray:
     views = [
-        (-0.25 * np.log10(np.maximum(own["MAF"], 1e-6) / 1e-4), 1.0),
-        (-(_log_odds(own["sift_score"]) + 1) / 1.5, 1.2),
-        (_log_odds(own["polyphen_score"]) / 1.5, 1.1),
-        (_log_odds(own["condel_score"]), 1.0),
-        (_log_odds(own["PrimateAI_score"]) / 0.7, 1.0),
-        ((_log_odds(own["alphamissense"]) + 0.7) / 1.6, 0.6),
+        (-0.25 * np.log10(np.maximum(columns["MAF"], 1e-6) / 1e-4), 1.0),
+        (-(_log_odds(columns["sift_score"]) + 1) / 1.5, 1.2),
+        (_log_odds(columns["polyphen_score"]) / 1.5, 1.1),
+        (_log_odds(columns["condel_score"]), 1.0),
+        (_log_odds(columns["PrimateAI_score"]) / 0.7, 1.0),
+        ((_log_odds(columns["alphamissense"]) + 0.7) / 1.6, 0.6),
     ]
     impairment = expit(2.2 * NORMAL + logit(scenario.missense_impairment))
-    fits = _fit(own["CADD_raw"], 1.8 + 3 * impairment, 0.9)
+    fits = _fit(columns["CADD_raw"], 1.8 + 3 * impairment, 0.9)
     return softmax(fits + sum(_fit(seen, NORMAL, sd) for seen, sd in views), 1) @ impairment
 
 
-def _of_others(own: Columns, scenario: Scenario) -> np.ndarray:
-    splicing, share = np.append(0, UNIT), SPLICING_SHARES[scenario.noncoding]
-    fits = np.log(np.where(splicing > 0, share / len(UNIT), 1 - share))
-    fits = fits + _fit(own["CADD_raw"], 0.6 + 3 * splicing, 0.9)
-    fits += _fit(_log_odds(own["AbSplice_DNA"]), 4 * splicing - 6, 1)
-    fits += _fit(_log_odds(own["SpliceAI_delta_score"]), 6 * splicing - 4.5, 1)
+def _of_others(columns: Columns, scenario: Scenario) -> np.ndarray:
+    splicing, fraction = np.append(0, UNIT), SPLICING_FRACTIONS[scenario.noncoding]
+    fits = np.log(np.where(splicing > 0, fraction / len(UNIT), 1 - fraction))
+    fits = fits + _fit(columns["CADD_raw"], 0.6 + 3 * splicing, 0.9)
+    fits += _fit(_log_odds(columns["AbSplice_DNA"]), 4 * splicing - 6, 1)
+    fits += _fit(_log_odds(columns["SpliceAI_delta_score"]), 6 * splicing - 4.5, 1)
     if scenario.noncoding != "regulation":
         return softmax(fits, 1) @ splicing
-    changes = softmax(_fit(own["DeepSEA_PC_3"] / 4, NORMAL, 0.25) - NORMAL**2 / 2, 1)
+    changes = softmax(_fit(columns["DeepSEA_PC_3"] / 4, NORMAL, 0.25) - NORMAL**2 / 2, 1)
     worse = np.maximum(splicing[:, None], expit(4 * np.abs(NORMAL) - 7))
     return (softmax(fits, 1) @ worse * changes).sum(axis=1)
 
@@ -66,7 +66,7 @@ def posterior_mean(columns: Columns, scenario: Scenario) -> np.ndarray:
         (is_missense & ~is_plof, _of_missense),
         (~is_plof & ~is_missense, _of_others),
     ]:
-        means[rows] = of_class({name: own[rows] for name, own in columns.items()}, scenario)
+        means[rows] = of_class({name: values[rows] for name, values in columns.items()}, scenario)
     return means
 
 

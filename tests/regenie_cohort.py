@@ -15,7 +15,7 @@ from rvflow.settings import RidgeSettings, SnpFilter
 from rvflow.whole_genome.level0 import predict_blocks
 from rvflow.whole_genome.level1 import stack_traits
 from rvflow.whole_genome.offsets import add_offsets
-from rvflow.whole_genome.snps import Panel, load_blocks, select_snps, share
+from rvflow.whole_genome.snps import Panel, load_blocks, part_of, select_snps
 
 INPUT, EXPECTED = (reference_folder("regenie") / name for name in ("input", "expected"))
 EVERY_SNP = SnpFilter(min_maf=0, min_mac=0, max_missing=1, min_hwe_p=0)
@@ -62,10 +62,10 @@ def step1(folder, files, people, cohort, n_jobs=1, call_format="plink", rule=EVE
     panel, ridge = Panel.of(call_format, files, people, cohort), RidgeSettings(**ridge)
     parts = [f"{number}-of-{n_jobs}" for number in range(1, n_jobs + 1)]
     for part in parts:
-        select_snps(folder / f"{part}.parquet", panel, share(panel.candidates(None), part), rule)
+        select_snps(folder / f"{part}.parquet", panel, part_of(panel.candidates(None), part), rule)
     blocks = load_blocks([folder / f"{part}.parquet" for part in parts], ridge.block_size)
     for part in parts:
-        predict_blocks(folder / part, panel, share(blocks, part), sum(map(len, blocks)), ridge)
+        predict_blocks(folder / part, panel, part_of(blocks, part), sum(map(len, blocks)), ridge)
     stacked = stack_traits([folder / p for p in parts], cohort, range(len(cohort.traits)), ridge)
     return [predictions for _, predictions in stacked]
 
@@ -91,4 +91,4 @@ def rare_variants():
     dosages = Dosages("plink", [plink("rare")])
     pieces = dosages.read(dosages.variants, dosages.columns(samples()))
     listed = pd.read_csv(INPUT / "rare.anno", sep="\t", names=["name", "gene_id", "kind"])
-    return dosages.variants.merge(listed, how="left"), np.vstack([own for _, own in pieces])
+    return dosages.variants.merge(listed, how="left"), np.vstack([piece for _, piece in pieces])

@@ -3,7 +3,7 @@ from pathlib import Path
 from rvflow.job import running
 from rvflow.settings import RidgeSettings
 from rvflow.whole_genome.level0 import predict_blocks
-from rvflow.whole_genome.snps import load_blocks, open_panel, share
+from rvflow.whole_genome.snps import load_blocks, open_panel, part_of
 
 with running(globals()) as job:
     ridge = RidgeSettings(**job.params.ridge)
@@ -12,7 +12,7 @@ with running(globals()) as job:
     predict_blocks(
         Path(job.output.predictions),
         panel,
-        share(blocks, job.wildcards.block),
+        part_of(blocks, job.wildcards.block),
         sum(map(len, blocks)),
         ridge,
     )

@@ -2,9 +2,9 @@ from pathlib import Path
 
 from rvflow.job import running
 from rvflow.settings import SnpFilter
-from rvflow.whole_genome.snps import open_panel, select_snps, share
+from rvflow.whole_genome.snps import open_panel, part_of, select_snps
 
 with running(globals()) as job:
     panel, selection = open_panel(job.input, **job.params.panel), job.params.selection
-    candidates = share(panel.candidates(selection["list"]), job.wildcards.block)
+    candidates = part_of(panel.candidates(selection["list"]), job.wildcards.block)
     select_snps(Path(job.output.snps), panel, candidates, SnpFilter(**selection["rule"]))

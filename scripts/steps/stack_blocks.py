@@ -6,7 +6,7 @@ from rvflow.settings import RidgeSettings
 from rvflow.whole_genome.level0 import load_chromosomes
 from rvflow.whole_genome.level1 import stack_traits
 from rvflow.whole_genome.offsets import save_predictions
-from rvflow.whole_genome.snps import share
+from rvflow.whole_genome.snps import part_of
 
 with running(globals()) as job:
     cohort = load_cohort(Path(job.input.cohort))
@@ -14,7 +14,7 @@ with running(globals()) as job:
     predictions = stack_traits(
         parts,
         cohort,
-        share(range(len(cohort.traits)), job.wildcards.block),
+        part_of(range(len(cohort.traits)), job.wildcards.block),
         RidgeSettings(**job.params.ridge),
     )
     n_blocks = sum(len(load_chromosomes(path)) for path in parts)

@@ -35,6 +35,8 @@ DEEPRIPE_BLOBS = {
 
 
 class Download(NamedTuple):
+    """One file to download, how to check it, and what to do with it then."""
+
     url: str
     # `google` is the MD5 in Google Cloud Storage's response, and `git` is a blob's ID.
     method: Literal["md5", "git", "sum", "google"]
@@ -43,6 +45,11 @@ class Download(NamedTuple):
 
 
 class Resource(NamedTuple):
+    """The downloads of one resource, and the config key that they are for.
+
+    Unless it `is_open`, it is fetched only when the user names it.
+    """
+
     size: str
     licence: str
     key: str  # in the config
@@ -52,6 +59,8 @@ class Resource(NamedTuple):
 
 
 class Elsewhere(NamedTuple):
+    """A resource that users must get themselves, and where from."""
+
     where: str
     licence: str
 
@@ -71,6 +80,7 @@ ELSEWHERE = {
 
 
 def resources(build: str) -> dict[str, Resource]:
+    """Return the resources that rvflow can download for a genome build, by name."""
     is_38 = build == "GRCh38"
     gencode = GENCODE if is_38 else f"{GENCODE}/GRCh37_mapping"
     fasta, genes = (

@@ -20,17 +20,23 @@ log = logging.getLogger(__name__)
 def fetch_resources(
     build: str, folder: Path, names: Sequence[str], mirror: str | None, list_only: bool
 ) -> None:
+    """List the named resources and, unless `list_only`, download them into `folder`.
+
+    Without names, all resources are listed and those with an open licence are downloaded.
+    """
     known = resources(build)
     for name in names:
         if name not in known and name not in ELSEWHERE:
             raise InputError(
                 f"No resource is named '{name}'. {suggestion(name, [*known, *ELSEWHERE])}"
             )
-    chosen = [name for name, own in known.items() if (name in names if names else own.is_open)]
-    for name, own in known.items():
+    chosen = [
+        name for name, resource in known.items() if (name in names if names else resource.is_open)
+    ]
+    for name, resource in known.items():
         if name in chosen or not names:
             note = "" if name in chosen else "; fetched only if you name it"
-            print(f"{name}: about {own.size}, licence {own.licence}{note}", flush=True)
+            print(f"{name}: about {resource.size}, licence {resource.licence}{note}", flush=True)
     for name, (where, licence) in ELSEWHERE.items():
         if name in names or not names:
             print(f"{name}: licence {licence}; get it yourself: {where}", flush=True)
@@ -49,6 +55,7 @@ def fetch_resources(
 
 
 def _fetch(wanted: Download, folder: Path, mirror: str | None) -> None:
+    """Download one file and unpack or index it, unless the result is there already."""
     path = folder / wanted.url.rpartition("/")[2]
     product = {
         "gunzip": path.with_suffix(""),

@@ -23,10 +23,15 @@ MEGABYTE = 1 << 20
 
 
 def download(wanted: Download, path: Path, mirror: str | None) -> None:
+    """Download a file to `path`, resuming an earlier attempt, and check its size and checksum.
+
+    A `mirror` serves https://host/file as mirror/host/file.
+    """
+
     def address(url: str) -> str:
         return url.replace("https:/", mirror.rstrip("/"), 1) if mirror else url
 
-    url, part = address(wanted.url), path.with_name(f".{path.name}.part")
+    url, unfinished = address(wanted.url), path.with_name(f".{path.name}.part")
     expected = wanted.checksum
     if expected.startswith("https://"):
         expected = _listed_checksum(address(expected), path.name)
@@ -38,26 +43,26 @@ def download(wanted: Download, path: Path, mirror: str | None) -> None:
     if wanted.method == "google" and (md5 := re.search(r"md5=([^,\s]+)", ",".join(hashes))):
         expected = base64.b64decode(md5[1]).hex()
     path.parent.mkdir(parents=True, exist_ok=True)
-    part.touch()
+    unfinished.touch()
     if size is None:  # nothing would show that a resumed file is whole
-        part.write_bytes(b"")
-        _continue(url, part)
-    while size is not None and (before := part.stat().st_size) != int(size):
+        unfinished.write_bytes(b"")
+        _continue(url, unfinished)
+    while size is not None and (before := unfinished.stat().st_size) != int(size):
         if before > int(size):
-            part.write_bytes(b"")
+            unfinished.write_bytes(b"")
             continue
-        _continue(url, part)
-        if part.stat().st_size <= before and part.stat().st_size != int(size):
+        _continue(url, unfinished)
+        if unfinished.stat().st_size <= before and unfinished.stat().st_size != int(size):
             raise InputError(
                 f"{url} stopped after {before:,} of {int(size):,} bytes. Run the command again to resume."
             )
-    if expected and (found := _checksum(part, wanted.method)) != expected:
-        part.unlink()
+    if expected and (found := _checksum(unfinished, wanted.method)) != expected:
+        unfinished.unlink()
         raise InputError(
             f"{url} arrived with checksum {found}, but its makers publish {expected}. It was "
             "deleted. Run the command again."
         )
-    part.replace(path)
+    unfinished.replace(path)
 
 
 @contextmanager
@@ -75,17 +80,17 @@ def _request(url: str, **options: Any) -> Iterator[Any]:
         ) from None
 
 
-def _continue(url: str, part: Path) -> None:
-    have = part.stat().st_size
+def _continue(url: str, unfinished: Path) -> None:
+    have = unfinished.stat().st_size
     with _request(url, headers={"Range": f"bytes={have}-"} if have else {}) as response:
         resumes = response.status == HTTPStatus.PARTIAL_CONTENT
-        with part.open("ab" if resumes else "wb") as file:
+        with unfinished.open("ab" if resumes else "wb") as file:
             for piece in progress(iter(partial(response.read, MEGABYTE), b""), "MB"):
                 file.write(piece)
 
 
 def _listed_checksum(url: str, name: str) -> str:
-    """From lines as `md5sum` and `sum` print them."""
+    """Read the named file's checksum from an online list, as `md5sum` or `sum` prints one."""
     with _request(url) as response:
         lines = [line.split() for line in response.read().decode(errors="replace").splitlines()]
     for words in filter(None, lines):
@@ -95,7 +100,7 @@ def _listed_checksum(url: str, name: str) -> str:
 
 
 def _plain(words: list[str]) -> str:
-    """`sum` pads its two numbers differently from system to system."""
+    """Join a checksum's words without leading zeros, since `sum` pads them on some systems."""
     return words[0] if len(words) == 1 else " ".join(word.lstrip("0") or "0" for word in words)
 
 

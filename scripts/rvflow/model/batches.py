@@ -20,6 +20,8 @@ BATCHES_PER_RUN = 32
 
 
 class Batch(NamedTuple):
+    """Some pairs, laid out in rows, and the variant sets that they carry in their seed genes."""
+
     traits: Tensor  # by row
     people: Tensor  # rows x width, as are the next two
     cells: Tensor
@@ -34,7 +36,10 @@ class Batch(NamedTuple):
 
 
 class Pairs:
-    """Every pair of a training person and a trait that they have, ordered by trait."""
+    """Every pair of a training person and a trait that they have, ordered by trait.
+
+    `present` marks the pairs among traits x samples.
+    """
 
     def __init__(self, seeds: SeedGenes, present: np.ndarray, device: torch.device) -> None:
         self.device = device
@@ -47,7 +52,7 @@ class Pairs:
         for trait in range(self.n_traits):
             weights = np.flatnonzero(seeds.trait_of_weight == trait)
             genes = seeds.gene_of_weight[weights]
-            own = _sort_by_person(
+            person_offsets = _sort_by_person(
                 weights,
                 seeds.gene_offsets[genes],
                 seeds.gene_offsets[genes + 1],
@@ -56,8 +61,8 @@ class Pairs:
                 self.n_samples,
                 self._entries[filled:],
             )
-            self._offsets[trait * self.n_samples :][: len(own)] = filled + own
-            filled += own[-1]
+            self._offsets[trait * self.n_samples :][: len(person_offsets)] = filled + person_offsets
+            filled += person_offsets[-1]
         self._sets = seeds.sets
         self._column_of_set = np.zeros(seeds.inputs.shape[1], np.int32)
 
@@ -65,7 +70,7 @@ class Pairs:
         return len(self.cells)
 
     def batch(self, cells: np.ndarray) -> Batch:
-        """The cells ascend."""
+        """Return the pairs of these cells, which must ascend, as a batch on the device."""
         cells = cells.astype(np.int64)
         counts = np.diff(np.searchsorted(cells, self.n_samples * np.arange(self.n_traits + 1)))
         width = math.ceil(len(cells) / np.count_nonzero(counts) / ROWS_PER_TRAIT)
@@ -75,8 +80,10 @@ class Pairs:
         variants = _renumber(
             sets, self._sets.member_offsets, self._sets.members, self._column_of_set
         )
-        parts = *rows, *variants, entries[1], sets, weights
-        return Batch(*(torch.from_numpy(part).to(self.device, non_blocking=True) for part in parts))
+        fields = *rows, *variants, entries[1], sets, weights
+        return Batch(
+            *(torch.from_numpy(field).to(self.device, non_blocking=True) for field in fields)
+        )
 
 
 def _index_type(size: int) -> type[np.integer]:
@@ -93,7 +100,7 @@ def _sort_by_person(
     n_samples: int,
     entries: np.ndarray,
 ) -> np.ndarray:
-    """Fills in one trait's entries, and gives each person's offset into them."""
+    """Fill in one trait's entries, and return each person's offset into them."""
     offsets = np.zeros(n_samples + 2, np.int64)
     for gene in range(len(weights)):
         for carrier in range(starts[gene], ends[gene]):
@@ -112,7 +119,7 @@ def _sort_by_person(
 def _lay_out(
     cells: np.ndarray, counts: np.ndarray, n_samples: int, width: int
 ) -> tuple[np.ndarray, ...]:
-    """The first four fields of a batch, and each pair's place."""
+    """Return the first four fields of a batch, and each pair's place in its rows."""
     n_rows = 0
     for count in counts:
         n_rows += -(-count // width)
@@ -134,7 +141,7 @@ def _lay_out(
 
 @compiled()
 def _gather_entries(starts: np.ndarray, ends: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The pairs' entries, and below each its pair's place."""
+    """Return 2 x entries: the numbers of the pairs' entries, and the place of each one's pair."""
     found, filled = np.empty((2, ends.sum() - starts.sum()), np.int64), 0
     for pair in range(len(places)):
         for entry in range(starts[pair], ends[pair]):
@@ -147,34 +154,34 @@ def _gather_entries(starts: np.ndarray, ends: np.ndarray, places: np.ndarray) ->
 def _renumber(
     sets: np.ndarray, member_offsets: np.ndarray, all_members: np.ndarray, column_of_set: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """Numbers `sets` in place as the network will, and gives its columns, members and sizes.
+    """Number `sets` in place as the network will, and return its columns, members and sizes.
 
     `column_of_set` is room to work in, and is all 0 before and after.
     """
     n_single, n_pooled, n_members = len(column_of_set), 0, 0
-    for own in sets:
-        if own >= n_single:
+    for number in sets:
+        if number >= n_single:
             n_pooled += 1
-            n_members += member_offsets[own - n_single + 1] - member_offsets[own - n_single]
+            n_members += member_offsets[number - n_single + 1] - member_offsets[number - n_single]
     wanted, sizes = np.empty(n_members + len(sets), np.int64), np.empty(n_pooled, np.int64)
     n_pooled = filled = 0
-    for entry, own in enumerate(sets):
-        wanted[n_members + entry] = own if own < n_single else 0
-        if own >= n_single:
-            start, end = member_offsets[own - n_single], member_offsets[own - n_single + 1]
+    for entry, number in enumerate(sets):
+        wanted[n_members + entry] = number if number < n_single else 0
+        if number >= n_single:
+            start, end = member_offsets[number - n_single], member_offsets[number - n_single + 1]
             for member in range(start, end):
                 wanted[filled] = all_members[member]
                 filled += 1
             sizes[n_pooled] = end - start
             n_pooled += 1
     columns, n_columns = np.zeros(len(wanted) + 1, np.int64), 1
-    for place, own in enumerate(wanted):
-        if own and not column_of_set[own]:
-            columns[n_columns], column_of_set[own] = own, n_columns
+    for place, number in enumerate(wanted):
+        if number and not column_of_set[number]:
+            columns[n_columns], column_of_set[number] = number, n_columns
             n_columns += 1
-        wanted[place] = column_of_set[own]
-    for own in columns[:n_columns]:
-        column_of_set[own] = 0
+        wanted[place] = column_of_set[number]
+    for number in columns[:n_columns]:
+        column_of_set[number] = 0
     n_pooled = 0
     for entry in range(len(sets)):
         is_pooled = sets[entry] >= n_single
@@ -184,7 +191,10 @@ def _renumber(
 
 
 class Epochs:
-    """The pairs' cells dealt at random into batches, anew in each pass, a run of batches at a time."""
+    """Deals the pairs' cells at random into batches, anew each time that it is iterated over.
+
+    Each item is a run of up to BATCHES_PER_RUN batches.
+    """
 
     def __init__(self, pairs: Pairs, n_batches: int, generator: torch.Generator) -> None:
         self._cells, self._generator = pairs.cells, generator
@@ -198,4 +208,6 @@ class Epochs:
         order = torch.randperm(len(self._cells), generator=self._generator, dtype=index_type)
         batches = np.array_split(order.numpy(), self._n_batches)
         for start in range(0, self._n_batches, BATCHES_PER_RUN):
-            yield [self._cells[np.sort(own)] for own in batches[start : start + BATCHES_PER_RUN]]
+            yield [
+                self._cells[np.sort(batch)] for batch in batches[start : start + BATCHES_PER_RUN]
+            ]

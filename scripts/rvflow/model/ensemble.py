@@ -8,30 +8,30 @@ from rvflow.model.problem import Models
 from rvflow.model.sets import VariantSets
 
 DEAD_UNIT = 1e-6
-TOP_SHARE = 0.05
+TOP_FRACTION = 0.05
 VARIANTS_PER_PASS = 2048
 
 
 def _shifts(network: DeepSets, inputs: np.ndarray) -> torch.Tensor:
-    """Models x variants: each variant's score alone, less the non-carrier's."""
+    """Return models x variants: the score of each variant alone, less the non-carrier's."""
     zero_row, variants = torch.from_numpy(inputs).tensor_split([1], dim=1)
     passes = [
-        network(torch.cat([zero_row, part], 1)) for part in variants.split(VARIANTS_PER_PASS, 1)
+        network(torch.cat([zero_row, batch], 1)) for batch in variants.split(VARIANTS_PER_PASS, 1)
     ]
     return torch.cat([scores[:, 1:] - scores[:, :1] for scores in passes], 1)
 
 
 def orient(parameters: np.ndarray, inputs: np.ndarray, is_plof: np.ndarray) -> np.ndarray:
-    """Each model's mean score for a pLoF variant, less the non-carrier's.
+    """Return each model's unit: its mean score for a pLoF variant, less the non-carrier's.
 
-    Where pLoF variants are absent, or move the score less than most do, dividing by that would
-    blow up the scale. The variants that move it most then stand in for them.
+    Where pLoF variants are absent, or move the score less than most do, dividing by that would blow
+    up the scale. The variants that move it most then stand in for them.
     """
     units = []
     for shift in _shifts(DeepSets.stored(parameters, len(inputs)), inputs).double().numpy():
         unit = shift[is_plof].mean() if is_plof.any() else 0.0
         if abs(unit) < np.sqrt(np.mean(shift**2)):
-            top = shift[np.abs(shift) >= np.quantile(np.abs(shift), 1 - TOP_SHARE)]
+            top = shift[np.abs(shift) >= np.quantile(np.abs(shift), 1 - TOP_FRACTION)]
             unit = np.copysign(np.abs(top).mean(), top.mean())
         units.append(unit)
     return np.array(units)
@@ -58,7 +58,10 @@ class Ensemble:
         self.baseline = 0.0 if rescaled else float(self._averaging[-1] @ self._network(zero_row))
 
     def score_sets(self, annotations: np.ndarray, sets: VariantSets) -> np.ndarray:
-        """Each fold, and then their mean, x one gene's sets."""
+        """Score one gene's variant sets, from its annotations as variants x names.
+
+        The result has a column for each set. It has a row for each fold, and a last for their mean.
+        """
         inputs = torch.from_numpy(self.scaling.transform(annotations))
         sizes = torch.from_numpy(np.diff(sets.member_offsets))
         with torch.inference_mode():
@@ -66,7 +69,7 @@ class Ensemble:
             return (self._averaging @ (scores - scores[:, :1])).numpy()
 
     def score_variants(self, annotations: np.ndarray) -> np.ndarray:
-        """Each fold, and then their mean, x variants carried alone."""
+        """Score each variant as if carried alone, with the rows of `score_sets`."""
         return (
             self._averaging @ _shifts(self._network, self.scaling.transform(annotations))
         ).numpy()

@@ -12,7 +12,10 @@ FARTHEST_ZERO = 5
 
 @dataclass(frozen=True)
 class InputScaling:
-    """Fitted on the training variants, and kept with the model."""
+    """How annotations are filled in, clipped and scaled. It is kept with the model.
+
+    Each array but `flagged` has a value for each of `names`.
+    """
 
     names: list[str]
     mean: np.ndarray  # stands in for a missing value
@@ -24,13 +27,14 @@ class InputScaling:
 
     @classmethod
     def raw(cls, names: list[str], fills: Sequence[float]) -> Self:
-        """As in the paper: values enter as they are, and a fixed one stands in for a missing one."""
+        """Return the paper's scaling: values enter unchanged, and `fills` replace missing ones."""
         unbounded, zeros = np.full(len(names), np.inf), np.zeros(len(names))
         return cls(
             names, np.array(fills, float), -unbounded, unbounded, zeros, zeros + 1, np.empty(0, int)
         )
 
     def within(self, name: str, low: float, high: float) -> Self:
+        """Return a copy that clips the named annotation to this range."""
         is_it = np.array(self.names) == name
         return replace(
             self, low=np.where(is_it, low, self.low), high=np.where(is_it, high, self.high)
@@ -38,7 +42,7 @@ class InputScaling:
 
     @classmethod
     def fit(cls, names: list[str], annotations: np.ndarray) -> Self:
-        """`annotations` is variants x names, with NaN where unknown."""
+        """Fit a scaling to the training variants' annotations: variants x names, NaN if unknown."""
         known = np.ma.masked_invalid(annotations.astype(np.float64))
         mean, sd = known.mean(axis=0).filled(0.0), known.std(axis=0).filled(0.0)
         # Scaling a rare 0/1 indicator would turn its few variants into outliers.
@@ -63,7 +67,10 @@ class InputScaling:
         return len(self.names) + len(self.flagged)
 
     def transform(self, annotations: np.ndarray) -> np.ndarray:
-        """Inputs x variants, led by the all-zero annotation row that belongs to every set."""
+        """Turn annotations, as variants x names, into the network's inputs x (1 + variants).
+
+        Column 0 is the all-zero annotation row, which belongs to every set.
+        """
         missing = np.isnan(annotations)
         values = np.where(missing, self.mean, np.clip(annotations, self.low, self.high))
         inputs = np.zeros((self.n_inputs, 1 + len(values)), np.float32)

@@ -34,6 +34,8 @@ def _at(by_cell: Tensor, batch: Batch) -> Tensor:
 
 
 class Objective(nn.Module):
+    """The networks, the weights that link their scores to the traits, and the data to fit."""
+
     def __init__(
         self,
         seeds: SeedGenes,
@@ -76,7 +78,10 @@ class Objective(nn.Module):
             )
 
     def predict(self, batch: Batch) -> Tensor:
-        """Models x rows x width. For a logistic trait, the log odds beyond those of the covariates."""
+        """Predict the batch's traits, as models x rows x width.
+
+        For a logistic trait, the prediction is the log odds beyond those of the covariates.
+        """
         inputs = self.inputs.index_select(0, batch.columns).T
         scores = self.network(inputs, batch.members, batch.sizes)
         baseline = scores[:, :1]
@@ -97,32 +102,39 @@ class Objective(nn.Module):
         return prediction + by_covariates.transpose(0, 1)
 
     def losses(self, prediction: Tensor, batch: Batch) -> Tensor:
-        """Squared errors, and for logistic traits deviances: both count in units of chi-square."""
+        """Return each pair's loss, in the shape of `prediction`.
+
+        It is the squared error, or the deviance for a logistic trait. Both count in units of
+        chi-square.
+        """
         values = self._by_model(_at(self.values, batch).nan_to_num_())
         losses = (prediction - values).square()
         if not self.has_logistic:
             return losses
-        [own] = self.is_logistic[batch.traits].nonzero(as_tuple=True)
-        traits, fitted = batch.traits[own], self._by_model(self._fitted(batch)[:, own])
-        log_odds, risks = fitted + prediction.index_select(1, own), fitted.sigmoid()
+        [rows] = self.is_logistic[batch.traits].nonzero(as_tuple=True)
+        traits, fitted = batch.traits[rows], self._by_model(self._fitted(batch)[:, rows])
+        log_odds, risks = fitted + prediction.index_select(1, rows), fitted.sigmoid()
         # A Newton step for the intercept keeps the expected number of cases as it is.
         excess, slopes = (
-            self._trait_totals(part, traits)
-            for part in (log_odds.sigmoid() - risks, risks * (1 - risks))
+            self._trait_totals(terms, traits)
+            for terms in (log_odds.sigmoid() - risks, risks * (1 - risks))
         )
         log_odds = log_odds - excess / (slopes + 1)
-        return losses.index_copy(1, own, 2 * (softplus(log_odds) - values[:, own] * log_odds))
+        return losses.index_copy(1, rows, 2 * (softplus(log_odds) - values[:, rows] * log_odds))
 
     def training_loss(self, batch: Batch) -> Tensor:
+        """Return the sum over models of each one's mean loss on its training pairs in the batch."""
         weights = self._weights(batch, _at(self.in_training, batch))
         weights /= weights.sum((1, 2), keepdim=True).clamp(min=1e-30)
         return (self.losses(self.predict(batch), batch) * weights).sum()
 
     def without_genes(self, batch: Batch) -> Tensor:
+        """Return what `predict` would give from the covariates alone."""
         return self._by_model(self._fitted(batch)) * (not self.recipe.prepared)
 
     @torch.no_grad()
     def validation_loss(self, predict: Callable[[Batch], Tensor]) -> np.ndarray:
+        """Return each model's mean loss on its validation pairs, as `predict` predicts them."""
         totals = []
         for batch in self._in_order():
             is_seen = self._by_model(~_at(self.values, batch).isnan())
@@ -145,24 +157,24 @@ class Objective(nn.Module):
         return _at(self.fitted, batch).nan_to_num_(NO_RISK).where(batch.is_pair, NO_RISK)
 
     def _trait_totals(self, values: Tensor, traits: Tensor) -> Tensor:
-        """For each row, the sum over all the rows of its trait."""
+        """Return, for each row, the sum over all the rows of its trait."""
         return take(_sum_by(traits, values.sum(2), self.pairs.n_traits), traits).unsqueeze(2)
 
     def _by_model(self, by_fold: Tensor) -> Tensor:
         return by_fold.unsqueeze(1).expand(-1, self.n_restarts, -1, -1).flatten(0, 1)
 
     def _split(self, values: np.ndarray, generator: torch.Generator) -> np.ndarray:
-        """Models x cells: whether the model trains on the pair."""
+        """Draw whether each model trains on each pair, as models x cells."""
         chosen = np.zeros((len(values), self.n_restarts, *values.shape[1:]), bool)
         for fold, restart, trait in np.ndindex(chosen.shape[:3]):
             seen = np.flatnonzero(~np.isnan(values[fold, trait]))
             ranks = torch.randperm(len(seen), generator=generator)
-            is_trained_on = ranks >= self.recipe.validation_share * len(seen)
+            is_trained_on = ranks >= self.recipe.validation_fraction * len(seen)
             chosen[fold, restart, trait, seen] = is_trained_on.numpy()
         return chosen.reshape(len(values) * self.n_restarts, -1)
 
     def _burden_estimates(self, seeds: SeedGenes) -> Tensor:
-        """Each gene weight's slope on the prior impairment, in each model's training pairs."""
+        """Return each gene weight's slope on the prior impairment, from each model's pairs."""
         prior = np.where(seeds.is_plof, PRIOR_PLOF, PRIOR_MISSENSE * seeds.is_missense)
         by_set = torch.tensor(np.append(0, prior), dtype=torch.float32, device=self.pairs.device)
         products = squares = self.values.new_zeros(1)

@@ -10,12 +10,17 @@ from rvflow.compiled import compiled
 
 
 def pool(hidden: Tensor, members: Tensor, sizes: Tensor) -> Tensor:
-    """Along the last axis: each column alone, and then sets that take `sizes` of the `members`."""
+    """Return the maximum of each column of `hidden` with column 0, and then that of each set.
+
+    `hidden` is models x features x columns, and the sets extend its last axis. `members` lists
+    their columns, set after set, and `sizes` says how many each has.
+    """
     # On a CPU, PyTorch's scattered maximum costs as much as all the layers together.
     return (_CompiledMaximum.apply if hidden.is_cpu else scattered_maximum)(hidden, members, sizes)
 
 
 def scattered_maximum(hidden: Tensor, members: Tensor, sizes: Tensor) -> Tensor:
+    """Compute `pool` with PyTorch's operations alone, which suits a GPU."""
     owners = torch.repeat_interleave(sizes, output_size=len(members))
     floor, shape = hidden[:, :, :1], (*hidden.shape[:2], -1)
     pooled = floor.expand(-1, -1, len(sizes)).scatter_reduce(
@@ -59,13 +64,13 @@ def _find_maxima(
         for column in range(len(row)):
             alone[column] = max(row[column], floor)
         start = np.uint32(0)
-        for own in range(len(ends)):
+        for variant_set in range(len(ends)):
             best, holder = floor, np.uint32(0)
-            for place in range(start, ends[own]):
+            for place in range(start, ends[variant_set]):
                 member = members[place]
                 holder = member if row[member] > best else holder
                 best = max(best, row[member])
-            pooled[own], winner[own], start = best, holder, ends[own]
+            pooled[variant_set], winner[variant_set], start = best, holder, ends[variant_set]
 
 
 @compiled(fastmath={"reassoc", "nsz"})
@@ -76,9 +81,9 @@ def _pass_to_winners(
         row, alone, passed = rows[number], of_maxima[number], of_rows[number]
         floor, to_floor = row[0], np.float32(0)
         for column in range(len(row)):
-            own = alone[column] * np.float32(row[column] > floor)
-            passed[column] = own
-            to_floor += alone[column] - own
+            gradient = alone[column] * np.float32(row[column] > floor)
+            passed[column] = gradient
+            to_floor += alone[column] - gradient
         passed[0] = to_floor
         pooled, winner = alone[len(row) :], winners[number]
         for place in range(len(winner)):

@@ -12,7 +12,10 @@ from rvflow.model.sets import VariantSets
 
 @dataclass(frozen=True)
 class SeedGenes:
-    """Variants and carriers are numbered across all seed genes, gene after gene."""
+    """The seed genes' variants and carriers, and the traits that each gene is a seed for.
+
+    Variants and carriers are numbered across all seed genes, gene after gene.
+    """
 
     scaling: InputScaling
     inputs: np.ndarray  # inputs x (1 + variants)
@@ -28,7 +31,11 @@ class SeedGenes:
 
 @dataclass(frozen=True)
 class Targets:
-    """Folds x traits x samples, NaN for whoever a fold must not see."""
+    """The traits to train on.
+
+    `values` and `fitted` are folds x traits x samples, with NaN for people whom a fold must not
+    see.
+    """
 
     values: np.ndarray
     fitted: np.ndarray  # by the covariates; log odds for a logistic trait
@@ -38,7 +45,7 @@ class Targets:
 
 @dataclass(frozen=True)
 class Models:
-    """Arrays have a row per model."""
+    """Trained networks and their input scaling. Each array has a row for each model."""
 
     scaling: InputScaling
     fold: np.ndarray  # whose people the model has not seen
@@ -54,11 +61,11 @@ class Models:
 
     @property
     def tag(self) -> str:
-        """Ties a table of folds to the models that it was made with."""
+        """Return a digest of the parameters, which ties a table of folds to these models."""
         return "m" + hashlib.sha256(self.parameters.tobytes()).hexdigest()[:10]
 
     def explained(self) -> dict[int, float]:
-        """By fold, the share of the validation loss that the seed genes remove."""
+        """Return, for each fold, the fraction of the validation loss that the seed genes remove."""
         best = np.fmin.reduce(self.validation_loss, axis=1, initial=np.nan)
         return {
             int(fold): 1 - float(best[self.fold == fold].mean()) for fold in np.unique(self.fold)
@@ -66,10 +73,11 @@ class Models:
 
     @classmethod
     def joined(cls, parts: Sequence["Models"]) -> "Models":
+        """Join the models that separate jobs trained with one input scaling."""
         n_epochs = max(part.validation_loss.shape[1] for part in parts)
         losses = [
-            np.pad(own, [(0, 0), (0, n_epochs - own.shape[1])], constant_values=np.nan)
-            for own in (part.validation_loss for part in parts)
+            np.pad(loss, [(0, 0), (0, n_epochs - loss.shape[1])], constant_values=np.nan)
+            for loss in (part.validation_loss for part in parts)
         ]
         rows = zip(*((part.fold, part.parameters, part.unit) for part in parts), strict=True)
         fold, parameters, unit = map(np.concatenate, rows)
@@ -78,7 +86,9 @@ class Models:
 
 @dataclass(frozen=True)
 class Recipe:
-    """`prepared` training scales the inputs, takes the covariates out of the traits beforehand and
+    """How the networks are optimised.
+
+    `prepared` training scales the inputs, takes the covariates out of the traits beforehand and
     starts each gene weight at its burden estimate. Otherwise all is learnt from a random start.
     """
 
@@ -92,7 +102,7 @@ class Recipe:
     patience: int
     min_improvement: float = 1e-5
     weight_decay: float = 0.01
-    validation_share: float = 0.2
+    validation_fraction: float = 0.2
 
 
 RECIPES = {

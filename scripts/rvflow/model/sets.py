@@ -10,13 +10,18 @@ import numpy as np
 
 @dataclass(frozen=True)
 class VariantSets:
+    """Which set each carrier has, and which variants make up the sets of several."""
+
     of_carrier: np.ndarray  # each carrier's set
     member_offsets: np.ndarray  # of the sets with several variants
-    members: np.ndarray  # as their own sets' numbers
+    members: np.ndarray  # their variants, each as the number of the set of it alone
 
 
 def variant_sets(offsets: np.ndarray, variants: np.ndarray, n_variants: int) -> VariantSets:
-    """Carrier i has `variants[offsets[i]:offsets[i + 1]]`, at least one."""
+    """Number the carriers' sets. Each carrier of several variants gets a new one.
+
+    Carrier i has `variants[offsets[i]:offsets[i + 1]]`, which must be at least one.
+    """
     sizes = np.diff(offsets)
     several = sizes > 1
     return VariantSets(

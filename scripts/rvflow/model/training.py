@@ -25,14 +25,23 @@ log = logging.getLogger(__name__)
 class Checkpoints(Protocol):
     """Where the state of a run is kept, so that it can go on after being killed."""
 
-    def load(self) -> dict[str, Any] | None: ...
+    def load(self) -> dict[str, Any] | None:
+        """Return the latest saved state, or None if there is none."""
+        ...
 
-    def is_due(self) -> bool: ...
+    def is_due(self) -> bool:
+        """Say whether it is time to save again."""
+        ...
 
     def save(self, state: dict[str, Any]) -> None: ...
 
 
 class Training(pl.LightningModule):
+    """Optimises an objective, and keeps each model's parameters from its best epoch.
+
+    `history` holds the validation losses as epochs x models, with NaN after a model's stop.
+    """
+
     def __init__(
         self, objective: Objective, generator: torch.Generator, checkpoints: Checkpoints | None
     ) -> None:
@@ -53,7 +62,7 @@ class Training(pl.LightningModule):
     best_parameters: Tensor
 
     def training_step(self, run: list[np.ndarray], _: int) -> None:
-        """Several batches at a call, since Lightning's own work on one rivals a small batch's."""
+        """Take a step for each batch of a run. Lightning's work per call rivals a small batch's."""
         [optimizer] = self.trainer.optimizers
         for cells in run:
             self.objective.training_loss(self.objective.pairs.batch(cells)).backward()
@@ -61,6 +70,7 @@ class Training(pl.LightningModule):
             optimizer.zero_grad()
 
     def on_train_epoch_end(self) -> None:
+        """Validate, keep the parameters that improved, and stop or save a checkpoint if due."""
         loss = self.objective.validation_loss(self.objective.predict)
         loss[self._stopped()] = np.nan
         better = np.flatnonzero(loss < np.fmin.reduce(self.history, initial=np.inf))
@@ -87,7 +97,7 @@ class Training(pl.LightningModule):
             )
 
     def _stopped(self) -> np.ndarray:
-        """The models that have gone `patience` epochs without a gain on their best so far."""
+        """Mark the models that have gone `patience` epochs without a gain on their best so far."""
         recipe, history = self.recipe, self.history
         if len(history) < max(recipe.min_epochs, recipe.patience + 1):
             return np.zeros(history.shape[1], bool)
@@ -117,6 +127,10 @@ def train_folds(
     device: torch.device | None = None,
     checkpoints: Checkpoints | None = None,
 ) -> Models:
+    """Train `n_restarts` models for each fold, and return each as it was at its best epoch.
+
+    `folds` gives the number of each fold in `targets`. By default a GPU is used if there is one.
+    """
     device = device or torch.device("cuda" if torch.cuda.is_available() else "cpu")
     generator = torch.Generator().manual_seed(random_seed)
     objective = Objective(seeds, targets, recipe, n_restarts, generator, device)

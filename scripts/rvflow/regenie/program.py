@@ -30,6 +30,7 @@ NO_RESULT, FAILED = "REGENIE gave no result", "REGENIE's correction failed"
 
 
 def find_program(name: str) -> str:
+    """Return the path of a program on PATH, or raise an error that says how to get it."""
     if program := shutil.which(name):
         return program
     raise InputError(
@@ -62,12 +63,16 @@ class Regenie:
 
     @classmethod
     def of(cls, inputs: Any) -> Self:
-        """From a job's inputs `store` and `cohort`."""
+        """Load the cohort and the sample IDs from a job's inputs `cohort` and `store`."""
         with Store(Path(inputs.store)) as store:
             return cls(load_cohort(Path(inputs.cohort)), store.samples)
 
     def table(self, traits: Sequence[int], people: np.ndarray) -> pd.DataFrame:
-        """Quantitative traits are centred, and covariates independent among these people."""
+        """Return these people's IDs, traits and covariates, as the table that REGENIE reads.
+
+        Quantitative traits are centred. The covariates become columns V1, V2 and so on, which are
+        uncorrelated among these people.
+        """
         cohort, ids = self.cohort, self.samples[people]
         check_no_spaces(ids, "do without REGENIE")
         columns = {"FID": ids, "IID": ids}
@@ -79,10 +84,15 @@ class Regenie:
         variances, vectors = np.linalg.eigh(centred.T @ centred)
         varies = variances > RANK_TOLERANCE
         scaled = centred @ vectors[:, varies] * np.sqrt(len(people) / variances[varies])
-        return pd.DataFrame(columns | {f"V{n}": own for n, own in enumerate(scaled.T, start=1)})
+        return pd.DataFrame(
+            columns | {f"V{n}": covariate for n, covariate in enumerate(scaled.T, start=1)}
+        )
 
     def groups(self) -> Iterator[Group]:
-        """Traits with the same people. Step 2 is approximate for traits that differ in those."""
+        """Group the traits that are of one kind and have the same people.
+
+        REGENIE's step 2 is only approximate for traits in one call whose people differ.
+        """
         groups, telling = defaultdict(list), self.cohort.weights > 0
         for trait, binary in enumerate(self.cohort.binary):
             groups[binary, np.packbits(telling[trait]).tobytes()].append(trait)
@@ -128,16 +138,21 @@ def link_people(commands: Commands, inputs: Any) -> None:
 
 
 def label(trait: int) -> str:
+    """Return the name that REGENIE gets for a trait's number: T1 for trait 0."""
     return f"T{trait + 1}"
 
 
 def step2_results(answer: Path, trait: int) -> pd.DataFrame:
-    """What step 2 wrote for a trait, as `read_results` gives it."""
+    """Read what step 2 wrote for a trait into the folder `answer`, as `read_results` gives it."""
     return read_results(answer / f"out_{label(trait)}.regenie")
 
 
 def read_results(path: Path) -> pd.DataFrame:
-    """By ID and TEST: ALLELE1, log_p, BETA, SE, and a note where there is no p-value."""
+    """Read a results file of step 2 into a table that is indexed by ID and TEST.
+
+    Its columns are ALLELE1, log_p (the natural logarithm), BETA, SE and a note, which is empty
+    unless there is no p-value.
+    """
     with path.open(encoding="utf-8") as file:
         has_title = file.readline().startswith("##")
     numbers: dict[str, type] = dict.fromkeys(["BETA", "SE", "LOG10P"], float)

@@ -39,7 +39,10 @@ def ask_for_score_tests(
 def regenie_score_outcomes(
     answer: Path, cohort: Cohort, genes: Sequence[GeneScores], scale: Path
 ) -> Iterator[Outcome]:
-    """Read the results of those calls. `scale` is the file that the export wrote for its dosages."""
+    """Yield an outcome for each trait and gene, from the calls of `ask_for_score_tests`.
+
+    `scale` is the file in which the export recorded the score that one unit of dosage stands for.
+    """
     score_per_dosage = read_json(scale)["score_per_dosage"]
     for number, trait in enumerate(cohort.traits) if genes else []:
         analysed = ~np.isnan(cohort.values[number])
@@ -54,7 +57,10 @@ def as_outcomes(
     analysed: np.ndarray,
     score_per_dosage: float,
 ) -> Iterator[Outcome]:
-    """One for every gene, since REGENIE drops genes without naming them."""
+    """Turn one trait's results into an outcome for every gene, with effects per unit of score.
+
+    REGENIE drops genes without naming them, so a gene without a result gets a note.
+    """
     rows, n = dict(zip(results.index, results.itertuples(), strict=True)), int(analysed.sum())
     for gene in genes:
         label = Outcome(trait, gene.gene_id, REGENIE_SCORES, "rare", "")

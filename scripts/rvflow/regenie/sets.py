@@ -31,6 +31,8 @@ UNTESTED, WANTED = "untested.parquet", "wanted.parquet"
 
 
 class VariantSet(NamedTuple):
+    """One mask of one gene, and the traits to test it for."""
+
     chromosome: int
     genotypes: Design
     wanted: dict[str, Outcome]  # by trait, with the counts filled in
@@ -74,7 +76,7 @@ def ask_for_set_tests(
 
 
 def regenie_set_outcomes(given: Path, answer: Path, settings: BurdenSkatSettings) -> pd.DataFrame:
-    """Read the results of those calls, with a row too for each mask that was not tested."""
+    """Read the results of `ask_for_set_tests`, with a row too for each mask that was not tested."""
     tables = [load_outcomes([given / UNTESTED])]
     for trait, wanted in load_outcomes([given / WANTED]).groupby("trait_number"):
         rows = map(Outcome._make, wanted[list(Outcome._fields)].itertuples(index=False))
@@ -85,7 +87,10 @@ def regenie_set_outcomes(given: Path, answer: Path, settings: BurdenSkatSettings
 
 
 def regenie_tests(settings: BurdenSkatSettings) -> dict[str, str]:
-    """Our names of the tests, and REGENIE's. Its burden is a person's largest allele count."""
+    """Map rvflow's name of each configured test to REGENIE's.
+
+    REGENIE's burden is a person's largest allele count, so `burden` becomes `burden_max`.
+    """
     names = ("burden_max" if name == "burden" else name for name in settings.tests)
     return {name: BURDEN if name == "burden_max" else f"ADD-{name.upper()}" for name in names}
 
@@ -93,7 +98,7 @@ def regenie_tests(settings: BurdenSkatSettings) -> dict[str, str]:
 def gather_sets(
     source: GeneSource, genes: pd.DataFrame, settings: BurdenSkatSettings, nulls: Mapping[str, Any]
 ) -> tuple[list[VariantSet], list[Outcome]]:
-    """The sets that some trait tests, and why the others are not tested."""
+    """Return the sets to test, in order of chromosome, and an outcome for each test left out."""
     method = Description(source, replace(settings, tests=()))
     contigs, sets, untested = genes.set_index("gene_id")["chrom"], [], []
     for gene in method.source.read(genes, method.columns, method.wants):
@@ -104,12 +109,14 @@ def gather_sets(
                 if reasons := list(mask_outcomes(label, method, mask, null)):
                     untested += reasons
                 else:
-                    own = Carriers(mask.genotypes, null)
-                    wanted[trait] = Outcome(*label[:5], null.n, own.n_variants, own.n_carriers)
+                    carriers = Carriers(mask.genotypes, null)
+                    wanted[trait] = Outcome(
+                        *label[:5], null.n, carriers.n_variants, carriers.n_carriers
+                    )
             if wanted:
                 chromosome = chromosome_number(contigs[gene.gene_id])
                 sets.append(VariantSet(chromosome, mask.genotypes, wanted))
-    return sorted(sets, key=lambda own: own.chromosome), untested
+    return sorted(sets, key=lambda each: each.chromosome), untested
 
 
 def write_sets(folder: Path, sets: Sequence[VariantSet], samples: pd.Index) -> pd.DataFrame:
@@ -124,8 +131,8 @@ def write_sets(folder: Path, sets: Sequence[VariantSet], samples: pd.Index) -> p
                 dense[some.row, design.samples[some.col]] = np.nan_to_num(some.data, nan=NO_CALL)
                 yield dense
 
-    numbers = np.repeat(np.arange(len(sets)), [own.genotypes.n_columns for own in sets])
-    chromosomes = np.array([own.chromosome for own in sets])
+    numbers = np.repeat(np.arange(len(sets)), [each.genotypes.n_columns for each in sets])
+    chromosomes = np.array([each.chromosome for each in sets])
     variants = pd.DataFrame({"chrom": chromosomes[numbers], "pos": np.arange(len(numbers)) + 1})
     variants["name"] = "V" + variants["pos"].astype("str")
     write_pgen(folder / "sets", samples, variants, counts())
@@ -139,11 +146,14 @@ def write_sets(folder: Path, sets: Sequence[VariantSet], samples: pd.Index) -> p
 def as_outcomes(
     results: pd.DataFrame, labels: Mapping[str, Outcome], tests: Mapping[str, str]
 ) -> Iterator[Outcome]:
-    """One for every set and test, since REGENIE drops sets without naming them."""
+    """Turn one trait's results into an outcome for every set and test.
+
+    REGENIE drops sets without naming them, so a set without a result gets a note.
+    """
     rows = dict(zip(results.index, results.itertuples(), strict=True))
     for set_id, label in labels.items():
-        for name, own in tests.items():
-            row = rows.get((set_id, own))
+        for name, regenie_name in tests.items():
+            row = rows.get((set_id, regenie_name))
             if row is None or row.note:
                 yield label._replace(test=name, note=row.note if row else NO_RESULT)
             else:

@@ -21,12 +21,15 @@ log = logging.getLogger(__name__)
 
 
 def write_candidates(stem: Path, panel: Panel, candidates: pd.DataFrame) -> None:
-    """One file of hard calls, with the genome's order and the IDs of rvflow's other files."""
+    """Write the candidate SNPs as one PGEN file of hard calls, with rvflow's sample IDs.
+
+    The SNPs keep the genome's order, and each is named by its index in `candidates`.
+    """
 
     def counts() -> Iterator[np.ndarray]:
         runs = (candidates["file"].diff() != 0).cumsum()
-        for _, own in candidates.groupby(runs):
-            for _, dosages in panel.read(own):
+        for _, snps in candidates.groupby(runs):
+            for _, dosages in panel.read(snps):
                 yield np.nan_to_num(np.rint(dosages), nan=NO_CALL)
 
     sites = candidates[["chromosome", "pos"]].assign(name=candidates.index)
@@ -63,12 +66,12 @@ def _block_size(snps: Path, ridge: RidgeSettings) -> int:
 
 
 def blocks_in(snps: Path, ridge: RidgeSettings) -> int:
-    """How many blocks step 1 makes of the pruned SNPs."""
+    """Count the SNP blocks that step 1 makes of the pruned SNPs in the folder `snps`."""
     return n_blocks_of(_chromosomes(snps), _block_size(snps, ridge))
 
 
 def _groups(regenie: Regenie, snps: Path, ridge: RidgeSettings) -> list[tuple[Group, bool]]:
-    """The traits that can share a call, and whether it leaves single people out."""
+    """Return each group of traits that can share a call, and whether it leaves one person out."""
     cohort, people = regenie.cohort, regenie.samples.get_indexer(_people(snps))
     kinds = pd.DataFrame(
         {"binary": cohort.binary, "one_out": Targets.of(cohort, people, ridge).one_out}
@@ -95,7 +98,10 @@ def ask_for_step1(
 def step1_predictions(
     answer: Path, regenie: Regenie, snps: Path, ridge: RidgeSettings
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Read each trait's number and predictions from the results of those calls."""
+    """Yield each trait's number and predictions, from the calls of `ask_for_step1`.
+
+    Predictions are N_CHROMOSOMES x the store's samples, and all NaN if REGENIE found no fit.
+    """
     cohort = regenie.cohort
     for group, _ in _groups(regenie, snps, ridge):
         for number, trait in enumerate(group.traits, start=1):

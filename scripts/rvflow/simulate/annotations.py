@@ -7,9 +7,9 @@ from scipy.special import expit, logit
 from rvflow.columns import DEEPRIPE, DEEPRIPE_PLUS
 from rvflow.simulate.scenario import Scenario
 
-# Of the variants that are neither pLoF nor missense.
-SPLICING_SHARES = {"little": 0.04, "splicing": 0.25, "regulation": 0.04}
-RBP_SHARE = 0.006  # of the variants change a given protein's binding
+# The fraction that change splicing, among variants that are neither pLoF nor missense.
+SPLICING_FRACTIONS = {"little": 0.04, "splicing": 0.25, "regulation": 0.04}
+RBP_FRACTION = 0.006  # of the variants change a given protein's binding
 
 
 def simulate_annotations(
@@ -19,7 +19,11 @@ def simulate_annotations(
     maf: np.ndarray,
     scenario: Scenario,
 ) -> tuple[np.ndarray, pd.DataFrame]:
-    """Impairment from 0 to 1, and the DeepRVAT inputs that rvflow does not compute itself."""
+    """Draw each variant's impairment, from 0 to 1, and a table of annotations that reflect it.
+
+    The table has a row for each variant, and the DeepRVAT inputs that rvflow does not compute
+    itself.
+    """
     n = len(maf)
 
     def noise(sd: float = 1.0) -> np.ndarray:
@@ -31,7 +35,7 @@ def simulate_annotations(
     # Selection keeps damaging variants rare.
     damage = noise() - 0.25 * np.log10(np.maximum(maf, 1e-6) / 1e-4)
     splicing = np.where(
-        ~is_plof & ~is_missense & (rng.random(n) < SPLICING_SHARES[scenario.noncoding]),
+        ~is_plof & ~is_missense & (rng.random(n) < SPLICING_FRACTIONS[scenario.noncoding]),
         rng.random(n),
         0,
     )
@@ -55,13 +59,15 @@ def simulate_annotations(
         "alphamissense": of_missense(expit(1.6 * (damage + noise(0.6)) - 0.7)),
     }
     # A stream of its own, so that these columns change no other draw.
-    [own] = rng.spawn(1)
-    binds = own.random((len(DEEPRIPE), n)) < RBP_SHARE * (1 + 20 * splicing)
-    effects = own.normal(0, 0.03, binds.shape) + binds * own.uniform(-0.7, 0.7, binds.shape)
+    [later_rng] = rng.spawn(1)
+    binds = later_rng.random((len(DEEPRIPE), n)) < RBP_FRACTION * (1 + 20 * splicing)
+    effects = later_rng.normal(0, 0.03, binds.shape) + binds * later_rng.uniform(
+        -0.7, 0.7, binds.shape
+    )
     columns |= dict(zip(DEEPRIPE, effects, strict=True))
     if scenario.noncoding == "regulation":
         # A large change of chromatin impairs, whatever its sign, and CADD does not see it.
-        change = own.normal(size=n)
-        columns["DeepSEA_PC_3"] = 4 * (change + own.normal(0, 0.25, n))
+        change = later_rng.normal(size=n)
+        columns["DeepSEA_PC_3"] = 4 * (change + later_rng.normal(0, 0.25, n))
         impairment = np.fmax(impairment, ~is_plof * ~is_missense * expit(4 * np.abs(change) - 7))
     return impairment, pd.DataFrame(columns).round(4).astype(np.float32)

@@ -71,6 +71,7 @@ class _Effects:
         self.names: list[str] = []
 
     def draw(self, rows: pd.DataFrame) -> np.ndarray:
+        """Draw and write these variants' annotations and impairments, and return the latter."""
         flags = rows[PLOF].to_numpy(bool), rows[MISSENSE].to_numpy(bool)
         impairment, annotations = simulate_annotations(
             self._rng, *flags, rows["MAF"].to_numpy(), self._scenario
@@ -90,7 +91,10 @@ class _Effects:
 
 
 def simulate_cohort(folder: Path, scenario: Scenario) -> Path:
-    """Returns the config's path. A seed gives the same cohort as VCF and as a store."""
+    """Write a cohort, its truth and its config into a new folder, and return the config's path.
+
+    A seed gives the same cohort as VCF files and as a store.
+    """
     rng, depth_rng = np.random.default_rng(scenario.seed).spawn(2)
     n = scenario.samples
     samples = [f"S{number:0{len(str(n))}d}" for number in range(1, n + 1)]
@@ -108,10 +112,12 @@ def simulate_cohort(folder: Path, scenario: Scenario) -> Path:
             else None
         )
         effects, sites = _Effects(rng, scenario, draft, closing), []
-        for index, own in enumerate(
+        for index, gene_numbers in enumerate(
             progress(np.array_split(numbers, n_chromosomes), "chromosomes")
         ):
-            chromosome = simulate_chromosome(rng, f"chr{index + 1}", own, sizes[own - 1])
+            chromosome = simulate_chromosome(
+                rng, f"chr{index + 1}", gene_numbers, sizes[gene_numbers - 1]
+            )
             name, sequence, variants = chromosome.name, chromosome.sequence, chromosome.variants
             lines = (sequence[start : start + 60] for start in range(0, len(sequence), 60))
             fasta.write("\n".join([f">{name}", *lines]) + "\n")
@@ -149,7 +155,10 @@ def simulate_cohort(folder: Path, scenario: Scenario) -> Path:
 
 
 def simulate_on_results(folder: Path, config_path: Path, scenario: Scenario) -> Path:
-    """Annotations and traits for the real genotypes of a run that has reached `annotate`."""
+    """Simulate annotations and traits for real genotypes, and return the new config's path.
+
+    The run of `config_path` must have reached `annotate`.
+    """
     config = load_config(config_path)
     annotations, gene_table = config.output / "annotations", config.output / "genes.parquet"
     if config.reference is None or config.genotypes.deeprvat:
@@ -166,9 +175,9 @@ def simulate_on_results(folder: Path, config_path: Path, scenario: Scenario) -> 
     rng = np.random.default_rng(scenario.seed)
     with Store(store_path) as store, new_folder(folder) as draft, ExitStack() as closing:
         effects, pieces = _Effects(rng, scenario, draft, closing), []
-        for _, own in progress(genes.groupby("chrom", sort=False), "contigs"):
+        for _, of_contig in progress(genes.groupby("chrom", sort=False), "contigs"):
             rows = load_annotations(
-                annotations, own, [*VARIANT_KEY, STORE_ROW, PLOF, MISSENSE, "AF", "MAF"]
+                annotations, of_contig, [*VARIANT_KEY, STORE_ROW, PLOF, MISSENSE, "AF", "MAF"]
             )
             rows = rows[["gene_id", STORE_ROW, "AF", "MAF"]].assign(impairment=effects.draw(rows))
             pieces.append(rows[rows["MAF"] < MAX_FREQUENCY])
@@ -204,6 +213,7 @@ def _finish(
     population: Population,
     samples: list[str],
 ) -> None:
+    """Write the traits, the truth, any further inputs that the scenario needs, and the config."""
     n, polygenic = len(samples), None
     if scenario.common_snps:
         polygenic = simulate_common(folder, scenario, population, samples, traits.names)

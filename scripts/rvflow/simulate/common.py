@@ -12,14 +12,17 @@ from rvflow.simulate.scenario import Scenario
 CHROMOSOMES, SPACING = 22, 50_000
 SNPS_PER_SEGMENT = 25  # which are inherited together
 FST = 0.1
-MISSING_SHARE, MISSING = 0.002, -127
+MISSING_FRACTION, MISSING = 0.002, -127
 SCORE_NOISE = 1.0  # of a polygenic score's weights, in SDs of the true effects
 
 
 def simulate_common(
     folder: Path, scenario: Scenario, population: Population, samples: list[str], traits: list[str]
 ) -> np.ndarray:
-    """Write common.bed and the scoring files. Returns each trait's polygenic part, with SD 1."""
+    """Write common.bed and each trait's scoring file, and return the traits' polygenic parts.
+
+    Those are traits x people, with mean 0 and SD 1.
+    """
     rng, n_snps = np.random.default_rng([scenario.seed, 3]), scenario.common_snps
     numbers = np.arange(n_snps)
     chromosome = numbers * CHROMOSOMES // n_snps + 1
@@ -30,27 +33,29 @@ def simulate_common(
         "allele_1": rng.choice(["A", "T"], n_snps),
         "allele_2": rng.choice(["C", "G"], n_snps),
     }
-    shared = rng.uniform(0.1, 0.5, n_snps)
-    drifted = rng.beta(shared * (1 / FST - 1), (1 - shared) * (1 / FST - 1))
-    chances = np.clip(256 * np.column_stack([shared, drifted]), 3, 253).astype(np.uint8)
+    frequency = rng.uniform(0.1, 0.5, n_snps)
+    drifted = rng.beta(frequency * (1 / FST - 1), (1 - frequency) * (1 / FST - 1))
+    chances = np.clip(256 * np.column_stack([frequency, drifted]), 3, 253).astype(np.uint8)
     ancestry = np.repeat(population.family_ancestry, 4).astype(int)
-    effects = rng.normal(size=(len(traits), n_snps)) / np.sqrt(shared * (1 - shared))
+    effects = rng.normal(size=(len(traits), n_snps)) / np.sqrt(frequency * (1 - frequency))
     polygenic = np.zeros((len(traits), len(samples)))
     properties = {"fid": samples, "iid": samples, **snps}
     with create_bed(folder / "common.bed", len(samples), n_snps, properties, num_threads=1) as bed:
-        for own in np.array_split(numbers, -(-n_snps // SNPS_PER_SEGMENT)):
-            draws = rng.integers(0, 256, (len(own), len(ancestry)), np.uint8)
-            haplotypes = (draws < chances[own].take(ancestry, axis=1)).view(np.int8)
+        for segment in np.array_split(numbers, -(-n_snps // SNPS_PER_SEGMENT)):
+            draws = rng.integers(0, 256, (len(segment), len(ancestry)), np.uint8)
+            haplotypes = (draws < chances[segment].take(ancestry, axis=1)).view(np.int8)
             counts = haplotypes.take(population.inherit(), axis=1).sum(axis=1, dtype=np.int8)
-            polygenic += effects[:, own].astype(np.float32) @ counts
-            counts.flat[rng.integers(0, counts.size, round(MISSING_SHARE * counts.size))] = MISSING
+            polygenic += effects[:, segment].astype(np.float32) @ counts
+            counts.flat[rng.integers(0, counts.size, round(MISSING_FRACTION * counts.size))] = (
+                MISSING
+            )
             for row in counts:
                 bed.write(row)
     spread = polygenic.std(axis=1, keepdims=True)
     weights = (effects + SCORE_NOISE * effects.std() * rng.normal(size=effects.shape)) / spread
     (folder / "polygenic_scores").mkdir()
-    for trait, own in zip(traits, weights, strict=True):
-        _write_scoring_file(folder / "polygenic_scores" / f"{trait}.txt", trait, snps, own)
+    for trait, of_trait in zip(traits, weights, strict=True):
+        _write_scoring_file(folder / "polygenic_scores" / f"{trait}.txt", trait, snps, of_trait)
     return (polygenic - polygenic.mean(axis=1, keepdims=True)) / spread
 
 

@@ -12,10 +12,11 @@ from rvflow.simulate.scenario import Scenario
 
 ONE_ANCESTRY = "one_ancestry"
 LEAD_SNPS = 2
-CATALOGUED_SHARE, LISTED_SHARE = 0.5, 0.6
+CATALOGUED_FRACTION, LISTED_FRACTION = 0.5, 0.6
 
 
 def prediction_section(scenario: Scenario, traits: list[str]) -> dict[str, Any]:
+    """Return the config's `prediction` section, with polygenic scores if there are common SNPs."""
     section: dict[str, Any] = {"test_share": scenario.test_share}
     if scenario.common_snps:
         files = {trait: f"polygenic_scores/{trait}.txt" for trait in traits}
@@ -24,19 +25,22 @@ def prediction_section(scenario: Scenario, traits: list[str]) -> dict[str, Any]:
 
 
 def write_context(folder: Path, scenario: Scenario, truth: pd.DataFrame) -> dict[str, Any]:
-    """A study, a catalog and a gene list, each of which knows some of the planted effects."""
+    """Write an earlier study, a GWAS catalog and a gene list, and return the `context` section.
+
+    Each of them lists some of the planted effects in `truth`.
+    """
     rng = np.random.default_rng([scenario.seed, 4])
     study = truth.sample(frac=scenario.replicated_share, random_state=rng).sort_index()
     write_table(folder / "earlier_study.tsv", study[["trait", "gene_id"]])
     terms = {trait: f"SIM_{n:07d}" for n, trait in enumerate(truth["trait"].unique(), 1)}
-    known = truth.groupby("trait").sample(frac=CATALOGUED_SHARE, random_state=rng)
+    known = truth.groupby("trait").sample(frac=CATALOGUED_FRACTION, random_state=rng)
     catalog = {
         "MAPPED_GENE": known["gene_id"],
         "PVALUE_MLOG": rng.uniform(8, 30, len(known)).round(1),
         "MAPPED_TRAIT_URI": known["trait"].map(terms),
     }
     write_table(folder / "gwas_catalog.tsv", pd.DataFrame(catalog))
-    strong = truth[truth["effect"].abs() >= truth["effect"].abs().quantile(1 - LISTED_SHARE)]
+    strong = truth[truth["effect"].abs() >= truth["effect"].abs().quantile(1 - LISTED_FRACTION)]
     write_table(folder / "disease_genes.tsv", strong[["gene_id"]].drop_duplicates())
     return {
         "studies": {"Simulated study": {"table": "earlier_study.tsv"}},
@@ -46,7 +50,7 @@ def write_context(folder: Path, scenario: Scenario, truth: pd.DataFrame) -> dict
 
 
 def write_conditions(folder: Path, traits: list[str]) -> dict[str, Any]:
-    """Each trait's hits are tested again, given its heaviest common SNPs."""
+    """Write each trait's common SNPs of largest weight, and return the `conditional` section."""
     names = {
         "chr_name": "chrom",
         "chr_position": "pos",
@@ -63,9 +67,12 @@ def write_conditions(folder: Path, traits: list[str]) -> dict[str, Any]:
 
 
 def one_ancestry_set(folder: Path, analysis: dict[str, Any], people: np.ndarray) -> dict[str, Any]:
-    """Burden and SKAT tests of one ancestry, which cost little."""
+    """Write the list of `people`, and return a phenotype set of them alone, keyed by its name.
+
+    It runs only the burden and SKAT tests, which cost little.
+    """
     write_table(folder / "first_ancestry.tsv", pd.DataFrame({"sample": people}))
-    shared = ["traits", "covariates", "variants", "burden_skat"]
-    own = copy.deepcopy({key: analysis[key] for key in shared if key in analysis})
-    own |= {"methods": ["burden_skat"], "people": {"keep": "first_ancestry.tsv"}}
-    return {ONE_ANCESTRY: own}
+    inherited = ["traits", "covariates", "variants", "burden_skat"]
+    settings = copy.deepcopy({key: analysis[key] for key in inherited if key in analysis})
+    settings |= {"methods": ["burden_skat"], "people": {"keep": "first_ancestry.tsv"}}
+    return {ONE_ANCESTRY: settings}

@@ -13,13 +13,21 @@ BASES = np.array(list("TCAG"))
 AMINO_ACIDS = np.array(list("FFLLSSSSYY**CC*WLLLLPPPPHHQQRRRRIIIMTTTTNNKKSSRRVVVVAAAADDEEGGGG"))
 CODONS = np.array(list(product(range(4), repeat=3)))
 T, C, A, G = 0, 1, 2, 3
-SHARES = {"stop": 0.025, "frameshift": 0.015, "splice": 0.005, "missense": 0.33, "synonymous": 0.2}
+KIND_FRACTIONS = {
+    "stop": 0.025,
+    "frameshift": 0.015,
+    "splice": 0.005,
+    "missense": 0.33,
+    "synonymous": 0.2,
+}
 INTRON, SPACER, CODONS_PER_EXON = 400, 700, 100
 SIZE_SPREAD = 0.6
 
 
 @dataclass(frozen=True)
 class Chromosome:
+    """An invented chromosome: its bases, its genes as lines of a GTF file, and its variants."""
+
     name: str
     sequence: str
     gtf: list[str]
@@ -27,6 +35,7 @@ class Chromosome:
 
 
 def gene_sizes(rng: np.random.Generator, n_genes: int, mean: int) -> np.ndarray:
+    """Draw each gene's number of variants: log-normal with about this mean, and at least 3."""
     sizes = rng.lognormal(0, SIZE_SPREAD, n_genes)
     return np.maximum(np.round(sizes * mean / sizes.mean()), 3).astype(int)
 
@@ -34,24 +43,27 @@ def gene_sizes(rng: np.random.Generator, n_genes: int, mean: int) -> np.ndarray:
 def simulate_chromosome(
     rng: np.random.Generator, name: str, gene_numbers: np.ndarray, sizes: np.ndarray
 ) -> Chromosome:
+    """Invent a chromosome of the numbered genes, each with about its `sizes` of variants."""
     pieces, gtf, tables = [], [], []
     offset = 0
     for number, size in zip(gene_numbers, sizes, strict=True):
         sequence, exons, places, alts, kinds = _gene(rng, size)
         stop = exons[-1, 1] - 2, exons[-1, 1]
-        parts: list[tuple[str, int, int]] = [("exon", start, end) for start, end in exons]
-        parts += [("CDS", start, end) for start, end in exons[:-1]]
-        parts += [("CDS", exons[-1, 0], stop[0] - 1), ("stop_codon", *stop)]
-        parts = [(feature, exons[0, 0], exons[-1, 1]) for feature in ("gene", "transcript")] + parts
+        features: list[tuple[str, int, int]] = [("exon", start, end) for start, end in exons]
+        features += [("CDS", start, end) for start, end in exons[:-1]]
+        features += [("CDS", exons[-1, 0], stop[0] - 1), ("stop_codon", *stop)]
+        features = [
+            (feature, exons[0, 0], exons[-1, 1]) for feature in ("gene", "transcript")
+        ] + features
         strand = rng.choice(["+", "-"])
         if strand == "-":
             last = len(sequence) - 1
             sequence, places, alts = sequence[::-1] ^ 2, last - places, alts ^ 2  # T-A and C-G
-            parts = [(feature, last - end, last - start) for feature, start, end in parts]
+            features = [(feature, last - end, last - start) for feature, start, end in features]
         gene_id = f"SIMG{number:06d}"
         of_gene = f'gene_id "{gene_id}"; gene_name "GENE{number}"; gene_type "protein_coding";'
-        for feature, start, end in parts:
-            own = "" if feature == "gene" else f' transcript_id "{gene_id}.1";'
+        for feature, start, end in features:
+            of_transcript = "" if feature == "gene" else f' transcript_id "{gene_id}.1";'
             phase = 0 if feature in ("CDS", "stop_codon") else "."
             fields = (
                 name,
@@ -63,7 +75,7 @@ def simulate_chromosome(
                 strand,
                 phase,
             )
-            gtf.append("\t".join(map(str, [*fields, of_gene + own])) + "\n")
+            gtf.append("\t".join(map(str, [*fields, of_gene + of_transcript])) + "\n")
         # A frameshift deletes the base after its anchor, where that is left-aligned already.
         deleted = np.where(kinds == "frameshift", BASES[sequence[places + 1]], "")
         usable = (kinds != "frameshift") | (sequence[places] != sequence[places + 1])
@@ -79,7 +91,7 @@ def simulate_chromosome(
 
 
 def _gene(rng: np.random.Generator, n_variants: int) -> tuple[np.ndarray, ...]:
-    """A plus-strand gene's sequence and exons, and its variants' places, ALT bases and kinds."""
+    """Return a plus-strand gene's sequence and exons, and its variants' places, ALTs and kinds."""
     n_exons = max(2, round(n_variants / CODONS_PER_EXON))
     codons = rng.choice(np.flatnonzero(AMINO_ACIDS != "*"), n_exons * CODONS_PER_EXON)
     codons[0], codons[-1] = 16 * A + 4 * T + G, 16 * T + 4 * A + A
@@ -98,9 +110,9 @@ def _gene(rng: np.random.Generator, n_variants: int) -> tuple[np.ndarray, ...]:
     kind[introns.ravel()] = "intronic"
     kind[splice_sites.ravel()] = "splice"
     digit = np.tile([16, 4, 1], len(codons))[:, None]
-    own = np.repeat(codons, 3)[:, None]
-    changed = AMINO_ACIDS[own + digit * (np.arange(4) - sequence[coding, None])]
-    effect = np.where(changed == AMINO_ACIDS[own], "synonymous", "missense")
+    codon_of_base = np.repeat(codons, 3)[:, None]
+    changed = AMINO_ACIDS[codon_of_base + digit * (np.arange(4) - sequence[coding, None])]
+    effect = np.where(changed == AMINO_ACIDS[codon_of_base], "synonymous", "missense")
     inner = (
         np.abs(np.arange(len(coding)) % exon_length - (exon_length - 1) / 2) < exon_length / 2 - 6
     )
@@ -108,10 +120,12 @@ def _gene(rng: np.random.Generator, n_variants: int) -> tuple[np.ndarray, ...]:
     kind[np.arange(len(sequence)), sequence] = ""
 
     # A quarter of frameshifts are lost later, for not being left-aligned.
-    shares = SHARES | {"frameshift": SHARES["frameshift"] * 4 / 3}
-    shares["intronic"] = 1 - sum(shares.values())
+    fractions = KIND_FRACTIONS | {"frameshift": KIND_FRACTIONS["frameshift"] * 4 / 3}
+    fractions["intronic"] = 1 - sum(fractions.values())
     chosen, kinds = [], []
-    for name, count in zip(shares, rng.multinomial(n_variants, list(shares.values())), strict=True):
+    for name, count in zip(
+        fractions, rng.multinomial(n_variants, list(fractions.values())), strict=True
+    ):
         options = 4 * coding[inner] if name == "frameshift" else np.flatnonzero(kind == name)
         chosen.append(rng.choice(options, min(count, len(options)), replace=False))
         kinds += [name] * len(chosen[-1])

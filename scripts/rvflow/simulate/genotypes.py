@@ -9,17 +9,21 @@ from scipy import sparse
 COUNT_EXPONENT = -1.6
 MAX_FREQUENCY = 0.02
 MEAN_DEPTH, MAX_DEPTH = 30, 60
-SHALLOW_SHARE = 0.002  # of calls, which QC then masks
+SHALLOW_FRACTION = 0.002  # of calls, which QC then masks
 
 
 def allele_counts(rng: np.random.Generator, n_variants: int, n_samples: int) -> np.ndarray:
+    """Draw each variant's allele count from a power law, up to a frequency of MAX_FREQUENCY."""
     counts = np.arange(1, round(2 * n_samples * MAX_FREQUENCY) + 1)
     weights = counts**COUNT_EXPONENT
     return rng.choice(counts, n_variants, p=weights / weights.sum())
 
 
 def draw_calls(rng: np.random.Generator, counts: np.ndarray, n_samples: int) -> sparse.csr_array:
-    """Each allele lands on a random chromosome copy, so the calls are in equilibrium."""
+    """Draw variants x samples of allele counts, with at most `counts` alleles for each variant.
+
+    Each allele lands on a random chromosome copy, so the calls are in Hardy-Weinberg equilibrium.
+    """
     variants = np.repeat(np.arange(len(counts)), counts)
     copies = np.sort(variants * 2 * n_samples + rng.integers(0, 2 * n_samples, len(variants)))
     variants, samples = np.divmod(copies[np.diff(copies, prepend=-1) > 0] // 2, n_samples)
@@ -28,6 +32,7 @@ def draw_calls(rng: np.random.Generator, counts: np.ndarray, n_samples: int) -> 
 
 
 def vcf_header(contig: str, length: int, samples: list[str]) -> bytes:
+    """Return the header of a VCF file of one contig, for the lines of `vcf_records`."""
     columns = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *samples]
     lines = [
         "##fileformat=VCFv4.2",
@@ -43,7 +48,7 @@ def vcf_header(contig: str, length: int, samples: list[str]) -> bytes:
 
 
 def _cell(alt_count: int, depth: int, alt_reads: int) -> str:
-    """GT:DP:AD:GQ:PL, as a joint caller writes them."""
+    """Return a call's GT:DP:AD:GQ:PL, as a joint caller writes them."""
     ref_reads = max(depth - alt_reads, 0)
     costs = [30 * alt_reads, 3 * depth, 30 * ref_reads]
     likelihoods = [max(cost - costs[alt_count], 0) for cost in costs]
@@ -59,6 +64,7 @@ def _cell(alt_count: int, depth: int, alt_reads: int) -> str:
 def vcf_records(
     rng: np.random.Generator, variants: pd.DataFrame, calls: sparse.csr_array
 ) -> Iterator[bytes]:
+    """Yield a VCF line for each variant, with random read depths. `calls` is variants x samples."""
     n_samples = calls.shape[1]
     # Cells are padded with zero bytes to one width, so that a line is a single lookup.
     reads = range(MAX_DEPTH + 1)
@@ -69,7 +75,7 @@ def vcf_records(
     pool = np.minimum(rng.poisson(MEAN_DEPTH, 2 * n_samples), MAX_DEPTH)
     for row, site in enumerate(variants.itertuples()):
         depth = pool[rng.integers(n_samples) :][:n_samples].copy()
-        shallow = rng.integers(0, n_samples, rng.binomial(n_samples, SHALLOW_SHARE))
+        shallow = rng.integers(0, n_samples, rng.binomial(n_samples, SHALLOW_FRACTION))
         depth[shallow] = rng.integers(1, 7, len(shallow))
         span = slice(calls.indptr[row], calls.indptr[row + 1])
         carriers, counts = calls.indices[span], calls.data[span]

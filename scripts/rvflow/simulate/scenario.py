@@ -12,11 +12,13 @@ MOST_CELLS_AS_VCF = 10**10
 
 @dataclass(frozen=True)
 class Scenario:
+    """The sizes and effects of a simulated cohort. Each field is an option of `rvflow simulate`."""
+
     samples: int = setting(12_000, "people", ge=50, le=10_000_000)
     genes: int = setting(60, "genes", ge=1, le=100_000)
     variants_per_gene: int = setting(100, "the mean of the log-normal gene sizes", ge=5, le=50_000)
     quantitative_traits: int = setting(4, "quantitative traits", ge=0, le=10_000)
-    case_shares: tuple[float, ...] = setting((0.2,), "the share of cases, for each binary trait")
+    case_shares: tuple[float, ...] = setting((0.2,), "the fraction of cases, for each binary trait")
     covariates: int = setting(6, "covariates: age, sex and then PCs", ge=2, le=1000)
     causal_genes: int = setting(12, "causal genes per trait", ge=0)
     effect: float = setting(0.9, "the median effect of full impairment, in SDs of the noise", ge=0)
@@ -29,23 +31,27 @@ class Scenario:
     )
     two_way_share: float = setting(
         0.0,
-        "the share of causal genes whose variants have tripled effects of either sign",
+        "the fraction of causal genes whose variants have tripled effects of either sign",
         ge=0,
         le=1,
     )
     siblings: int = setting(1, "people per family; 1 makes everyone unrelated", ge=1, le=20)
-    second_ancestry: float = setting(0.0, "the share of people of a second ancestry", ge=0, le=0.5)
+    second_ancestry: float = setting(
+        0.0, "the fraction of people of a second ancestry", ge=0, le=0.5
+    )
     common_snps: int = setting(0, "common SNPs, written as common.bed", ge=0, le=1_000_000)
     polygenic: float = setting(
-        0.5, "the share of the noise that the common SNPs explain, if there are any", ge=0, le=1
+        0.5, "the fraction of the noise that the common SNPs explain, if there are any", ge=0, le=1
     )
     test_share: float = setting(
-        0.0, "the share of people held out to test predictions", ge=0, le=0.9
+        0.0, "the fraction of people held out to test predictions", ge=0, le=0.9
     )
     replicated_share: float = setting(
-        0.0, "the share of the planted effects that a made-up earlier study lists", ge=0, le=1
+        0.0, "the fraction of the planted effects that a made-up earlier study lists", ge=0, le=1
     )
-    missing_share: float = setting(0.05, "the share of people who lack each trait", ge=0, le=0.99)
+    missing_share: float = setting(
+        0.05, "the fraction of people who lack each trait", ge=0, le=0.99
+    )
     genotypes: str = setting("vcf", "vcf, with read depths, or store, for large cohorts")
     seed: int = setting(1, "the random seed", ge=0)
 
@@ -55,7 +61,7 @@ class Scenario:
                 limit, value = field.metadata.get(bound), getattr(self, field.name)
                 if limit is not None and not getattr(operator, bound)(value, limit):
                     raise InputError(f"--{field.name.replace('_', '-')} must be {words} {limit:,}.")
-        if not all(0 < share < 1 for share in self.case_shares):
+        if not all(0 < fraction < 1 for fraction in self.case_shares):
             raise InputError("--case-shares must each lie between 0 and 1.")
         if not self.quantitative_traits and not self.case_shares:
             raise InputError("Ask for at least one trait, with --quantitative-traits.")

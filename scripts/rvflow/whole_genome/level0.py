@@ -29,7 +29,7 @@ PENALTY_PER_PREDICTOR = (1 - HERITABILITIES) / HERITABILITIES
 FEWEST_FOR_BINARY_FOLDS = 5000
 SORTED_BELOW_P = 1e-6
 SINGLE_PRECISION_FROM = 1e-3  # the least penalty per person, far above the rounding of GG'
-PEOPLE_PER_CHUNK = 4096
+PEOPLE_PER_BATCH = 4096
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,12 @@ class Targets:
 
     @classmethod
     def of(cls, cohort: Cohort, people: np.ndarray, settings: RidgeSettings) -> Self:
+        """Prepare the cohort's traits among `people`, and choose how to cross-validate each.
+
+        Folds are runs of consecutive people. Leave-one-out cross-validation replaces them if the
+        settings ask for it, for a binary trait if `people` are fewer than 5,000, and for a trait
+        whose mean differs between folds or whose people lie mostly in one.
+        """
         covariates, n = cohort.covariates[people], len(people)
         whitener = whitener_of(covariates, np.ones(n))
         basis = np.ascontiguousarray((covariates @ whitener[:, whitener.any(axis=0)]).T)
@@ -59,14 +65,17 @@ class Targets:
         folds = [slice(start, stop) for start, stop in pairwise(edges)]
         one_out = settings.leave_one_out | (binary & (n < FEWEST_FOR_BINARY_FOLDS))
         one_out |= _differ_by_fold(cohort.residuals[:, people], known, folds)
-        # A trait that one batch has must not be left out whole.
+        # If most people with a trait lie in one fold, leaving it out would leave little to fit.
         largest = np.max([known[:, fold].sum(axis=1) for fold in folds], axis=0)
         one_out |= largest > known.sum(axis=1) * (1 + 1 / len(folds)) / 2
         return cls(basis, values, counted, folds, one_out)
 
 
 def _differ_by_fold(residuals: np.ndarray, known: np.ndarray, folds: list[slice]) -> np.ndarray:
-    """In a file that is sorted by a trait, the other folds' mean would give one's own value away."""
+    """Mark the traits whose mean residual differs between the folds.
+
+    In a file that is sorted by a trait, the other folds' mean would give a person's value away.
+    """
     variances = (residuals**2).sum(axis=1) / np.maximum(known.sum(axis=1), 1) + 1e-300
     between = sum(
         residuals[:, fold].sum(axis=1) ** 2 / np.maximum(known[:, fold].sum(axis=1), 1)
@@ -78,7 +87,11 @@ def _differ_by_fold(residuals: np.ndarray, known: np.ndarray, folds: list[slice]
 def predict_blocks(
     path: Path, panel: Panel, blocks: Sequence[pd.DataFrame], n_snps: int, settings: RidgeSettings
 ) -> None:
-    """Each prediction is standardised, and kept as 16-bit multiples of its own unit."""
+    """Predict every trait from each SNP block, at each penalty, and write the results to `path`.
+
+    `n_snps` counts the SNPs of the whole model, and sets the penalties. A block's predictions are
+    traits x penalties x people. Each is standardised, and kept as 16-bit multiples of its unit.
+    """
     targets = Targets.of(panel.cohort, panel.people, settings)
     n_traits, n = targets.values.shape
     penalties, n_rows = n_snps * PENALTY_PER_PREDICTOR, len(HERITABILITIES)
@@ -87,7 +100,7 @@ def predict_blocks(
     space = np.empty((max(map(len, blocks), default=0), n), precision)
     with create_hdf5(path, KIND) as file:
         file.create_dataset("people", data=panel.people, fletcher32=True)
-        file["chromosomes"] = np.array([own["chromosome"].iloc[0] for own in blocks], int)
+        file["chromosomes"] = np.array([snps["chromosome"].iloc[0] for snps in blocks], int)
         for number, block in enumerate(progress(blocks, "blocks")):
             genotypes = space[: len(block)]
             for places, dosages in panel.read(block):
@@ -104,24 +117,28 @@ def predict_blocks(
 
 
 def load_people(path: Path) -> np.ndarray:
+    """Return the people of a file of predictions, as places among the store's samples."""
     with open_hdf5(path, KIND) as file, reading_hdf5(path):
         return file["people"][()]
 
 
 def load_chromosomes(path: Path) -> np.ndarray:
-    """Each block's."""
+    """Return the chromosome of each SNP block in a file of predictions."""
     with open_hdf5(path, KIND) as file, reading_hdf5(path):
         return file["chromosomes"][()]
 
 
 def load_predictions(paths: Sequence[Path], trait: int, n: int) -> tuple[np.ndarray, ...]:
-    """One trait's predictors x people in steps, and each predictor's unit and chromosome."""
+    """Return one trait's 16-bit predictors x n people, and each predictor's unit and chromosome.
+
+    A predictor is one SNP block's prediction at one penalty.
+    """
     by_file = [load_chromosomes(path) for path in paths]
     chromosomes, n_rows = np.concatenate(by_file), len(HERITABILITIES)
     steps, units = np.empty((len(chromosomes), n_rows, n), np.int16), list[np.ndarray]()
-    for path, own in zip(paths, by_file, strict=True):
+    for path, of_blocks in zip(paths, by_file, strict=True):
         with open_hdf5(path, KIND) as file, reading_hdf5(path):
-            for number in range(len(own)):
+            for number in range(len(of_blocks)):
                 steps[len(units)] = file[f"steps/{number}"][trait]
                 units.append(file[f"units/{number}"][trait])
     return steps.reshape(-1, n), np.concatenate(units), np.repeat(chromosomes, n_rows)
@@ -129,7 +146,7 @@ def load_predictions(paths: Sequence[Path], trait: int, n: int) -> tuple[np.ndar
 
 @compiled(fastmath={"reassoc"})
 def _centre(dosages: np.ndarray, genotypes: np.ndarray, places: np.ndarray) -> None:
-    """A missing call gets the mean."""
+    """Write each SNP's centred dosages to its place in `genotypes`. A missing call becomes 0."""
     for snp in range(len(dosages)):
         row, centred, n_called, total = dosages[snp], genotypes[places[snp]], 0, 0.0
         for person in range(len(row)):
@@ -141,6 +158,7 @@ def _centre(dosages: np.ndarray, genotypes: np.ndarray, places: np.ndarray) -> N
 
 
 def _standardise(genotypes: np.ndarray, basis: np.ndarray) -> None:
+    """Take the covariates out of each SNP and scale it to variance 1, in place."""
     explained = genotypes @ basis.T
     # NumPy would hold a second copy of the block.
     gemm = get_blas_funcs("gemm", [genotypes])
@@ -154,33 +172,35 @@ def _standardise(genotypes: np.ndarray, basis: np.ndarray) -> None:
 def _by_folds(
     genotypes: np.ndarray, values: np.ndarray, folds: list[slice], penalties: np.ndarray
 ) -> np.ndarray:
+    """Return traits x penalties x people, with each fold predicted from the others."""
     grams = [genotypes[:, fold] @ genotypes[:, fold].T for fold in folds]
     moments = [genotypes[:, fold] @ values[:, fold].T for fold in folds]
     gram, moment = sum(grams), sum(moments)
     predicted = np.empty((len(values), len(penalties), values.shape[1]), values.dtype)
-    for fold, own_gram, own_moment in zip(folds, grams, moments, strict=True):
+    for fold, fold_gram, fold_moment in zip(folds, grams, moments, strict=True):
         effects = []
         for penalty in penalties:
-            system = gram - own_gram
+            system = gram - fold_gram
             system.flat[:: len(system) + 1] += penalty
             factor = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
-            effects.append(cho_solve(factor, moment - own_moment, check_finite=False).T)
+            effects.append(cho_solve(factor, moment - fold_moment, check_finite=False).T)
         stacked = np.stack(effects, axis=1).reshape(-1, len(genotypes))
         predicted[..., fold] = (stacked @ genotypes[:, fold]).reshape(*predicted.shape[:2], -1)
     return predicted
 
 
 def _by_one_out(genotypes: np.ndarray, values: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+    """Return traits x penalties x people, with each person predicted from all others."""
     eigenvalues, vectors = np.linalg.eigh(genotypes @ genotypes.T)
     inverses = (1 / (eigenvalues + penalties[:, None])).astype(values.dtype)
     effects = (values @ genotypes.T @ vectors)[:, None] * inverses
     predicted = np.empty((len(values), len(penalties), values.shape[1]), values.dtype)
-    for start in range(0, values.shape[1], PEOPLE_PER_CHUNK):
-        chunk = slice(start, start + PEOPLE_PER_CHUNK)
-        turned = vectors.T @ genotypes[:, chunk]
+    for start in range(0, values.shape[1], PEOPLE_PER_BATCH):
+        batch = slice(start, start + PEOPLE_PER_BATCH)
+        turned = vectors.T @ genotypes[:, batch]
         leverage = inverses @ turned**2
         fitted = np.tensordot(effects, turned, 1)
-        predicted[..., chunk] = (fitted - leverage * values[:, None, chunk]) / (1 - leverage)
+        predicted[..., batch] = (fitted - leverage * values[:, None, batch]) / (1 - leverage)
     return predicted
 
 

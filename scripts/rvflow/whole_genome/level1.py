@@ -20,7 +20,7 @@ from rvflow.settings import RidgeSettings
 from rvflow.whole_genome.level0 import (
     HERITABILITIES,
     PENALTY_PER_PREDICTOR,
-    PEOPLE_PER_CHUNK,
+    PEOPLE_PER_BATCH,
     Targets,
     load_people,
     load_predictions,
@@ -34,49 +34,61 @@ MOST_STEPS = 300
 
 @dataclass(frozen=True)
 class Predictors:
-    """Predictors x people, which stay in 16 bits but for a chunk at a time."""
+    """Level 0's predictions of one trait.
+
+    `steps` is predictors x people, in 16-bit multiples of each predictor's unit. Only a batch of
+    people at a time is turned into floating point.
+    """
 
     steps: np.ndarray
     units: np.ndarray
 
-    def chunks(self, people: slice = slice(None)) -> Iterator[tuple[slice, np.ndarray]]:
+    def batches(self, people: slice = slice(None)) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield each batch of these people as a slice, and its values as predictors x people."""
         first, stop, _ = people.indices(self.steps.shape[1])
         units = self.units[:, None].astype(np.float32)
-        for start in range(first, stop, PEOPLE_PER_CHUNK):
-            chunk = slice(start, min(start + PEOPLE_PER_CHUNK, stop))
-            yield chunk, self.steps[:, chunk] * units
+        for start in range(first, stop, PEOPLE_PER_BATCH):
+            batch = slice(start, min(start + PEOPLE_PER_BATCH, stop))
+            yield batch, self.steps[:, batch] * units
 
     def gram(self, weights: np.ndarray, people: slice = slice(None)) -> np.ndarray:
+        """Return the predictors' weighted products over these people. `weights` covers everyone."""
         total, roots = np.zeros((len(self.units),) * 2), np.sqrt(weights).astype(np.float32)
-        for chunk, rows in self.chunks(people):
-            rows *= roots[chunk]
+        for batch, rows in self.batches(people):
+            rows *= roots[batch]
             total += rows @ rows.T
         return total
 
     def combined(self, effects: np.ndarray, people: slice = slice(None)) -> np.ndarray:
+        """Return fits x people of predictions, for `effects` as fits x predictors."""
         effects = effects.astype(np.float32)
-        return np.hstack([effects @ rows for _, rows in self.chunks(people)])
+        return np.hstack([effects @ rows for _, rows in self.batches(people)])
 
     def moments(self, residuals: np.ndarray) -> np.ndarray:
+        """Return fits x predictors of products with `residuals`, which are fits x people."""
         total, residuals = np.zeros((len(residuals), len(self.units))), residuals.astype(np.float32)
-        for chunk, rows in self.chunks():
-            total += residuals[:, chunk] @ rows.T
+        for batch, rows in self.batches():
+            total += residuals[:, batch] @ rows.T
         return total
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The trait that level 1 fits. Each array has a value for each of the panel's people."""
+
     values: np.ndarray
     counted: np.ndarray
     log_odds: np.ndarray | None  # from the covariates; None for a quantitative trait
 
     def residuals_and_weights(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each person's residual and regression weight, given the predictions."""
         if self.log_odds is None:
             return self.values - predicted, np.ones(len(self.values))
         risks = expit(self.log_odds + predicted)
         return (self.values - risks) * self.counted, risks * (1 - risks) * self.counted
 
     def loss(self, predicted: np.ndarray) -> np.ndarray:
+        """Return the total squared error, or a binary trait's negative log-likelihood."""
         if self.log_odds is None:
             return ((self.values - predicted) ** 2).sum(axis=-1)
         return -log_expit((2 * self.values - 1) * (self.log_odds + predicted)) @ self.counted
@@ -85,6 +97,11 @@ class Outcome:
 def stack_traits(
     parts: Sequence[Path], cohort: Cohort, traits: Iterable[int], settings: RidgeSettings
 ) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each trait's number and its predictions, from the files that level 0's jobs wrote.
+
+    Predictions are N_CHROMOSOMES x the store's samples, and each row leaves out that chromosome's
+    SNPs. They are in log odds or in SDs of the trait's residuals, and NaN for people who have none.
+    """
     people = load_people(parts[0])
     targets = Targets.of(cohort, people, settings)
     return ((trait, _stack(parts, cohort, people, targets, trait)) for trait in traits)
@@ -93,7 +110,7 @@ def stack_traits(
 def _stack(
     parts: Sequence[Path], cohort: Cohort, people: np.ndarray, targets: Targets, trait: int
 ) -> np.ndarray:
-    """N_CHROMOSOMES x the store's samples: in log odds, or in SDs of the trait's residuals."""
+    """Fit one trait, and return its predictions as `stack_traits` describes them."""
     steps, units, chromosomes = load_predictions(parts, trait, len(people))
     name, penalties = cohort.traits[trait], len(units) * PENALTY_PER_PREDICTOR
     outcome = Outcome(targets.values[trait], targets.counted[trait], None)
@@ -111,7 +128,10 @@ def _stack(
     else:
         best, by_chromosome = _by_folds(predictors, outcome, penalties, of_row, targets.folds)
     scheme = "one person" if targets.one_out[trait] else f"one of {len(targets.folds)} folds"
-    log.info(f"{name}: the penalty of heritability {HERITABILITIES[best]}, leaving out {scheme}")
+    log.info(
+        f"For '{name}', the ridge penalty for a heritability of {HERITABILITIES[best]} "
+        f"predicts best when {scheme} is left out."
+    )
     whole = by_chromosome.sum(axis=0)
     predictions = np.full((N_CHROMOSOMES, len(cohort.included)), np.nan, np.float32)
     predictions[:, people] = np.where(targets.counted[trait], whole - by_chromosome, np.nan)
@@ -125,27 +145,33 @@ def _by_folds(
     of_row: np.ndarray,
     folds: list[slice],
 ) -> tuple[int, np.ndarray]:
+    """Return the best penalty's number, and chromosomes x people of held-out predictions."""
     effects, predicted = _fit(predictors, outcome, penalties, folds)
-    unseen = np.hstack([own[:, fold] for own, fold in zip(predicted, folds, strict=True)])
+    unseen = np.hstack(
+        [by_penalty[:, fold] for by_penalty, fold in zip(predicted, folds, strict=True)]
+    )
     best = int(outcome.loss(unseen).argmin())
     pairs = zip(effects[:, best], folds, strict=True)
-    return best, np.hstack([predictors.combined(own * of_row, fold) for own, fold in pairs])
+    return best, np.hstack([predictors.combined(of_fold * of_row, fold) for of_fold, fold in pairs])
 
 
 def _by_one_out(
     predictors: Predictors, outcome: Outcome, penalties: np.ndarray, of_row: np.ndarray
 ) -> tuple[int, np.ndarray]:
-    """Each person's effects are one Newton step from everyone's, which is exact for a linear fit."""
+    """Return what `_by_folds` does, but leave out one person at a time.
+
+    Each person's effects are one Newton step from everyone's, which is exact for a linear fit.
+    """
     [effects], [predicted] = _fit(predictors, outcome, penalties, [slice(0)])
     options = []
-    for own, fitted, penalty in zip(effects, predicted, penalties, strict=True):
+    for of_penalty, fitted, penalty in zip(effects, predicted, penalties, strict=True):
         residuals, weights = outcome.residuals_and_weights(fitted)
-        inverse = np.linalg.inv(predictors.gram(weights) + penalty * np.eye(len(own)))
-        by_chromosome = predictors.combined(own * of_row)
-        for chunk, rows in predictors.chunks():
+        inverse = np.linalg.inv(predictors.gram(weights) + penalty * np.eye(len(of_penalty)))
+        by_chromosome = predictors.combined(of_penalty * of_row)
+        for batch, rows in predictors.batches():
             leverages = of_row @ (inverse @ rows * rows)
-            pull = residuals[chunk] / (1 - weights[chunk] * leverages.sum(axis=0))
-            by_chromosome[:, chunk] -= leverages * pull
+            pull = residuals[batch] / (1 - weights[batch] * leverages.sum(axis=0))
+            by_chromosome[:, batch] -= leverages * pull
         options.append(by_chromosome)
     best = int(np.argmin([outcome.loss(option.sum(axis=0)) for option in options]))
     return best, options[best]
@@ -154,12 +180,15 @@ def _by_one_out(
 def _fit(
     predictors: Predictors, outcome: Outcome, penalties: np.ndarray, folds: list[slice]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Without each fold, and for each penalty: the effects, and everyone's prediction."""
+    """Fit without each fold, at each penalty, and return the effects and everyone's predictions.
+
+    They are folds x penalties x predictors, and folds x penalties x people.
+    """
     n_predictors, n = predictors.steps.shape
     shape, penalty = (len(folds), len(penalties)), penalties[:, None]
     seen = np.ones((len(folds), 1, n), bool)
-    for own, fold in zip(seen, folds, strict=True):
-        own[:, fold] = False
+    for is_seen, fold in zip(seen, folds, strict=True):
+        is_seen[:, fold] = False
     spectra, vectors = _information(predictors, outcome, folds)
     effects, direction, last_gradient = np.zeros((3, *shape, n_predictors))
     predicted, last_promise = np.zeros((*shape, n)), np.full(shape, np.inf)
@@ -179,20 +208,23 @@ def _fit(
         effects += length * direction
         predicted += length * move
     else:
-        log.warning("Level 1 did not settle, so the predictions may be weaker than they could be")
+        log.warning(
+            "The whole-genome model's final regression did not converge, so its predictions "
+            "may be weaker than they could be."
+        )
     return effects, predicted
 
 
 def _information(
     predictors: Predictors, outcome: Outcome, folds: list[slice]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues and vectors of the information without each fold."""
+    """Return the eigenvalues and eigenvectors of the information matrix without each fold."""
     weights = outcome.residuals_and_weights(np.zeros(len(outcome.values)))[1]
     vectors = np.array([predictors.gram(weights, fold).astype(np.float32) for fold in folds])
     whole = vectors.sum(axis=0) if len(folds) > 1 else predictors.gram(weights)
     spectra = np.empty(vectors.shape[:2])
-    for fold, own in enumerate(vectors):
-        spectra[fold], own[:] = eigh(whole - own, overwrite_a=True, driver="evd")
+    for fold, matrix in enumerate(vectors):
+        spectra[fold], matrix[:] = eigh(whole - matrix, overwrite_a=True, driver="evd")
     return np.maximum(spectra, 0), vectors
 
 
@@ -204,7 +236,7 @@ def _line_search(
     effects: np.ndarray,
     direction: np.ndarray,
 ) -> np.ndarray:
-    """Newton's steps along each direction, none of which moves a log odds by more than 1."""
+    """Return how far to go along each direction, by Newton steps that move no log odds beyond 1."""
     length, squares = np.zeros((*effects.shape[:2], 1)), move**2
     is_linear = outcome.log_odds is None
     longest = np.inf if is_linear else 1 / (np.abs(move).max(axis=2) + 1e-30)

@@ -100,7 +100,7 @@ def check_chromosomes(snps: pd.DataFrame, source: str) -> None:
         )
 
 
-def share(items: Any, part: str) -> Any:
+def part_of(items: Any, part: str) -> Any:
     """Of a table's rows or a list's items: the run that a name such as 3-of-8 stands for."""
     number, n_parts = map(int, part.split("-of-"))
     return items[(number - 1) * len(items) // n_parts : number * len(items) // n_parts]

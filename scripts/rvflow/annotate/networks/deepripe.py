@@ -20,7 +20,10 @@ GRADIENT_STEPS = 128
 
 
 class DeepRipe:
-    """Windows have WINDOW bases in the RNA's direction. A track is a model and a protein."""
+    """Predicts the binding of proteins to RNA, for some tracks. A track is a model and a protein.
+
+    Windows have WINDOW bases, in the RNA's direction.
+    """
 
     def __init__(
         self, folder: Path, tracks: Sequence[tuple[str, str]], device: torch.device | None = None
@@ -40,7 +43,7 @@ class DeepRipe:
     @torch.inference_mode()
     @full_precision()
     def binding(self, windows: Sequence[str]) -> np.ndarray:
-        """Probabilities, as windows x tracks."""
+        """Return the probabilities of binding, as windows x tracks."""
         size, results = WINDOWS_PER_BATCH[self.device.type], [torch.empty(0, len(self.tracks))]
         for start in range(0, len(windows), size):
             bases = Activations.of_bases(windows[start : start + size], self.device)
@@ -53,7 +56,7 @@ class DeepRipe:
 
     @full_precision()
     def attribution(self, window: str, track: tuple[str, str]) -> np.ndarray:
-        """Each base's share of the binding above that of all N, by integrated gradients."""
+        """Return what each base adds to the binding of an all-N window, by integrated gradients."""
         (model, protein), bases = track, one_hot([window], self.device)
         steps = (torch.arange(GRADIENT_STEPS, device=self.device) + 0.5) / GRADIENT_STEPS
         path = (steps[:, None, None] * bases).requires_grad_()
@@ -65,6 +68,7 @@ class DeepRipe:
         return (gradients.mean(dim=0) * bases[0]).sum(dim=1).cpu().numpy()
 
     def _over_shifts(self, model: str, bases: Activations) -> torch.Tensor:
+        """Return windows x proteins: a model's mean output over N_SHIFTS shifts by one base."""
         length = input_length(model)
         first = (WINDOW - N_SHIFTS - length) // 2
         crops = torch.cat([bases.ids.narrow(1, first + shift, length) for shift in range(N_SHIFTS)])

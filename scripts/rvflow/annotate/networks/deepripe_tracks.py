@@ -51,6 +51,7 @@ ALL_TRACKS = [(model, protein) for model, proteins in PROTEINS.items() for prote
 
 
 def file_name(model: str) -> str:
+    """Return the name under which a model's Keras file is published."""
     assay, _, level = model.partition("_")
     return (
         f"parclip_model_{level}_seq.h5"
@@ -60,10 +61,11 @@ def file_name(model: str) -> str:
 
 
 def input_length(model: str) -> int:
+    """Return how many bases a model reads."""
     return 150 if model.startswith("parclip") else 200
 
 
 def label(track: tuple[str, str]) -> str:
-    """As Monti et al. name it, such as QKI_hepg2."""
+    """Return a track's name as Monti et al. write it, such as QKI_hepg2."""
     model, protein = track
     return f"{protein}_{model.partition('_')[0].lower()}"

@@ -25,6 +25,8 @@ PUBLISHED_MD5 = "89e640bf6bdbe1ff165f484d9796efc7"  # of Kipoi's deepsea_predict
 
 
 class DeepSea:
+    """Predicts N_TRACKS chromatin features from windows of WINDOW bases."""
+
     def __init__(self, path: Path, device: torch.device | None = None) -> None:
         self.device = device or best_device()
         remedy = (
@@ -58,7 +60,7 @@ class DeepSea:
     @torch.inference_mode()
     @full_precision()
     def predict(self, windows: Sequence[str]) -> np.ndarray:
-        """Probabilities as windows x tracks, averaged over both strands."""
+        """Return the probabilities as windows x tracks, averaged over both strands."""
         size, results = WINDOWS_PER_BATCH, [torch.empty(0, N_TRACKS)]
         for start in range(0, len(windows), size):
             ids, bases = Activations.of_bases(windows[start : start + size], self.device, 0.25)

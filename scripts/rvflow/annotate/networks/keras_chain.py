@@ -22,7 +22,7 @@ SUPPORTED = {"padding": "valid", "data_format": "channels_last", "use_bias": Tru
 
 
 class KerasChain:
-    """Takes sequences of `length` bases, and gives sequences x `n_outputs`."""
+    """A network that takes sequences of `length` bases, and returns sequences x `n_outputs`."""
 
     def __init__(
         self, path: Path, what: str, length: int, n_outputs: int, device: torch.device

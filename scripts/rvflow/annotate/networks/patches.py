@@ -20,12 +20,14 @@ BATCH_STEP = 32
 
 
 class Activations(NamedTuple):
+    """A layer's values along some sequences, as numbers that point into a table of them."""
+
     ids: torch.Tensor  # sequences x positions, each a row of `values`
     values: torch.Tensor  # rows x channels
 
     @classmethod
     def of_bases(cls, sequences: Sequence[str], device: torch.device, unknown: float = 0.0) -> Self:
-        """One-hot, for sequences of one length."""
+        """Encode sequences of one length as `one_hot` does."""
         rows = np.full(256, len(BASES))
         rows[[ord(base) for base in BASES]] = range(len(BASES))
         codes = np.frombuffer("".join(sequences).encode("ascii"), np.uint8)
@@ -33,20 +35,23 @@ class Activations(NamedTuple):
         return cls(ids.to(device), one_hot([BASES + "N"], device, unknown)[0])
 
     def map(self, function: Callable[[torch.Tensor], torch.Tensor]) -> Self:
+        """Apply a function that treats each position's channels alone, such as a dense layer."""
         return self._replace(values=function(self.values))
 
     def flatten(self) -> Self:
+        """Lay each sequence's positions end to end, as the channels of a single position."""
         ids = torch.arange(len(self.ids), device=self.ids.device)[:, None]
         return self._replace(ids=ids, values=functional.embedding(self.ids, self.values).flatten(1))
 
     def convolve(
         self, kernel: torch.Tensor, bias: torch.Tensor, stride: int = 1, dilation: int = 1
     ) -> Self:
-        """`kernel` is out x in x 1 x width."""
+        """Convolve along the positions, without padding. `kernel` is out x in x 1 x width."""
         layer = partial(functional.conv2d, weight=kernel, bias=bias)
         return self._slide(layer, kernel.shape[-1], stride, dilation)
 
     def pool(self, width: int, stride: int) -> Self:
+        """Take each channel's maximum over `width` positions, at every `stride` positions."""
         return self._slide(partial(functional.max_pool2d, kernel_size=(1, width)), width, stride)
 
     def _slide(
@@ -63,7 +68,10 @@ class Activations(NamedTuple):
 
 
 def _distinct(patches: torch.Tensor, n_ids: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """The distinct patches, and each patch's row among them. Its IDs are the digits of its key."""
+    """Return the distinct patches, and each patch's row among them.
+
+    Patches are compared by a key whose digits are their IDs.
+    """
     keys, bound = torch.zeros_like(patches[..., 0]), 1
     for digits in patches.unbind(-1):
         if bound * n_ids >= 2**63:

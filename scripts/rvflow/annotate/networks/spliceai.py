@@ -29,7 +29,7 @@ from rvflow.annotate.networks.common import (
 
 N_MODELS = 5
 GROUPS = [(11, 1), (11, 4), (21, 10), (41, 25)]  # width and dilation
-BLOCKS_PER_GROUP = 4
+UNITS_PER_GROUP = 4
 CHANNELS = 32
 REACH = 5000
 DISTANCE = 50
@@ -42,12 +42,14 @@ ACCEPTOR, DONOR = 1, 2
 
 
 class Variant(NamedTuple):
+    """A variant's place in a transcript's sequence, and the bases that replace REF there."""
+
     start: int  # of REF in the sequence, from 0
     ref_length: int
     alt: str
 
 
-class _Block(NamedTuple):
+class _ResidualUnit(NamedTuple):
     scale: torch.Tensor
     shift: torch.Tensor
     first: tuple[torch.Tensor, torch.Tensor]  # with the second normalisation folded in
@@ -86,10 +88,10 @@ class _Model:
         [self.bias] = placed(
             torch.stack([bias for _, bias in skips]).sum(dim=0) @ last[0] + last_bias
         )
-        self.blocks = []
+        self.units = []
         for group, (width, dilation) in enumerate(GROUPS):
-            for block in range(BLOCKS_PER_GROUP):
-                number, norm = 3 + 9 * group + 2 * block, 1 + 2 * (BLOCKS_PER_GROUP * group + block)
+            for unit in range(UNITS_PER_GROUP):
+                number, norm = 3 + 9 * group + 2 * unit, 1 + 2 * (UNITS_PER_GROUP * group + unit)
                 (one, one_bias), (two, two_bias) = (
                     convolution(number + n, width, CHANNELS, CHANNELS) for n in range(2)
                 )
@@ -99,30 +101,33 @@ class _Model:
                 )
                 convolutions = (image_kernel(one), one_bias), (image_kernel(two), two_bias)
                 scale, shift = placed(*normalisation(norm))
-                self.blocks.append(
-                    _Block(scale, shift, *convolutions, dilation, dilation * (width // 2))
+                self.units.append(
+                    _ResidualUnit(scale, shift, *convolutions, dilation, dilation * (width // 2))
                 )
 
     def run(self, bases: torch.Tensor, widen: Widen, changed: int) -> torch.Tensor:
-        """Probabilities to DISTANCE on each side of a core. `bases` reach `changed` beyond it."""
+        """Return the probabilities of a core of bases, and of DISTANCE more on each side.
+
+        `bases` reach `changed` positions beyond the core on each side.
+        """
         trunk = bases @ self.embedding[0] + self.embedding[1]
         needed = MARGIN
         logits = widen(0, trunk, DISTANCE) @ self.skips[0] + self.bias
-        for number, block in enumerate(self.blocks):
+        for number, unit in enumerate(self.units):
             halves = []
             for _ in range(2):
-                needed -= block.reach
-                changed = min(changed + block.reach, needed)
+                needed -= unit.reach
+                changed = min(changed + unit.reach, needed)
                 halves.append(changed)
-            wide = widen(2 * number, trunk, halves[0] + block.reach)
-            hidden = torch.addcmul(block.shift, wide, block.scale).relu_()
-            hidden = _convolve(hidden, block.first, block.dilation).relu_()
-            hidden = widen(2 * number + 1, hidden, halves[1] + block.reach)
-            spare = halves[0] + block.reach - halves[1]
-            trunk = _convolve(hidden, block.second, block.dilation)
+            wide = widen(2 * number, trunk, halves[0] + unit.reach)
+            hidden = torch.addcmul(unit.shift, wide, unit.scale).relu_()
+            hidden = _convolve(hidden, unit.first, unit.dilation).relu_()
+            hidden = widen(2 * number + 1, hidden, halves[1] + unit.reach)
+            spare = halves[0] + unit.reach - halves[1]
+            trunk = _convolve(hidden, unit.second, unit.dilation)
             trunk += wide[:, spare : wide.shape[1] - spare]
-            if (number + 1) % BLOCKS_PER_GROUP == 0:
-                skip = self.skips[(number + 1) // BLOCKS_PER_GROUP]
+            if (number + 1) % UNITS_PER_GROUP == 0:
+                skip = self.skips[(number + 1) // UNITS_PER_GROUP]
                 logits += widen(2 * number + 2, trunk, DISTANCE) @ skip
         return logits.softmax(dim=-1)
 
@@ -149,7 +154,7 @@ class _Cluster:
     def alternatives(
         self, alts: torch.Tensor, starts: torch.Tensor, stops: torch.Tensor
     ) -> torch.Tensor:
-        """For ALTs of one length, each in place of the reference from its start to its stop."""
+        """Return the probabilities with ALTs of one length put between their starts and stops."""
 
         def widen(number: int, values: torch.Tensor, half: int) -> torch.Tensor:
             have = (values.shape[1] - alts.shape[1]) // 2
@@ -168,7 +173,10 @@ def _cropped(values: torch.Tensor, length: int) -> torch.Tensor:
 
 
 def _clusters(variants: Sequence[Variant]) -> Iterator[list[int]]:
-    """Bridging a gap costs less than starting afresh until it is about as long as the reach."""
+    """Yield the numbers of nearby variants, for which one run of the reference serves.
+
+    Bridging a gap costs less than starting afresh until it is about as long as the reach.
+    """
     cluster: list[int] = []
     for number in sorted(range(len(variants)), key=lambda n: variants[n].start):
         start = variants[number].start
@@ -184,6 +192,8 @@ def _clusters(variants: Sequence[Variant]) -> Iterator[list[int]]:
 
 
 class SpliceAi:
+    """Predicts splice sites, as the mean of the five published models in a folder."""
+
     def __init__(self, folder: Path, device: torch.device | None = None) -> None:
         self.device, self._models = device or best_device(), []
         for number in range(1, N_MODELS + 1):
@@ -195,17 +205,18 @@ class SpliceAi:
     def probabilities(
         self, sequence: str, variants: Sequence[Variant]
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """REF's and ALT's, as positions x (neither, acceptor, donor), to DISTANCE beyond the allele.
+        """Return each variant's splice site probabilities for REF and for ALT.
 
-        `sequence` is the transcript in its own direction. Everything outside it counts as N.
+        Each is positions x (neither, acceptor, donor), over the allele and DISTANCE bases on each
+        side. `sequence` is the transcript in its own direction. Everything outside it counts as N.
         """
         results: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         for cluster in _clusters(variants):
             low = variants[cluster[0]].start - MARGIN
             high = max(variants[n].start + variants[n].ref_length for n in cluster) + MARGIN
             context = ("N" * max(-low, 0) + sequence[max(low, 0) : high]).ljust(high - low, "N")
-            own = [variants[n]._replace(start=variants[n].start - low) for n in cluster]
-            results.update(zip(cluster, self._of_cluster(context, own), strict=True))
+            in_context = [variants[n]._replace(start=variants[n].start - low) for n in cluster]
+            results.update(zip(cluster, self._of_cluster(context, in_context), strict=True))
         return [results[number] for number in range(len(variants))]
 
     def _of_cluster(
@@ -230,12 +241,13 @@ class SpliceAi:
             )
             del cluster
         reference, *others = (
-            torch.stack(own).mean(dim=0).cpu().numpy() for own in zip(*outputs, strict=True)
+            torch.stack(by_model).mean(dim=0).cpu().numpy()
+            for by_model in zip(*outputs, strict=True)
         )
         of_alt = {
             n: alt
-            for batch, own in zip(batches, others, strict=True)
-            for n, alt in zip(batch, own, strict=True)
+            for batch, of_batch in zip(batches, others, strict=True)
+            for n, alt in zip(batch, of_batch, strict=True)
         }
         return [
             (reference[start - MARGIN :][: length + 2 * DISTANCE], of_alt[number])
@@ -244,17 +256,17 @@ class SpliceAi:
 
 
 def can_score(ref_length: np.ndarray, alt_length: np.ndarray) -> np.ndarray:
-    """SNVs and plain indels, as in Illumina's program."""
+    """Mark the variants that Illumina's program scores: SNVs and plain indels, to LONGEST_REF."""
     return (np.minimum(ref_length, alt_length) == 1) & (ref_length <= LONGEST_REF)
 
 
 def delta_scores(
     ref: np.ndarray, alt: np.ndarray, boundary: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Acceptor gain and loss, then donor gain and loss, and their offsets from POS.
+    """Return the scores of acceptor gain and loss and donor gain and loss, and offsets from POS.
 
-    The probabilities are in the genome's direction. Given the offset of the nearest exon
-    `boundary`, a gain there and a loss anywhere else are masked.
+    `ref` and `alt` are a variant's probabilities, in the genome's direction. Given the offset of
+    the nearest exon `boundary`, a gain there and a loss anywhere else are masked.
     """
     anchor = alt[DISTANCE:-DISTANCE].max(axis=0, keepdims=True)
     deleted = np.zeros((len(ref) - 2 * DISTANCE - 1, 3), alt.dtype)
