@@ -41,7 +41,7 @@ def _peer_seconds(peer: str, exome: Exome, rows: pd.DataFrame) -> float:
     folder = exome.folder
     lines = ["#NAME\tCHROM\tSTRAND\tTX_START\tTX_END\tEXON_START\tEXON_END"]
     for gene, contig, starts in exome.genes():
-        edges = ["".join(f"{edge}," for edge in own) for own in (starts, starts + EXON)]
+        edges = ["".join(f"{edge}," for edge in positions) for positions in (starts, starts + EXON)]
         lines.append("\t".join(map(str, [gene, contig, "+", starts[0], starts[-1] + EXON, *edges])))
     (folder / "genes.tsv").write_text("\n".join(lines) + "\n")
     files = {"-I": "in.vcf", "-O": "out.vcf", "-R": "genome.fa", "-A": "genes.tsv"}

@@ -14,7 +14,7 @@ from rvflow.store.genotype_writer import create_store
 
 PCS = [f"PC{n}" for n in range(1, 21)]
 COVARIATES = ["age", "sex", "height", "weight", *PCS]
-ANCESTRY_SHARES = {"EUR": 0.85, "SAS": 0.05, "AFR": 0.04, "EAS": 0.03, "AMR": 0.02, "MID": 0.01}
+ANCESTRY_FRACTIONS = {"EUR": 0.85, "SAS": 0.05, "AFR": 0.04, "EAS": 0.03, "AMR": 0.02, "MID": 0.01}
 SITES_PER_PIECE = 50_000
 
 
@@ -23,8 +23,8 @@ class Biobank:
         folder.mkdir(parents=True)
         self.folder, self.n, self.rng = folder, n, np.random.default_rng(seed)
         self.ids = np.arange(n) + 1_000_000
-        ancestry = self.rng.choice(len(ANCESTRY_SHARES), n, p=list(ANCESTRY_SHARES.values()))
-        self._centres = self.rng.normal(size=(len(ANCESTRY_SHARES), 20)) * 40 / np.arange(1, 21)
+        ancestry = self.rng.choice(len(ANCESTRY_FRACTIONS), n, p=list(ANCESTRY_FRACTIONS.values()))
+        self._centres = self.rng.normal(size=(len(ANCESTRY_FRACTIONS), 20)) * 40 / np.arange(1, 21)
         self.covariates = {
             "age": self.rng.integers(40, 70, n),
             "sex": self.rng.choice(["female", "male"], n),
@@ -35,7 +35,9 @@ class Biobank:
         self._write_store(n_sites, ancestry)
 
     def write(self, name: str, columns: dict[str, Any]) -> str:
-        table = pa.table({key: pa.array(own, from_pandas=True) for key, own in columns.items()})
+        table = pa.table(
+            {key: pa.array(values, from_pandas=True) for key, values in columns.items()}
+        )
         options = arrow_csv.WriteOptions(delimiter="\t", quoting_style="none")
         arrow_csv.write_csv(table, self.folder / name, options)
         return name
@@ -75,8 +77,8 @@ class Biobank:
         )
 
     def reference(self, n: int = 3200) -> str:
-        ancestry = self.rng.integers(0, len(ANCESTRY_SHARES), n)
-        labels = np.array(list(ANCESTRY_SHARES))[ancestry]
+        ancestry = self.rng.integers(0, len(ANCESTRY_FRACTIONS), n)
+        labels = np.array(list(ANCESTRY_FRACTIONS))[ancestry]
         return self.write("reference.tsv", {"ancestry": labels} | self._pcs(ancestry))
 
     def config(

@@ -112,9 +112,9 @@ def table_rows(tests: pd.DataFrame) -> Iterator[tuple[str, bool]]:
     """Each line of the table, and whether it is within the bound."""
     for (method, test), rows in tests.groupby(["method", "test"], sort=False):
         cells, is_within = [], True
-        for _, own in rows.groupby("kind", sort=False):
-            expected = LEVEL * own["weight"].sum()
-            found = own.loc[own["log_p"] < math.log(LEVEL), "weight"]
+        for _, of_kind in rows.groupby("kind", sort=False):
+            expected = LEVEL * of_kind["weight"].sum()
+            found = of_kind.loc[of_kind["log_p"] < math.log(LEVEL), "weight"]
             error = math.sqrt(BOUND * expected)
             cells.append(f"{found.sum() / expected:.2f}" + "*" * bool((found > 1).any()))
             is_within &= found.sum() <= BOUND * expected + ERRORS_ALLOWED * error
@@ -126,10 +126,14 @@ def draw_qq_plots(tests: pd.DataFrame, path: Path) -> None:
     methods, kinds = tests["method"].unique().tolist(), tests["kind"].unique().tolist()
     figure = Figure(figsize=(2.6 * len(kinds), 2.6 * len(methods)), layout="constrained")
     grid = figure.subplots(len(methods), len(kinds), sharex=True, sharey=True, squeeze=False)
-    for (method, kind, test), own in tests.sort_values("log_p").groupby(["method", "kind", "test"]):
+    for (method, kind, test), of_test in tests.sort_values("log_p").groupby(
+        ["method", "kind", "test"]
+    ):
         axes = grid[methods.index(method), kinds.index(kind)]
-        shares = (own["weight"].cumsum() - own["weight"] / 2) / own["weight"].sum()
-        axes.plot(-np.log10(shares), -own["log_p"] / math.log(10), ".", markersize=2, label=test)
+        fractions = (of_test["weight"].cumsum() - of_test["weight"] / 2) / of_test["weight"].sum()
+        axes.plot(
+            -np.log10(fractions), -of_test["log_p"] / math.log(10), ".", markersize=2, label=test
+        )
         axes.axline((0, 0), slope=1, color="grey", linewidth=0.6)
         axes.set_title(f"{method}, {kind}", size=9)
     for axes in grid[:, 0]:
@@ -156,10 +160,10 @@ def main() -> None:
     print(f"\n| Method | Test | Millions | {' | '.join(given.kinds)} |")
     print("|---|---|--:|" + "--:|" * len(given.kinds), *lines, sep="\n")
     print(
-        f"\nThe share with p < {LEVEL:g}, over nominal. A * marks a rough one, which rests on a sampled draw.\nQQ plots: {WORK / 'qq.png'}"
+        f"\nThe fraction with p < {LEVEL:g}, over nominal. A * marks a rough one, which rests on a sampled draw.\nQQ plots: {WORK / 'qq.png'}"
     )
     if not all(within):
-        raise SystemExit(f"A share is above {BOUND} times nominal, beyond sampling error.")
+        raise SystemExit(f"A fraction is above {BOUND} times nominal, beyond sampling error.")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ SPACING = 40
 class Shape(NamedTuple):
     samples: int
     sites: int
-    common: float = 0.01  # the share of sites with a frequency from 5% to 50%
+    common: float = 0.01  # the fraction of sites with a frequency from 5% to 50%
     missing: float = 0.0
     seed: int = 31
 
@@ -109,5 +109,5 @@ def _write_bgen(path: Path, shape: Shape) -> None:
     probabilities = np.vstack([np.eye(3), np.full(3, np.nan)])
     with BgenWriter(path, shape.samples, samples=shape.names) as writer:
         for pos, counts in zip(shape.table["pos"], shape.counts(), strict=True):
-            own = probabilities.take(np.maximum(counts, -1), axis=0)
-            writer.add_variant(f"v{pos}", f"v{pos}", "chr1", pos, ["A", "C"], own, bit_depth=8)
+            of_site = probabilities.take(np.maximum(counts, -1), axis=0)
+            writer.add_variant(f"v{pos}", f"v{pos}", "chr1", pos, ["A", "C"], of_site, bit_depth=8)

@@ -19,7 +19,7 @@ from rvflow.store.genotype_writer import create_store
 
 EXON, FLANK = 150, 50
 VARIANTS_PER_EXON = 36  # ten exons give the benchmark cohort's gene
-INDEL_SHARE = 0.07
+INDEL_FRACTION = 0.07
 GENES_PER_CONTIG = 280  # as on the smaller chromosomes
 N_PEOPLE, N_TISSUES, REAL_MISSENSE_ROWS = 1000, 49, 71_000_000
 GNOMAD_PER_EXON, GNOMAD_FIELDS = 85, 760  # as in the exomes of 2.1.1, at 22 kB a line
@@ -117,8 +117,8 @@ class Exome:
 
     def genes(self) -> Iterator[tuple[str, str, np.ndarray]]:
         for contig, starts in self.exons.items():
-            for number, own in enumerate(starts):
-                yield f"ENSG{contig}{number:07}", contig, own
+            for number, exon_starts in enumerate(starts):
+                yield f"ENSG{contig}{number:07}", contig, exon_starts
 
     def _write_genome(self) -> None:
         with (self.folder / "genome.fa").open("w") as fasta:
@@ -138,10 +138,10 @@ class Exome:
         n = round(1.03 * VARIANTS_PER_EXON * starts.size)  # some are drawn twice
         at = self.rng.choice(starts.ravel(), n) + self.rng.integers(-FLANK, EXON + FLANK, n)
         ref, alt = (
-            BASES[own].astype(object)
-            for own in (bases[at], (bases[at] + self.rng.integers(1, 4, n)) % 4)
+            BASES[codes].astype(object)
+            for codes in (bases[at], (bases[at] + self.rng.integers(1, 4, n)) % 4)
         )
-        kind = self.rng.random(n) / INDEL_SHARE
+        kind = self.rng.random(n) / INDEL_FRACTION
         alt = np.select([kind < 0.6, kind < 1], [ref, ref + alt], alt)
         ref = np.where(kind < 0.6, ref + BASES[bases[at + 1]], ref)
         variants = pd.DataFrame({"chrom": contig, "pos": at + 1, "ref": ref, "alt": alt})
@@ -171,21 +171,21 @@ class Exome:
                 self.bases[contig][at - frame + n].astype(int) << 4 - 2 * n for n in range(3)
             )
             old, new = RESIDUES[codon], RESIDUES[codon + (alt - ref << 4 - 2 * frame)]
-            own = (old != new) & (new != "*") & (old != "*")
+            is_missense = (old != new) & (new != "*") & (old != "*")
             yield (
                 gene,
                 f"chr{contig}",
-                at[own] + 1,
-                BASES[ref[own]],
-                BASES[alt[own]],
-                old[own],
-                new[own],
+                at[is_missense] + 1,
+                BASES[ref[is_missense]],
+                BASES[alt[is_missense]],
+                old[is_missense],
+                new[is_missense],
             )
 
     def _indexed(self, name: str, header: str, pieces: Iterable[pa.Array]) -> str:
         write_bgzf(
             self.folder / name,
-            (text for own in ([header.encode()], map(text_of, pieces)) for text in own),
+            (text for texts in ([header.encode()], map(text_of, pieces)) for text in texts),
         )
         pysam.tabix_index(str(self.folder / name), True, seq_col=0, start_col=1, end_col=1)
         return name
@@ -280,11 +280,11 @@ class Exome:
         """As a VCF with plugins' scores. Its transcripts are not the gene model's own."""
 
         def pieces() -> Iterator[pa.Array]:
-            for contig, own in self.variants.groupby("chrom", sort=False):
-                number = np.searchsorted(self.exons[contig][:, 0] - FLANK, own["pos"]) - 1
-                gene, n = [f"ENSG{contig}{n:07}" for n in number], len(own)
-                is_snv = own["ref"].str.len() == own["alt"].str.len()
-                allele = own["alt"].where(is_snv, own["alt"].str[1:].replace("", "-"))
+            for contig, sites in self.variants.groupby("chrom", sort=False):
+                number = np.searchsorted(self.exons[contig][:, 0] - FLANK, sites["pos"]) - 1
+                gene, n = [f"ENSG{contig}{n:07}" for n in number], len(sites)
+                is_snv = sites["ref"].str.len() == sites["alt"].str.len()
+                allele = sites["alt"].where(is_snv, sites["alt"].str[1:].replace("", "-"))
                 entries = (
                     lines_of(
                         *[
@@ -303,7 +303,7 @@ class Exome:
                     for rank in range(N_TRANSCRIPTS)
                 )
                 info = lines_of("CSQ=", lines_of(*entries, separator=","), separator="")
-                yield lines_of(contig, own["pos"], ".", own["ref"], own["alt"], ".\t.", info)
+                yield lines_of(contig, sites["pos"], ".", sites["ref"], sites["alt"], ".\t.", info)
 
         header = f'##INFO=<ID=CSQ,Number=.,Description="Format: {VEP_FIELDS}">\n'
         return self._indexed("vep.vcf.gz", header + VCF_COLUMNS, pieces())
@@ -314,8 +314,8 @@ class Exome:
         )
         rests = pa.array(
             [
-                ";".join(f"non_topmed_nhomalt_pop{n}={count}" for n, count in enumerate(own))
-                for own in counts
+                ";".join(f"non_topmed_nhomalt_pop{n}={count}" for n, count in enumerate(of_site))
+                for of_site in counts
             ]
         )
 
@@ -324,13 +324,19 @@ class Exome:
                 at, ref, alt = self._snvs(
                     contig, (starts[:, None] + np.arange(-FLANK, EXON + FLANK)).ravel()
                 )
-                own = np.sort(self.rng.choice(len(at), per_exon * len(starts), replace=False))
-                rest = rests.take(self.rng.integers(0, len(rests), len(own)))
+                chosen = np.sort(self.rng.choice(len(at), per_exon * len(starts), replace=False))
+                rest = rests.take(self.rng.integers(0, len(rests), len(chosen)))
                 info = lines_of(
-                    "AC=1;AN=9;AF=", self._numbers(len(own), 6), ";", rest, separator=""
+                    "AC=1;AN=9;AF=", self._numbers(len(chosen), 6), ";", rest, separator=""
                 )
                 yield lines_of(
-                    contig, at[own] + 1, ".", BASES[ref[own]], BASES[alt[own]], "99\tPASS", info
+                    contig,
+                    at[chosen] + 1,
+                    ".",
+                    BASES[ref[chosen]],
+                    BASES[alt[chosen]],
+                    "99\tPASS",
+                    info,
                 )
 
         return self._indexed("gnomad.vcf.gz", "##INFO=<ID=AF,Number=A>\n" + VCF_COLUMNS, pieces())

@@ -106,11 +106,17 @@ def with_second_core(
 
     def wall(n_cores: int, *options: Any) -> float:
         reset()
-        shares = [f"{rule}={n_cores}" for rule in rules if threads]
+        threads_by_rule = [f"{rule}={n_cores}" for rule in rules if threads]
         os.sched_setaffinity(0, sorted(available)[:n_cores])  # or a job's pipe takes another core
         started = time.perf_counter()
         run_until(
-            config, rules, "--cores", n_cores, *options, *["--set-threads"] * threads, *shares
+            config,
+            rules,
+            "--cores",
+            n_cores,
+            *options,
+            *["--set-threads"] * threads,
+            *threads_by_rule,
         )
         os.sched_setaffinity(0, available)
         return time.perf_counter() - started

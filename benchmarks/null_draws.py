@@ -19,9 +19,9 @@ from rvflow.stats.ranks import rank_normalize
 
 KINDS = ["quantitative", "log-normal", "90% zeros", "10% cases", "1% cases"]
 N_TRAITS = 32
-# Every draw is run that any one statistic puts among this share of the highest, or this many.
-TOP_SHARE, TOP_COUNT = 6e-5, 4
-# The share of the draws down to which each further stratum reaches, and the share of it that is run.
+# Every draw is run that any one statistic puts among this fraction of the highest, or this many.
+TOP_FRACTION, TOP_COUNT = 6e-5, 4
+# The fraction of draws down to which each further stratum reaches, and the fraction of it to run.
 STRATA = [(1e-2, 1e-2), (0.1, 1e-3), (1.0, 1e-4)]
 COUNT_CLASSES = [0, 1, 10, 30, np.inf]
 
@@ -32,8 +32,8 @@ def null_model(kind: str, covariates: np.ndarray, rng: np.random.Generator) -> N
     explained *= 0.5 / explained.std()
     values = explained + rng.normal(size=n)
     if binary := kind.endswith("cases"):
-        share = float(kind.partition("%")[0]) / 100
-        values = 1.0 * (rng.random(n) < expit(explained - 0.12 + np.log(share / (1 - share))))
+        fraction = float(kind.partition("%")[0]) / 100
+        values = 1.0 * (rng.random(n) < expit(explained - 0.12 + np.log(fraction / (1 - fraction))))
     values[rng.random(n) < 0.05] = np.nan
     if kind == "log-normal":
         values = np.exp(values)
@@ -54,7 +54,7 @@ class Rotations:
             shared | {n: np.tile(getattr(null, n), 2) for n in ("analysed", "residuals", "weights")}
             for null in self.nulls
         ]
-        standard = [own["residuals"] / own["residuals"].std() for own in self._twice]
+        standard = [doubled["residuals"] / doubled["residuals"].std() for doubled in self._twice]
         self._residuals = np.column_stack(standard).astype(np.float32)
         self.corrected = sum(not null.is_normal for null in self.nulls)
 
@@ -76,7 +76,7 @@ class Rotations:
             order = np.argsort(-statistic.ravel())
             ranks[order] = np.minimum(ranks[order], np.arange(total))
         order, start = np.argsort(ranks, kind="stable"), 0
-        top = np.mean(ranks < max(TOP_COUNT, TOP_SHARE * total))
+        top = np.mean(ranks < max(TOP_COUNT, TOP_FRACTION * total))
         for reach, rate in [(top, 1.0), *STRATA]:
             stratum = order[start : (start := max(start, round(reach * total)))]
             chosen = self._rng.choice(stratum, int(np.ceil(rate * len(stratum))), replace=False)
@@ -97,8 +97,8 @@ class Rotations:
     def _statistics(self, mask, shifts: np.ndarray) -> Iterator[np.ndarray]:
         u, counts = self._scores(mask.genotypes, shifts)
         squares, weights = u * u, np.atleast_2d(mask.weights).astype(np.float32)
-        for own in weights:
-            yield np.abs(own @ u)
+        for weighting in weights:
+            yield np.abs(weighting @ u)
         if isinstance(mask, FunctionalMask):
             u, counts = self._scores(
                 kernel_design(mask, Carriers(mask.genotypes, self.nulls[0])), shifts
@@ -108,7 +108,7 @@ class Rotations:
             if mask.follow_up and mask.follow_up.genotypes.n_columns:
                 yield from self._statistics(mask.follow_up, shifts)
         else:
-            yield from (own @ squares for own in weights)
+            yield from (weighting @ squares for weighting in weights)
             rare = counts <= 10
             merged = u[:, rare].sum(axis=1)
             yield np.abs(merged)
@@ -116,4 +116,6 @@ class Rotations:
         standard = squares / np.maximum(counts, 1e-9).astype(np.float32)[:, None]
         yield standard.sum(axis=1)
         classes = np.searchsorted(COUNT_CLASSES, counts)
-        yield from (standard[:, classes == own].max(axis=1) for own in np.unique(classes))
+        yield from (
+            standard[:, classes == count_class].max(axis=1) for count_class in np.unique(classes)
+        )

@@ -53,9 +53,9 @@ BY_CHI2 = ["Paper's recipe", "Default", "Best score"]
 
 def worst_variant(gene, impairment: np.ndarray) -> GeneScores:
     samples, offsets, variants, *_ = gene.genotypes
-    own = impairment[variants]
-    worst = np.maximum.reduceat(own, offsets[:-1])
-    return GeneScores(gene.gene_id, 0, 0, samples, worst, np.diff(offsets), variants, own)
+    of_entry = impairment[variants]
+    worst = np.maximum.reduceat(of_entry, offsets[:-1])
+    return GeneScores(gene.gene_id, 0, 0, samples, worst, np.diff(offsets), variants, of_entry)
 
 
 def planted_log_p(name: str, folder: Path) -> pd.DataFrame:
@@ -74,13 +74,15 @@ def planted_log_p(name: str, folder: Path) -> pd.DataFrame:
         found[label] = combine_tests(outcomes)["log_p"].droplevel("method")
 
     def record_scores(label: str, scores: list[GeneScores], method: str = "deeprvat") -> None:
-        own = ((gene, {trait: nulls[trait] for trait in traits[gene.gene_id]}) for gene in scores)
-        record(label, as_table(o for g, n in own for o in score_outcomes([g], n, method)))
+        with_nulls = (
+            (gene, {trait: nulls[trait] for trait in traits[gene.gene_id]}) for gene in scores
+        )
+        record(label, as_table(o for g, n in with_nulls for o in score_outcomes([g], n, method)))
 
     write_quantiles(folder / "quantiles.parquet", source.annotations, inputs)
     source = dataclasses.replace(source, quantiles=folder / "quantiles.parquet")
-    for label, own in (("STAAR", {"annotations": inputs}), ("Monti", {})):
-        method, outcomes = load_method(label.lower(), source, own), []
+    for label, options in (("STAAR", {"annotations": inputs}), ("Monti", {})):
+        method, outcomes = load_method(label.lower(), source, options), []
         for trait, planted in truth.groupby("trait")["gene_id"]:
             outcomes += run_method(
                 method, genes[genes["gene_id"].isin(planted)], {trait: nulls[trait]}
@@ -116,8 +118,8 @@ def measure(name: str) -> pd.Series:
     with tempfile.TemporaryDirectory() as scratch:
         log_p = planted_log_p(name, Path(scratch, "cohort"))
     chi2 = (ndtri_exp(log_p[[*BY_CHI2, "Ceiling"]] - math.log(2)) ** 2).mean()
-    shares = (chi2[BY_CHI2] / chi2["Ceiling"]).add_suffix(", chi-square")
-    row = pd.concat([log_p[["seeds"]].max(), (log_p[METHODS] < LOG_THRESHOLD).sum(), shares])
+    fractions = (chi2[BY_CHI2] / chi2["Ceiling"]).add_suffix(", chi-square")
+    row = pd.concat([log_p[["seeds"]].max(), (log_p[METHODS] < LOG_THRESHOLD).sum(), fractions])
     print(f"| {name} | {' | '.join(f'{value:.3g}' for value in row)} |", flush=True)
     return row.rename(name)
 

@@ -40,9 +40,9 @@ def polygenic(folder: Path, n_people: int, n_variants: int, n_traits: int) -> No
     samples, variants = write_genotypes(folder, n_people, n_variants)
     files, calls = {}, [with_companions(folder / "g", "plink")]
     weights = pd.DataFrame(RNG.normal(size=(n_variants, n_traits)).round(4)).add_prefix("t")
-    for trait, own in weights.items():
+    for trait, of_trait in weights.items():
         files[trait] = folder / f"{trait}.txt"
-        variants.assign(effect_weight=own).to_csv(files[trait], sep="\t", index=False)
+        variants.assign(effect_weight=of_trait).to_csv(files[trait], sep="\t", index=False)
     matching, (matched, _) = cpu_seconds(
         lambda: match_scoring_files(files, "plink", calls, 1, "follow")
     )
@@ -92,10 +92,10 @@ def gains(folder: Path, seed: int, null: bool) -> None:
     log, path = folder.with_suffix(".log"), folder / "config.yaml"
     run_program([*RVFLOW, "simulate", folder, *options, *["--effect", 0] * null], log)
     config = yaml.safe_load(path.read_text())
-    own = config["phenotype_sets"]["simulated"]
-    own["deeprvat"]["folds_together"], own["prediction"]["burdens"] = True, ["is_plof"]
+    analysis = config["phenotype_sets"]["simulated"]
+    analysis["deeprvat"]["folds_together"], analysis["prediction"]["burdens"] = True, ["is_plof"]
     if null:
-        own |= {"seed_genes": "truth.tsv", "alpha": 0.95}
+        analysis |= {"seed_genes": "truth.tsv", "alpha": 0.95}
     path.write_text(yaml.safe_dump(config))
     run_program([*RVFLOW, "run", path, "predict"], log)
     results = folder / "results/simulated/prediction"

@@ -45,18 +45,18 @@ TENFOLD = {
 
 def by_rule(jobs: pd.DataFrame) -> pd.DataFrame:
     asked = jobs.where(jobs > 0)  # local rules ask for nothing
-    shares = {
+    fractions = {
         "memory_used": jobs["peak_mb"] / asked["asked_mb"],
         "time_used": jobs["seconds"] / 60 / asked["asked_minutes"],
     }
     return (
-        jobs.assign(**shares)
+        jobs.assign(**fractions)
         .groupby("rule")
         .agg(
             jobs=("seconds", "size"),
             cpu_seconds=("seconds", "sum"),
             peak_mb=("peak_mb", "max"),
-            **{name: (name, "max") for name in shares},
+            **{name: (name, "max") for name in fractions},
         )
     )
 
@@ -87,9 +87,9 @@ def growth(work: Path) -> None:
     def prepared(name: str, size: Size) -> Path:
         path = of_size(work / name, size)
         config = yaml.safe_load(path.read_text())
-        own = config["phenotype_sets"]["simulated"]
-        own["seed_genes"] = "truth.tsv"
-        own["deeprvat"] |= {"folds": 2, "restarts": 3}
+        analysis = config["phenotype_sets"]["simulated"]
+        analysis["seed_genes"] = "truth.tsv"
+        analysis["deeprvat"] |= {"folds": 2, "restarts": 3}
         path.write_text(yaml.safe_dump(config))
         return path
 

@@ -24,10 +24,10 @@ PEER_GENES = 10
 STAAR = """
 people <- read.csv("people.csv"); entries <- read.csv("entries.csv"); phred <- read.csv("phred.csv")
 null <- STAAR::fit_null_glm(y ~ . - 1, data = people, family = "gaussian")
-cat(sum(sapply(split(entries, entries$set), function(own) {
-  if (max(own$column) < 2) return(0)
-  g <- matrix(0, nrow(people), max(own$column)); g[cbind(own$person, own$column)] <- own$value
-  scores <- phred[phred$set == own$set[1], -1][seq_len(ncol(g)), ]
+cat(sum(sapply(split(entries, entries$set), function(rows) {
+  if (max(rows$column) < 2) return(0)
+  g <- matrix(0, nrow(people), max(rows$column)); g[cbind(rows$person, rows$column)] <- rows$value
+  scores <- phred[phred$set == rows$set[1], -1][seq_len(ncol(g)), ]
   sum(system.time(try(STAAR::STAAR(g, null, scores), silent = TRUE), gcFirst = FALSE)[1:2])
 })))
 """
@@ -37,9 +37,9 @@ from seak.lrt import LRTnoK, RLRTSim
 people, seconds = pd.read_csv("people.csv"), 0
 y = people.pop("y").to_numpy()
 model = LRTnoK(people.to_numpy(), y)
-for _, own in pd.read_csv("entries.csv").groupby("set"):
-    g = np.zeros((len(y), own["column"].max()))
-    g[own["person"] - 1, own["column"] - 1] = own["value"]
+for _, rows in pd.read_csv("entries.csv").groupby("set"):
+    g = np.zeros((len(y), rows["column"].max()))
+    g[rows["person"] - 1, rows["column"] - 1] = rows["value"]
     g -= g.mean(axis=0)
     started = time.process_time()
     model.altmodel(g)
@@ -60,9 +60,13 @@ def _peer_seconds(command: list, folder: Path, null: NullModel, designs: list[De
     people[null.analysed].to_csv(folder / "people.csv", index=False)
     numbers, tables = np.cumsum(null.analysed), []
     for number, design in enumerate(designs):
-        own = np.repeat(design.samples, np.diff(design.offsets))
-        entries = {"person": numbers[own], "column": design.columns + 1, "value": design.values}
-        tables.append(pd.DataFrame(entries).assign(set=number)[null.analysed[own]])
+        person_of_entry = np.repeat(design.samples, np.diff(design.offsets))
+        entries = {
+            "person": numbers[person_of_entry],
+            "column": design.columns + 1,
+            "value": design.values,
+        }
+        tables.append(pd.DataFrame(entries).assign(set=number)[null.analysed[person_of_entry]])
     pd.concat(tables).to_csv(folder / "entries.csv", index=False)
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
     return float(done.stdout.split()[-1]) / PEER_GENES
@@ -95,14 +99,14 @@ def rlrt_seconds(source: GeneSource, genes: pd.DataFrame, nulls: dict, folder: P
     """Per gene and trait, with a column for every missense variant and 100 null draws."""
     rng = np.random.default_rng(0)
 
-    def designs(own: pd.DataFrame, nulls: list[NullModel]):
-        for gene in source.read(own, [MISSENSE], lambda rows: rows[MISSENSE] > 0):
+    def designs(chosen: pd.DataFrame, nulls: list[NullModel]):
+        for gene in source.read(chosen, [MISSENSE], lambda rows: rows[MISSENSE] > 0):
             m = gene.genotypes.n_columns
             mask = FunctionalMask("", gene.genotypes, np.ones(m), np.arange(m))
             yield from ((n, kernel_design(mask, Carriers(gene.genotypes, n))) for n in nulls)
 
-    def work(own: pd.DataFrame) -> None:
-        for null, design in designs(own, list(nulls.values())):
+    def work(chosen: pd.DataFrame) -> None:
+        for null, design in designs(chosen, list(nulls.values())):
             _, dof, spectrum, _ = rlrt(null, design)
             null_draws(spectrum, dof, 100, rng)
 

@@ -69,7 +69,7 @@ def our_step1(folder: Path, samples: pd.Index, cohort: Cohort) -> list[np.ndarra
     blocks = load_blocks([folder / "snps.parquet"], ridge.block_size)
     predict_blocks(folder / "blocks.h5", panel, blocks, sum(map(len, blocks)), ridge)
     stacked = stack_traits([folder / "blocks.h5"], cohort, range(len(cohort.traits)), ridge)
-    predictions = [own for _, own in stacked]
+    predictions = [predicted for _, predicted in stacked]
     with_offsets(folder, samples, cohort, predictions)
     return predictions
 
@@ -90,8 +90,11 @@ def step1_seconds(folder: Path) -> tuple[float, float | None]:
     regenie, everyone = Regenie(folder, cohort, samples, 1), np.arange(len(samples))
     options = ["--step", "1", "--bed", "common", "--bsize", "1000"]
     theirs = program_seconds(lambda: regenie.run(range(4), everyone, *options))
-    for number, own in enumerate(predictions, start=1):
-        if np.corrcoef(own[0], read_loco(folder / f"out_{number}.loco", samples)[0])[0, 1] < 0.999:
+    for number, predicted in enumerate(predictions, start=1):
+        if (
+            np.corrcoef(predicted[0], read_loco(folder / f"out_{number}.loco", samples)[0])[0, 1]
+            < 0.999
+        ):
             raise SystemExit("The two programs' predictions differ.")
     return ours, theirs
 
@@ -107,8 +110,8 @@ def program_seconds(work: Callable[[], object]) -> float:
 def binary_step2_seconds(results: Path, folder: Path) -> tuple[float, float | None]:
     """The benchmark cohort's two binary traits, with offsets that differ by chromosome."""
     folder.mkdir(parents=True)
-    store, own = results / "per_person/genotypes.h5", results / "simulated/per_person"
-    whole, rng = load_cohort(own / "cohort.h5"), np.random.default_rng(1)
+    store, per_person = results / "per_person/genotypes.h5", results / "simulated/per_person"
+    whole, rng = load_cohort(per_person / "cohort.h5"), np.random.default_rng(1)
     with Store(store) as opened:
         samples = opened.samples
     traits = {whole.traits[n]: (whole.values[n], True) for n in np.flatnonzero(whole.binary)}
@@ -116,7 +119,10 @@ def binary_step2_seconds(results: Path, folder: Path) -> tuple[float, float | No
     parts = rng.normal(0, 0.05, (len(traits), 23, len(samples)))
     predictions = list(parts.sum(axis=1, keepdims=True) - parts)
     path = with_offsets(folder, samples, replace(cohort, firth=True), predictions)
-    blocks, genes = sorted(own.glob("scores/*.h5")), genes_of_block(results / "genes.parquet")
+    blocks, genes = (
+        sorted(per_person.glob("scores/*.h5")),
+        genes_of_block(results / "genes.parquet"),
+    )
 
     def ours() -> list:
         scores = (gene for block in blocks for gene in load_scores(block))
@@ -136,7 +142,7 @@ def level0_at_full_size(folder: Path) -> None:
     samples, cohort = polygenic_cohort(folder, 500_000, 2000, 34, n_chromosomes=2)
     files = [folder / f"common.{end}" for end in ("bed", "bim", "fam")]
     panel = Panel.of("plink", [files], samples, cohort)
-    blocks = [own for _, own in panel.candidates(None).groupby("chromosome")]
+    blocks = [snps for _, snps in panel.candidates(None).groupby("chromosome")]
     path = folder / "blocks.h5"
     seconds, _ = cpu_seconds(lambda: predict_blocks(path, panel, blocks, 500_000, RidgeSettings()))
     print(f"Level 0: {seconds / 2:.0f} s for each block.")
@@ -152,8 +158,8 @@ def level1_at_full_size(folder: Path) -> None:
         for number in range(n_blocks):
             noise = rng.standard_normal((2, n), np.float32)
             shared = noise[0] + 0.02 * liability.astype(np.float32)
-            own = shared + np.linspace(0, 0.2, 5, dtype=np.float32)[:, None] * noise[1]
-            file[f"steps/{number}"] = (4000 * own[None]).astype(np.int16)
+            by_penalty = shared + np.linspace(0, 0.2, 5, dtype=np.float32)[:, None] * noise[1]
+            file[f"steps/{number}"] = (4000 * by_penalty[None]).astype(np.int16)
             file[f"units/{number}"] = np.full((1, 5), 1 / 4000)
     traits = {"disease": (1.0 * (liability > 1.3), True)}
     cohort = fit_cohort(traits, pd.DataFrame(rng.normal(size=(n, 24))), False)
@@ -192,8 +198,8 @@ def calibration() -> None:
     ).merge(truth, how="left")
     tests["kind"] = np.where(tests["trait"].str.startswith("disease"), "binary", "quantitative")
     print("| Trait | Test | Model | Null tests | Lambda GC | p < 0.01 | Mean -log10 p | Found |")
-    for key, own in tests.groupby(["kind", "test", "model"]):
-        null, causal = own[own["causal"].isna()], own.dropna(subset="causal")
+    for key, of_kind in tests.groupby(["kind", "test", "model"]):
+        null, causal = of_kind[of_kind["causal"].isna()], of_kind.dropna(subset="causal")
         figures = [f"{len(null):,}", f"{lambda_gc(np.log(null['p'])):.2f}"]
         figures += [f"{(null['p'] < 0.01).mean():.2%}", f"{causal['neg_log10_p'].mean():.2f}"]
         print("|", " | ".join([*key, *figures, str((causal["p"] < EXOME_WIDE).sum())]), "|")

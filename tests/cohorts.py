@@ -45,5 +45,6 @@ def cohort(seed, n=1200, n_genes=3, m=14, effect=0.4):
 
 def nulls_of(covariates, traits):
     return {
-        name: null_of(covariates, own.to_numpy(), name == "binary") for name, own in traits.items()
+        name: null_of(covariates, values.to_numpy(), name == "binary")
+        for name, values in traits.items()
     }

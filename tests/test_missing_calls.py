@@ -26,14 +26,16 @@ def test_scores_equal_those_of_the_filled_matrix(seed, n_columns, use_max):
     weights, fill = rng.random(m), rng.random(m) * (rng.random(m) < 0.7)
     filled = np.where(np.isnan(genotypes), fill, genotypes) * weights
     merge = np.max if use_max else np.sum
-    z = np.column_stack([merge(filled * (targets == own), axis=1) for own in range(n_columns)])
+    z = np.column_stack(
+        [merge(filled * (targets == target), axis=1) for target in range(n_columns)]
+    )
     apart = with_missing_apart(design_of(genotypes))
     assert len(apart.samples) == (genotypes > 0).any(axis=1).sum()
     design = regroup(apart, targets, weights, fill, use_max)
     assert np.allclose(dense_of(with_every_row(design), n), z, rtol=1e-12)
-    for binary, share in [(False, 0.9), (False, 0.3), (True, 0.9), (False, 1)]:
+    for binary, fraction in [(False, 0.9), (False, 0.3), (True, 0.9), (False, 1)]:
         trait = 1.0 * (rng.random(n) < 0.3) if binary else rng.normal(size=n)
-        has = rng.random(n) < share
+        has = rng.random(n) < fraction
         null = null_of(covariates, np.where(has, trait, np.nan), binary)
         u, v = dense.u_and_v(np.column_stack([has, covariates])[has], trait[has], binary, z[has])
         assert np.allclose(score(null, design).u, u, rtol=1e-8, atol=1e-8)
@@ -53,8 +55,8 @@ def test_every_method_gives_what_it_gives_with_a_row_per_person(tmp_path, monkey
     in_rows = outcomes_of(*given, **METHODS[method])
     assert in_rows.query("trait == 'binary'")["log_p"].min() < -5
     for is_binary, tolerance in ((False, 1e-8), (True, 1e-4)):
-        own = (apart["trait"] == "binary") == is_binary
-        ours, theirs = (table.loc[own, ["log_p", "beta", "se"]] for table in (apart, in_rows))
+        of_kind = (apart["trait"] == "binary") == is_binary
+        ours, theirs = (table.loc[of_kind, ["log_p", "beta", "se"]] for table in (apart, in_rows))
         assert np.allclose(ours, theirs, rtol=tolerance, atol=tolerance, equal_nan=True)
 
 

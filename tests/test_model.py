@@ -80,8 +80,10 @@ class Toy:
         return np.array(
             [
                 [
-                    dense.deep_set_score(layers, rows[[0, *(1 + 30 * gene + np.flatnonzero(own))]])
-                    for own in people
+                    dense.deep_set_score(
+                        layers, rows[[0, *(1 + 30 * gene + np.flatnonzero(carried))]]
+                    )
+                    for carried in people
                 ]
                 for gene, people in enumerate(self.carries)
             ]
@@ -123,10 +125,12 @@ def test_sparse_batches_predict_as_the_papers_formula(seed):
 def test_both_ways_of_pooling_give_the_plain_maximum_and_its_gradient(seed, sizes):
     rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
     sets = [rng.permutation(np.arange(1, 40))[:size].tolist() for size in sizes]
-    members = torch.tensor([member for own in sets for member in own], dtype=torch.int64)
+    members = torch.tensor(
+        [member for variant_set in sets for member in variant_set], dtype=torch.int64
+    )
     hidden = torch.randn(2, 3, 40, generator=generator, requires_grad=True)
     every = [[column] for column in range(40)] + sets
-    plain = torch.stack([hidden[:, :, [0, *own]].amax(2) for own in every], 2)
+    plain = torch.stack([hidden[:, :, [0, *variant_set]].amax(2) for variant_set in every], 2)
     slopes = torch.randn(plain.shape, generator=generator)
     [expected] = torch.autograd.grad(plain, hidden, slopes)
     for way in pool, scattered_maximum:
@@ -148,13 +152,15 @@ def test_the_loss_is_the_mean_over_traits_of_unlike_sizes(recipe):
         predicted -= predicted.mean(axis=1, where=present, keepdims=True)
     else:
         predicted += model.covariate_weights[0].detach().numpy()
-    errors, shares = (predicted - toy.traits) ** 2, present / present.sum(axis=1, keepdims=True)
+    errors, fractions = (predicted - toy.traits) ** 2, present / present.sum(axis=1, keepdims=True)
     trained_on = model.in_training.numpy().reshape(2, -1)
-    for found, own in (
+    for found, counted in (
         (model.training_loss(model.pairs.batch(model.pairs.cells)).item(), trained_on),
         (model.validation_loss(model.predict)[0], present & ~trained_on),
     ):
-        assert found == pytest.approx(np.average(errors[own], weights=shares[own]), rel=1e-5)
+        assert found == pytest.approx(
+            np.average(errors[counted], weights=fractions[counted]), rel=1e-5
+        )
 
 
 def test_a_binary_trait_has_the_deviance_of_its_logistic_model():

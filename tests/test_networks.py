@@ -131,7 +131,7 @@ def test_spliceais_shortcut_equals_a_run_on_the_whole_sequence(one_spliceai_mode
 def deepripe(tmp_path_factory):
     folder = tmp_path_factory.mktemp("deepripe")
     return folder, networks.write_deepripe(
-        folder, {name: own[:2] for name, own in DEEPRIPE_FILES.items()}
+        folder, {name: described[:2] for name, described in DEEPRIPE_FILES.items()}
     )
 
 
@@ -159,8 +159,8 @@ def test_deepripe_scores_as_keras_does(deepripe, small_genome):
     assert set(rows["strand"]) == {"+", "-"}
     for row in rows.itertuples():
         on_plus = windows(row, 101, 204)
-        own = on_plus if row.strand == "+" else map(genome.reverse_complement, on_plus)
-        for columns, pair in [(DEEPRIPE, own), (DEEPRIPE_PLUS, on_plus)]:
+        on_strand = on_plus if row.strand == "+" else map(genome.reverse_complement, on_plus)
+        for columns, pair in [(DEEPRIPE, on_strand), (DEEPRIPE_PLUS, on_plus)]:
             ref, alt = (binding_by_keras(models, window) for window in pair)
             assert np.abs(alt - ref).max() > 1e-3
             is_scored = columns is DEEPRIPE or len(row.ref) == len(row.alt)
@@ -188,12 +188,12 @@ def test_explain_gives_every_track_and_maps_that_add_up(deepripe, tmp_path):
     for allele, window in zip(
         ["ref", "alt"], map(genome.reverse_complement, windows(row, 101, 204)), strict=True
     ):
-        own, expected = maps.get_group(allele), binding_by_keras(models, window)[0]
+        of_allele, expected = maps.get_group(allele), binding_by_keras(models, window)[0]
         assert binding.loc["QKI_hepg2", allele] == pytest.approx(expected, abs=2e-6)
-        assert own.set_index("offset").loc[0, "base"] == genome.reverse_complement(
+        assert of_allele.set_index("offset").loc[0, "base"] == genome.reverse_complement(
             getattr(row, allele)
         )
-        assert own["attribution"].sum() == pytest.approx(
+        assert of_allele["attribution"].sum() == pytest.approx(
             expected - binding_by_keras(models, "N" * 204)[0], abs=2e-3
         )
     assert (tmp_path / "out/attribution.png").read_bytes()[1:4] == b"PNG"
@@ -218,8 +218,8 @@ def test_deepripes_tracks_are_the_makers(reference):
     names = read_tsv(reference("annotation") / "formats/deepripe.output_names.tsv")
     ours = [
         [file_name(m), input_length(m), n, protein]
-        for m, own in PROTEINS.items()
-        for n, protein in enumerate(own)
+        for m, proteins in PROTEINS.items()
+        for n, protein in enumerate(proteins)
     ]
     assert ours == names.iloc[:, :4].to_numpy().tolist()
 
@@ -267,7 +267,7 @@ def test_shared_patches_give_what_dense_layers_do(seed, width, stride, dilation)
     kernel, bias = torch.randn(3, 4, 1, width), torch.randn(3)
     found = Activations.of_bases(sequences, torch.device("cpu"))
     found = found.convolve(kernel, bias, stride, dilation).pool(20, 2)
-    dense = torch.from_numpy(np.stack([networks.encoded(own).T for own in sequences]))
+    dense = torch.from_numpy(np.stack([networks.encoded(sequence).T for sequence in sequences]))
     dense = torch.conv1d(dense, kernel[:, :, 0], bias, stride, dilation=dilation)
     expected = torch.max_pool1d(dense, 20, 2).mT
     np.testing.assert_allclose(found.values[found.ids], expected, atol=1e-5)
@@ -326,7 +326,7 @@ def test_the_gpu_gives_what_the_cpu_does(deepripe, deepsea):
             DeepRipe(deepripe[0], PAPERS_TRACKS, device),
             DeepSea(deepsea[0], device),
         )
-        assert {own.device.type for own in (splicing, binding, chromatin)} == {
+        assert {network.device.type for network in (splicing, binding, chromatin)} == {
             "cpu" if device else "cuda"
         }
         results.append(

@@ -68,7 +68,7 @@ def gene_scores():
         )
 
     table = recorded.table("scores.tsv.gz") - 0.31
-    return [of(name, own.to_numpy()) for name, own in table.items()]
+    return [of(name, column.to_numpy()) for name, column in table.items()]
 
 
 def rare_genes(folder):
@@ -271,5 +271,5 @@ def test_a_scratch_folder_replaces_the_one_of_a_killed_job_alone(tmp_path):
         pass
     left.mkdir()
     (left / "people.tsv").touch()
-    with scratch_for(tmp_path / "b") as other, scratch_for(tmp_path / "a") as own:
-        assert set(tmp_path.iterdir()) == {own, other}
+    with scratch_for(tmp_path / "b") as other, scratch_for(tmp_path / "a") as fresh:
+        assert set(tmp_path.iterdir()) == {fresh, other}

@@ -96,15 +96,17 @@ def test_skato_equals_an_angular_integral_for_two_variants(seed, least):
     angles = np.linspace(0, np.pi, 200_001)[1:]
     u = root @ [np.cos(angles), np.sin(angles)]
 
-    def log_share(radii):  # the squared radius of a standard normal pair is exponential
+    def log_fraction(radii):  # the squared radius of a standard normal pair is exponential
         return -radii.min() / 2 + np.log(np.exp((radii.min() - radii) / 2).mean())
 
     radii = []
     for rho in RHOS:
         form = (1 - rho) * (u**2).sum(axis=0) + rho * u.sum(axis=0) ** 2 + 1e-300
-        radii.append(dense.solve(lambda q, form=form: log_share(q / form) - np.log(least)) / form)
+        radii.append(
+            dense.solve(lambda q, form=form: log_fraction(q / form) - np.log(least)) / form
+        )
     found = log_p_of_least(np.log(least), v, {rho: spectrum(v, rho) for rho in RHOS})
-    assert found == pytest.approx(log_share(np.min(radii, axis=0)), abs=2e-4)
+    assert found == pytest.approx(log_fraction(np.min(radii, axis=0)), abs=2e-4)
 
 
 def test_skato_of_a_rare_disease_lies_between_once_and_twice_its_corrected_tests():

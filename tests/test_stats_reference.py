@@ -52,13 +52,22 @@ class Problem:
     def designs(self, row):
         null = self.nulls[row.trait]
         genotypes = design_of(self.genotypes[:, self.variants["gene"] == row.gene])
-        own = Carriers(genotypes, null)
-        burden = weighted_sum(genotypes, beta_weights(own.frequency, (1, 25)), 2 * own.frequency)
-        return null, own, burden, skat_design(own, np.ones(genotypes.n_columns), (1, 25), 0)
+        carriers = Carriers(genotypes, null)
+        burden = weighted_sum(
+            genotypes, beta_weights(carriers.frequency, (1, 25)), 2 * carriers.frequency
+        )
+        return (
+            null,
+            carriers,
+            burden,
+            skat_design(carriers, np.ones(genotypes.n_columns), (1, 25), 0),
+        )
 
     def write(self, folder):
         names = {"gene": "gene_id", "aa_pos": PROTEIN_POSITION, "sift": SIFT, "polyphen": POLYPHEN}
-        names |= {"spliceai_max": SPLICEAI} | {f"rbp{n}": own for n, own in enumerate(DEEPRIPE, 1)}
+        names |= {"spliceai_max": SPLICEAI} | {
+            f"rbp{n}": track for n, track in enumerate(DEEPRIPE, 1)
+        }
         rows = self.variants.rename(columns=names)
         kinds = rows.pop("consequence")
         rows = rows.assign(**{PLOF: 1 * (kinds == "plof"), MISSENSE: 1 * (kinds == "missense")})
@@ -81,12 +90,15 @@ class Problem:
                 second = "rbp_no_plof" if first.name == "rbp" else f"{first.name}_plof"
                 for name, mask in (first.name, first), (second, getattr(first, "follow_up", None)):
                     if mask:
-                        own = Carriers(mask.genotypes, null)
+                        carriers = Carriers(mask.genotypes, null)
                         builds = {"_collapse": by_root.collapsed, "_collapse_w": by_score.collapsed}
                         for form, build in (
                             builds | ({} if name == "plof" else {kernel: kernel_design})
                         ).items():
-                            designs[gene.gene_id, trait, name + form] = own, build(mask, own)
+                            designs[gene.gene_id, trait, name + form] = (
+                                carriers,
+                                build(mask, carriers),
+                            )
         return designs
 
 
@@ -122,8 +134,8 @@ def test_null_models(problem):
 def test_tail_probabilities(problem):
     spectra = read_tsv(problem.folder / "inputs/tail_spectra.tsv")
     for row in problem.expected("tail_probabilities").itertuples():
-        own = spectra[spectra["spectrum"] == row.spectrum]
-        eigenvalues = np.repeat(own["eigenvalue"].to_numpy(float), own["multiplicity"])
+        spectrum = spectra[spectra["spectrum"] == row.spectrum]
+        eigenvalues = np.repeat(spectrum["eigenvalue"].to_numpy(float), spectrum["multiplicity"])
         assert np.exp(log_mixture_tail(row.q, eigenvalues)) == close(row.p_true, 1e-8), row
 
 
@@ -149,15 +161,15 @@ def test_burden_and_skat_from_a_store(problem):
     outcomes = problem.outcomes("burden_skat", masks=EVERY_VARIANT, collapse_mac=0, min_eaf=0)
     outcomes = outcomes.set_index("test", append=True).sort_index()
     for row in problem.expected("burden_skat_exact").itertuples():
-        own = outcomes.loc[row.gene, row.trait]
+        of_gene = outcomes.loc[row.gene, row.trait]
         if row.n_variants == 0:
-            assert own["note"].tolist() == ["no carrier has the trait"]
+            assert of_gene["note"].tolist() == ["no carrier has the trait"]
             continue
-        assert np.exp(own.loc["burden", "log_p"]) == close(row.burden_p, 1e-8)
-        assert np.exp(own.loc["skat", "log_p"]) == close(row.skat_p, 1e-6)
+        assert np.exp(of_gene.loc["burden", "log_p"]) == close(row.burden_p, 1e-8)
+        assert np.exp(of_gene.loc["skat", "log_p"]) == close(row.skat_p, 1e-6)
         if not problem.nulls[row.trait].binary:
-            assert own.loc["burden", "beta"] == close(row.ols_beta, 1e-8)
-            assert own.loc["burden", "se"] == close(row.ols_se, 1e-8)
+            assert of_gene.loc["burden", "beta"] == close(row.ols_beta, 1e-8)
+            assert of_gene.loc["burden", "se"] == close(row.ols_se, 1e-8)
 
 
 def test_saddlepoint_burden_agrees_with_spatest(problem):
@@ -169,8 +181,8 @@ def test_saddlepoint_burden_agrees_with_spatest(problem):
 
 def test_r_skat_agrees_where_it_is_sound(problem):
     for row in problem.expected("skat").dropna(subset="burden_q").itertuples():
-        null, own, burden, skat = problem.designs(row)
-        if own.n_variants:
+        null, carriers, burden, skat = problem.designs(row)
+        if carriers.n_variants:
             null = problem.plain[row.trait]
             assert np.exp(column_test(null, burden).log_p) == close(row.burden_p, 1e-5), row
             if row.skat_p > 1e-3 and row.skat_converged:
@@ -195,11 +207,11 @@ def test_staar_and_each_of_its_parts(problem):
     found = problem.outcomes("staar", masks=EVERY_VARIANT, annotations=annotations, every_part=True)
     table = problem.expected("staar").dropna()
     for row in table.to_dict("records"):
-        own = found.loc[row["gene"], row["trait"]].set_index("test")["p"]
-        assert own["staar_o"] == close(row["staar_o_exact"], 1e-6), row
-        assert own["acat_o"] == close(row["acat_o_exact"], 1e-6), row
-        assert set(own.index) == set(list(table)[3:-2])
-        for name, p in own.items():
+        by_test = found.loc[row["gene"], row["trait"]].set_index("test")["p"]
+        assert by_test["staar_o"] == close(row["staar_o_exact"], 1e-6), row
+        assert by_test["acat_o"] == close(row["acat_o_exact"], 1e-6), row
+        assert set(by_test.index) == set(list(table)[3:-2])
+        for name, p in by_test.items():
             # STAAR's own p-values are approximate, and 1 - 1e-15 is as near to 1 as it can get.
             assert p == close(row[name], 0.2) or max(p, row[name]) < 1e-14, (name, row)
 
@@ -216,11 +228,11 @@ def test_acat_o_of_burden_skat(problem):
 
 def test_the_score_tests_of_monti_et_al(problem, monti_designs):
     for row in problem.expected("kernel_score").itertuples():
-        own, design = monti_designs[row.gene, row.trait, row.test]
-        u = score(own.null, design).u
-        assert own.n_variants == row.n_variants, row
+        carriers, design = monti_designs[row.gene, row.trait, row.test]
+        u = score(carriers.null, design).u
+        assert carriers.n_variants == row.n_variants, row
         assert u @ u == close(row.stat, rbp_tolerance(problem, row, 1e-8)), row
-        p = np.exp(kernel_test(own.null, design).log_p)
+        p = np.exp(kernel_test(carriers.null, design).log_p)
         assert p == close(row.p_exact, rbp_tolerance(problem, row, 1e-6)), row
 
 
@@ -241,17 +253,17 @@ def test_the_score_only_form_runs_exactly_the_listed_tests(problem):
 
 def test_the_rlrt_statistic(problem, monti_designs):
     for row in problem.expected("rlrt").itertuples():
-        own, design = monti_designs[row.gene, row.trait, row.test]
+        carriers, design = monti_designs[row.gene, row.trait, row.test]
         relative = rbp_tolerance(problem, row, 0)
         expected = pytest.approx(row.rlrt_exact, abs=1e-6, rel=relative)
-        assert rlrt(own.null, design).statistic == expected, row
+        assert rlrt(carriers.null, design).statistic == expected, row
 
 
 def test_the_rlrt_null_draws(problem, monti_designs):
     table = problem.expected("rlrt_null_quantiles").query("source == 'global_max'")
     for row in table.itertuples():
-        own, design = monti_designs[row.gene, "q1", row.test]
-        _, dof, spectrum, _ = rlrt(own.null, design)
+        carriers, design = monti_designs[row.gene, "q1", row.test]
+        _, dof, spectrum, _ = rlrt(carriers.null, design)
         draws = null_draws(spectrum, dof, 200_000, np.random.default_rng(0))
         assert np.mean(draws == 0) == pytest.approx(row.share_zero, abs=0.006), row
         quantiles = np.quantile(draws, [0.75, 0.9, 0.95, 0.99, 0.999])

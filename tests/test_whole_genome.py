@@ -178,7 +178,7 @@ def test_each_snp_filter(tmp_path):
 
 @given(st.lists(st.tuples(*[st.integers(0, 90)] * 3), min_size=1), st.sampled_from([0, 1e-9, 0.03]))
 def test_the_quick_hardy_weinberg_filter_is_exact(counts, threshold):
-    expected = [hwe_p(*own) < threshold for own in counts]
+    expected = [hwe_p(*of_snp) < threshold for of_snp in counts]
     assert hwe_below(threshold, *np.array(counts).T).tolist() == expected
 
 
@@ -284,8 +284,8 @@ def test_a_list_finds_files_that_were_moved_and_packed(tmp_path):
 def test_predictions_are_regenies(with_reference, tmp_path, run, traits, one_out):
     options = {"block_size": 100, "leave_one_out": one_out}
     ours = step1(tmp_path, [plink("common")], samples(), cohort_of(*traits), **options)
-    for number, own in enumerate(ours, start=1):
-        assert_same(own, recorded.recorded_loco(f"{run}_{number}"))
+    for number, predicted in enumerate(ours, start=1):
+        assert_same(predicted, recorded.recorded_loco(f"{run}_{number}"))
 
 
 @pytest.mark.reference
@@ -296,8 +296,8 @@ def test_binary_predictions_by_folds_are_regenies(with_reference, tmp_path):
     ours = step1(
         tmp_path, [[bed, bim, fam.with_suffix(".fam.gz")]], table.index, cohort, block_size=40
     )
-    for number, own in enumerate(ours, start=1):
-        assert_same(own, recorded.recorded_loco(f"bt_kfold_{number}", table.index))
+    for number, predicted in enumerate(ours, start=1):
+        assert_same(predicted, recorded.recorded_loco(f"bt_kfold_{number}", table.index))
 
 
 def assert_same(ours, theirs):

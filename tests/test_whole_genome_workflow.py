@@ -22,13 +22,13 @@ def study(tmp_path_factory):
     options += " --common-snps 440 --quantitative-traits 1 --effect 1.5 --genotypes store"
     rvflow("simulate", folder, *options.split())
     config = yaml.safe_load((folder / "config.yaml").read_text())
-    own = config["phenotype_sets"]["simulated"]
-    own |= {"methods": METHODS, "rank_normalize": False, "export_bgen": False}
-    own["deeprvat"] |= {"restarts": 1, "folds": 2, "folds_together": True}
-    own["whole_genome"]["jobs"] = 2
+    analysis = config["phenotype_sets"]["simulated"]
+    analysis |= {"methods": METHODS, "rank_normalize": False, "export_bgen": False}
+    analysis["deeprvat"] |= {"restarts": 1, "folds": 2, "folds_together": True}
+    analysis["whole_genome"]["jobs"] = 2
     chrom, _, _, pos, alt, ref = (folder / "common.bim").read_text().split()[:6]
     (folder / "given.tsv").write_text(f"chrom\tpos\tref\talt\n{chrom}\t{pos}\t{ref}\t{alt}\n")
-    own["conditional"] = {"variants": "given.tsv", "plink": "common.bed"}
+    analysis["conditional"] = {"variants": "given.tsv", "plink": "common.bed"}
     run(write_config(folder, **config))
     return folder, config
 
@@ -36,8 +36,8 @@ def study(tmp_path_factory):
 def with_set(study, name, *targets, top=None, **changes):
     """Run a further set, which scores with the first one's model."""
     folder, config = study
-    own = config["phenotype_sets"]["simulated"] | {"pretrained": "results/simulated/model"}
-    sets = config["phenotype_sets"] | {name: own | {"conditional": None} | changes}
+    analysis = config["phenotype_sets"]["simulated"] | {"pretrained": "results/simulated/model"}
+    sets = config["phenotype_sets"] | {name: analysis | {"conditional": None} | changes}
     path = write_config(folder, f"{name}.yaml", **config | (top or {}) | {"phenotype_sets": sets})
     run(path, f"{name}/tests.tsv.gz", *targets)
     return read_tests(folder, name)
@@ -68,10 +68,12 @@ def test_every_method_tests_the_trait_less_its_chromosomes_prediction(study):
     )
     tables = {"phenotypes": {"tables": [*config["phenotypes"]["tables"], "less.csv"]}}
     shutil.copytree(folder / "results/simulated/model", folder / "kept/model")
-    own = config["phenotype_sets"]["simulated"] | {"conditional": None, "whole_genome": None}
-    own |= {"traits": ["trait1b"], "people": {"unrelated": False}, "pretrained": "kept/model"}
-    own["trained_people"] = "results/simulated/per_person/folds.tsv"
-    path = write_config(folder, "less.yaml", **config | tables | {"phenotype_sets": {"less": own}})
+    analysis = config["phenotype_sets"]["simulated"] | {"conditional": None, "whole_genome": None}
+    analysis |= {"traits": ["trait1b"], "people": {"unrelated": False}, "pretrained": "kept/model"}
+    analysis["trained_people"] = "results/simulated/per_person/folds.tsv"
+    path = write_config(
+        folder, "less.yaml", **config | tables | {"phenotype_sets": {"less": analysis}}
+    )
     run(path, "less/tests.tsv.gz", "less/hit_variants.tsv")
     plain, ours = (
         read_tests(folder, "less").loc["trait1b"],
@@ -115,8 +117,8 @@ def test_check_names_what_is_wrong(study):
     for suffix in ("bed", "bim"):
         shutil.copy(folder / f"common.{suffix}", folder / f"other.{suffix}")
     (folder / "other.fam").write_text((folder / "common.fam").read_text().replace("S", "X"))
-    own = config["phenotype_sets"]["simulated"] | {"whole_genome": {"plink": "other"}}
-    path = write_config(folder, "bad.yaml", **config | {"phenotype_sets": {"bad": own}})
+    analysis = config["phenotype_sets"]["simulated"] | {"whole_genome": {"plink": "other"}}
+    path = write_config(folder, "bad.yaml", **config | {"phenotype_sets": {"bad": analysis}})
     assert "other.bed has none of the sequenced people" in rvflow("check", path, fails=True).text
 
 
@@ -125,8 +127,8 @@ def test_regenies_two_steps_agree_with_ours(study):
     methods = ["regenie_deeprvat", "regenie_burden_skat", "deeprvat"]
     model = {"plink": "common.bed", "program": "regenie"}
     # The trait is skewed, and REGENIE corrects no quantitative trait's tails.
-    own = {"methods": methods, "whole_genome": model, "correct_tails": False}
-    tests = with_set(study, "real", "real/report.html", **own)
+    analysis = {"methods": methods, "whole_genome": model, "correct_tails": False}
+    tests = with_set(study, "real", "real/report.html", **analysis)
     theirs, ours = (tests.loc["trait1"].xs(name, level="method") for name in methods[::2])
     assert np.allclose(
         theirs[["neg_log10_p", "beta"]], ours[["neg_log10_p", "beta"]], atol=0.01, rtol=2e-3

@@ -45,7 +45,7 @@ MISSING_CALLS = 0.002
 VARIANTS_PER_WRITE = 200
 
 
-def _cohort(folder: Path, options: dict, common_share: float = 0) -> Path:
+def _cohort(folder: Path, options: dict, common_fraction: float = 0) -> Path:
     """Some people and some variants lack many more calls than others, as in real exomes."""
     config, rng = simulate(folder, seed=71, **options), np.random.default_rng(71)
     complete = (folder / "genotypes.h5").rename(folder / "complete.h5")
@@ -60,17 +60,17 @@ def _cohort(folder: Path, options: dict, common_share: float = 0) -> Path:
                 places = np.repeat(np.arange(len(counts)), counts), rng.choice(people, counts.sum())
                 return sparse.csr_array((np.ones(counts.sum(), bool), places), shape)
 
-            common = drawn((rng.random(n_variants) < common_share) * (n // 4))
+            common = drawn((rng.random(n_variants) < common_fraction) * (n // 4))
             calls = calls.maximum(common.astype(np.int8))
             missing = drawn(rng.geometric(1 / (MISSING_CALLS * n), n_variants)) > calls
             writer.append(calls + missing.astype(np.int8) * np.int8(MISSING))
         writer.describe(store.variants(VARIANT_KEY))
-    own = yaml.safe_load(config.read_text())["phenotype_sets"]["simulated"]
+    analysis = yaml.safe_load(config.read_text())["phenotype_sets"]["simulated"]
     return change_set(
         config,
         seed_genes="truth.tsv",
-        deeprvat=own["deeprvat"] | {"folds": 2, "restarts": 1},
-        staar={"annotations": own["deeprvat"]["annotations"][-3:]},
+        deeprvat=analysis["deeprvat"] | {"folds": 2, "restarts": 1},
+        staar={"annotations": analysis["deeprvat"]["annotations"][-3:]},
     )
 
 

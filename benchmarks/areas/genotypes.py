@@ -88,13 +88,13 @@ def _peer(folder: Path, call_format: str, given: str) -> Iterator[Timing]:
 def _formats(folder: Path) -> Iterator[Timing]:
     for call_format, large in LARGE.items():
         for shape in (SMALL, large):
-            own = folder / f"{shape.samples}x{shape.sites}"
-            shutil.rmtree(own / "results", ignore_errors=True)
-            config = write_cohort(own, call_format, shape)
+            cohort_folder = folder / f"{shape.samples}x{shape.sites}"
+            shutil.rmtree(cohort_folder / "results", ignore_errors=True)
+            config = write_cohort(cohort_folder, call_format, shape)
             steps = _steps(config, call_format)
             del steps["count_alleles"]
             yield first_run(f"{NAMES[call_format]} to the store", _size(shape), config, steps)
-        yield from _peer(own, call_format, _size(large))
+        yield from _peer(cohort_folder, call_format, _size(large))
 
 
 def _awkward(folder: Path) -> Iterator[Timing]:

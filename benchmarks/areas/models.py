@@ -41,8 +41,8 @@ FEATURES = {
 def _cohort(folder: Path, deeprvat: dict[str, int], **options: Any) -> Path:
     """The planted genes are the seeds."""
     config = simulate(folder, **{"effect": 0.6, "covariates": 12} | options)
-    own = yaml.safe_load(config.read_text())["phenotype_sets"]["simulated"]
-    deeprvat = own["deeprvat"] | deeprvat
+    analysis = yaml.safe_load(config.read_text())["phenotype_sets"]["simulated"]
+    deeprvat = analysis["deeprvat"] | deeprvat
     return change_set(config, seed_genes="truth.tsv", methods=["deeprvat"], deeprvat=deeprvat)
 
 
@@ -64,34 +64,40 @@ def _in_python(config: Path, rule: str) -> Callable[[], Any] | None:
     """The library's function behind a rule, with the reading of its inputs."""
     settings = load_config(config).phenotype_sets["simulated"]
     results, store = config.with_name("results"), config.with_name("genotypes.h5")
-    own, out, gene_table = results / "simulated", config.with_name("out"), results / "genes.parquet"
-    files = store, results / "annotations", own / "work/frequencies.parquet"
+    set_folder, out, gene_table = (
+        results / "simulated",
+        config.with_name("out"),
+        results / "genes.parquet",
+    )
+    files = store, results / "annotations", set_folder / "work/frequencies.parquet"
     source = GeneSource(*files, settings.variant_filter)
     with Store(store) as opened:
         samples = opened.samples
 
     def gather() -> TrainingData:
-        seeds = load_frame(own / "work/seed_genes.parquet", "gene results")
-        cohort = load_cohort(own / "per_person/cohort.h5")
+        seeds = load_frame(set_folder / "work/seed_genes.parquet", "gene results")
+        cohort = load_cohort(set_folder / "per_person/cohort.h5")
         return build_training_data(source, seeds, cohort, settings.deeprvat)
 
     def train_each_fold() -> None:
-        cohort = load_cohort(own / "per_person/cohort.h5")
-        data = load_record(own / "per_person/training_data.h5", "training data", TrainingData)
+        cohort = load_cohort(set_folder / "per_person/cohort.h5")
+        data = load_record(
+            set_folder / "per_person/training_data.h5", "training data", TrainingData
+        )
         for fold in range(settings.deeprvat.folds):
             train(cohort, data, [fold], RECIPES["default"], settings.deeprvat.restarts, 0)
 
     def model() -> tuple[GeneSource, pd.DataFrame, Ensemble]:
-        models = load_models(own / "model/model.h5", False)
-        folds = load_folds(own / "per_person/folds.tsv", samples, models.n_folds, models.tag)
+        models = load_models(set_folder / "model/model.h5", False)
+        folds = load_folds(set_folder / "per_person/folds.tsv", samples, models.n_folds, models.tag)
         return source, genes_of_block(gene_table), Ensemble(models, folds)
 
     def export() -> None:
-        blocks = latest_blocks(own / "per_person/scores")
+        blocks = latest_blocks(set_folder / "per_person/scores")
         export_bgen(blocks, store, gene_table, out / "scores.bgen", out / "scale.json")
 
     def polygenic() -> None:
-        weights = load_weights(own / "work/polygenic_weights.parquet", 0)
+        weights = load_weights(set_folder / "work/polygenic_weights.parquet", 0)
         calls = with_companions(config.with_name("g"), "plink")
         score_file("plink", calls, weights, settings.traits, samples)
 
