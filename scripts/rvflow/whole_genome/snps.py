@@ -43,7 +43,11 @@ class Panel:
     def of(
         cls, call_format: str, files: Sequence[Sequence[Any]], samples: pd.Index, cohort: Cohort
     ) -> Self:
-        dosages = Dosages(call_format, [[Path(path) for path in own] for own in files])
+        """Open the files of common SNPs, and find the cohort's people with a trait in all of them.
+
+        Each item of `files` lists the paths of one file set, such as a .bed with its .bim and .fam.
+        """
+        dosages = Dosages(call_format, [[Path(path) for path in of_file] for of_file in files])
         if (n_sites := sum(reader.n_sites for reader in dosages.readers)) > MOST_IN_FILES:
             raise InputError(
                 f"{dosages.name}: {n_sites:,} variants are more than the {MOST_IN_FILES:,} that the "
@@ -60,7 +64,11 @@ class Panel:
         return cls(dosages, samples, cohort, people, columns[:, people])
 
     def candidates(self, snp_list: Path | None) -> pd.DataFrame:
-        """Autosomal variants with two alleles, in the genome's order."""
+        """Return the autosomal variants with two alleles, in the genome's order.
+
+        The columns are file, row, name, chromosome and pos. With a `snp_list`, only the variants
+        that it names are kept.
+        """
         variants, name = self.dosages.variants, self.dosages.name
         numbers = {key: chromosome_number(key) for key in variants["key"].unique()}
         variants = variants.assign(chromosome=variants["key"].map(numbers))
@@ -83,16 +91,18 @@ class Panel:
         return ordered[["file", "row", "name", "chromosome", "pos"]].reset_index(drop=True)
 
     def read(self, snps: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield some places among `snps` at a time, and their dosages as SNPs x people, or NaN."""
         return self.dosages.read(snps, self.columns)
 
 
 def open_panel(inputs: Any, call_format: str, files: Sequence[Sequence[str]]) -> Panel:
-    """From a job's named inputs and its plain settings."""
+    """Open the files of common SNPs for a job that has the inputs `store` and `cohort`."""
     with Store(Path(inputs.store)) as store:
         return Panel.of(call_format, files, store.samples, load_cohort(Path(inputs.cohort)))
 
 
 def check_chromosomes(snps: pd.DataFrame, source: str) -> None:
+    """Refuse SNPs on fewer than two autosomes. `source` starts the error's message."""
     if snps["chromosome"].nunique() < 2:
         raise InputError(
             f"{source}: {len(snps):,} SNPs remain, on fewer than two autosomes, so none can be left "
@@ -101,12 +111,13 @@ def check_chromosomes(snps: pd.DataFrame, source: str) -> None:
 
 
 def part_of(items: Any, part: str) -> Any:
-    """Of a table's rows or a list's items: the run that a name such as 3-of-8 stands for."""
+    """Return the consecutive rows or items that make up one job's part, named such as 3-of-8."""
     number, n_parts = map(int, part.split("-of-"))
     return items[(number - 1) * len(items) // n_parts : number * len(items) // n_parts]
 
 
 def select_snps(path: Path, panel: Panel, candidates: pd.DataFrame, rule: SnpFilter) -> None:
+    """Save the candidates that pass the filters on frequency, missing calls and Hardy-Weinberg."""
     tallies = np.zeros((len(candidates), 4))
     for places, dosages in panel.read(candidates):
         tallies[places] = _tally(dosages)
@@ -121,14 +132,15 @@ def select_snps(path: Path, panel: Panel, candidates: pd.DataFrame, rule: SnpFil
 
 
 def n_blocks_of(chromosomes: pd.Series, block_size: int) -> int:
-    """How many blocks SNPs on these chromosomes make."""
+    """Count the blocks that SNPs on these chromosomes make. No block spans two chromosomes."""
     return int(np.ceil(chromosomes.value_counts() / block_size).sum())
 
 
 def block_size_for(chromosomes: pd.Series, least: int, n_people: int) -> int:
-    """The smallest size from `least` up that leaves enough people for each block, or the largest.
+    """Return the smallest block size from `least` up that leaves enough people for each block.
 
-    With more blocks, stacking them absorbs part of each person's own value, and shrinks effects.
+    With more blocks, stacking them absorbs part of each person's own value, and shrinks effects. If
+    no size leaves enough, the largest is returned.
     """
     sizes = range(least, max(least, min(chromosomes.value_counts().max(), LARGEST_BLOCK)) + 1)
     first = bisect_left(
@@ -141,7 +153,10 @@ def block_size_for(chromosomes: pd.Series, least: int, n_people: int) -> int:
 
 
 def load_blocks(paths: Sequence[Path], block_size: int, n_people: int = 0) -> list[pd.DataFrame]:
-    """Runs of selected SNPs, each within a chromosome. Given few `n_people`, they are longer."""
+    """Read the selected SNPs, and split each chromosome's into blocks of `block_size`.
+
+    If `n_people` is given and small, the blocks are larger, as `block_size_for` decides.
+    """
     snps = pd.concat([load_frame(Path(path), KIND) for path in paths], ignore_index=True)
     check_chromosomes(snps, "The whole-genome model")
     if len(snps) > MOST_SNPS:
@@ -152,15 +167,15 @@ def load_blocks(paths: Sequence[Path], block_size: int, n_people: int = 0) -> li
     if n_people:
         block_size = block_size_for(snps["chromosome"], block_size, n_people)
     return [
-        own[start : start + block_size]
-        for _, own in snps.groupby("chromosome")
-        for start in range(0, len(own), block_size)
+        of_chromosome[start : start + block_size]
+        for _, of_chromosome in snps.groupby("chromosome")
+        for start in range(0, len(of_chromosome), block_size)
     ]
 
 
 @compiled(fastmath={"reassoc"})
 def _tally(dosages: np.ndarray) -> np.ndarray:
-    """For each SNP: calls, their sum, and those nearest to one allele and to two."""
+    """Return SNPs x 4: the number of calls, their sum, and how many are nearest to 1 and to 2."""
     tallies = np.empty((len(dosages), 4))
     for snp in range(len(dosages)):
         row, n_called, total, n_carriers, n_hom = dosages[snp], 0, 0.0, 0, 0
