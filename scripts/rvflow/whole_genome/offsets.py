@@ -28,7 +28,9 @@ from rvflow.whole_genome.snps import FEWEST_PER_BLOCK, LEAST_GENOTYPED
 
 KIND = "whole-genome predictions"
 LEFT_OUT = "without a whole-genome prediction"
-MOST_HARM = 0.01  # a larger share of added variance means that the predictions are for other data
+MOST_HARM = (
+    0.01  # a larger fraction of added variance means that the predictions are for other data
+)
 Predictions = Callable[[int], np.ndarray]  # from a trait's number to N_CHROMOSOMES x samples
 
 
@@ -38,7 +40,10 @@ def save_predictions(
     n_blocks: int = 0,
     as_listed: bool = False,
 ) -> None:
-    """Traits are numbered as in the cohort or, with `as_listed`, as in the config."""
+    """Write each trait's predictions, which are N_CHROMOSOMES x the store's samples.
+
+    Traits are numbered as in the cohort or, with `as_listed`, as in the config.
+    """
     with create_hdf5(path, KIND) as file:
         file.attrs["as_listed"] = as_listed
         file.attrs["n_blocks"] = n_blocks
@@ -47,7 +52,10 @@ def save_predictions(
 
 
 def stored_predictions(paths: Sequence[Path], cohort: Cohort | None = None) -> Predictions:
-    """A reader of the files. It needs the `cohort` if some of its traits are untested."""
+    """Return a function that reads a trait's predictions from these files, given its number.
+
+    The `cohort` is needed if some of its traits are untested.
+    """
     path_of: dict[int, Path] = {}
     numbers: list[int] = []
     for path in paths:
@@ -65,13 +73,13 @@ def stored_predictions(paths: Sequence[Path], cohort: Cohort | None = None) -> P
 
 
 def count_blocks(path: Path) -> int:
-    """Those behind the predictions, or 0 if they came from elsewhere."""
+    """Return how many SNP blocks are behind the predictions, or 0 if they came from elsewhere."""
     with open_hdf5(path, KIND) as file:
         return int(file.attrs["n_blocks"])
 
 
 def unit_of(null: NullModel) -> float:
-    """Predictions are in log odds, or in SDs of the residuals."""
+    """Return the unit of predictions: the SD of the residuals, or 1 for log odds."""
     return float(np.sqrt(null.dispersion))
 
 
@@ -84,6 +92,11 @@ def add_offsets(
     predictions: Predictions,
     n_blocks: int = 0,
 ) -> None:
+    """Save the cohort with each trait's predictions as offsets, and write a summary of their fit.
+
+    People without a prediction are left out. The summary has a row for each trait, with its number
+    of people and the fraction of its residual variance that the predictions explain.
+    """
     number_of = {name: number for number, name in enumerate(cohort.traits)}
     cohort = _among_the_predicted(cohort, map(predictions, number_of.values()))
     numbers = range(len(cohort.traits))
@@ -101,6 +114,7 @@ def add_offsets(
 
 
 def _cautions(cohort: Cohort, explained: Sequence[float], n_blocks: int) -> Iterator[str]:
+    """Yield a note for each sign that the predictions do harm or are weak."""
     known, traits = ~np.isnan(cohort.values), np.array(cohort.traits)
     n = known.sum(axis=1)
     if (harmed := np.array(explained) < -MOST_HARM).any():
@@ -122,8 +136,9 @@ def _cautions(cohort: Cohort, explained: Sequence[float], n_blocks: int) -> Iter
 
 
 def _among_the_predicted(cohort: Cohort, by_trait: Iterable[np.ndarray]) -> Cohort:
+    """Leave out the people who have no prediction, and refit or leave out their traits."""
     had = ~np.isnan(cohort.values)
-    has = had & np.array([~np.isnan(own).any(axis=0) for own in by_trait])
+    has = had & np.array([~np.isnan(predicted).any(axis=0) for predicted in by_trait])
     nulls, notes = list(cohort.null_models().values()), list(cohort.notes)
     failed: dict[str, InputError] = {}
     values = np.where(has, cohort.values, np.nan)
@@ -159,13 +174,16 @@ def _among_the_predicted(cohort: Cohort, by_trait: Iterable[np.ndarray]) -> Coho
 
 
 def _explained(null: NullModel, offset: np.ndarray) -> float:
-    """The share of the residuals' sum of squares that the offset removes."""
+    """Return the fraction of the residuals' sum of squares that the offset removes."""
     left = with_offset(null, offset).residuals
     return float(1 - (left @ left) / (null.residuals @ null.residuals))
 
 
 def export_loco(folder: Path, cohort_path: Path, samples: pd.Index) -> None:
-    """The list names its files by their whole path, as REGENIE's does."""
+    """Write each trait's predictions as a .loco file, with the list that REGENIE's step 2 reads.
+
+    The list names the files by their whole paths, as REGENIE's does.
+    """
     cohort = load_cohort(cohort_path)
     assert isinstance(cohort, AdjustedCohort)
     included = cohort.included
