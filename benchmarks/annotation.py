@@ -10,8 +10,8 @@ import pandas as pd
 
 from exome import EXON, Exome
 from measure import RVFLOW, run_program
-from rvflow.columns import SPLICEAI
-from rvflow.formats.bcftools import write_sites
+from rvflow.formats.columns import SPLICEAI
+from rvflow.formats.genomes.sites import write_sites
 
 VARIANTS_FOR_PEER = 2, 42  # the difference leaves out its start-up
 ONE_THREAD = ["env", "TF_NUM_INTRAOP_THREADS=1", "TF_NUM_INTEROP_THREADS=1"]

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from rvflow.columns import MISSENSE, PLOF
+from rvflow.formats.columns import MISSENSE, PLOF
 from rvflow.simulate.annotations import SPLICING_FRACTIONS
 from rvflow.simulate.scenario import Scenario
 

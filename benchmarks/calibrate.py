@@ -18,16 +18,16 @@ from matplotlib.figure import Figure
 
 from measure import RVFLOW, run_program
 from null_draws import KINDS, Rotations
+from rvflow.association.engine import Mask, load_method, mask_outcomes
+from rvflow.association.outcomes import COUNTS, Outcome, as_table
+from rvflow.association.score_tests import kernel_of, score_outcomes
 from rvflow.config.load import load_config
-from rvflow.methods.engine import Mask, load_method, mask_outcomes
-from rvflow.methods.genes import GeneSource, genes_of_block
-from rvflow.methods.outcomes import COUNTS, Outcome, as_table
-from rvflow.methods.score_tests import kernel_of, score_outcomes
+from rvflow.config.settings import SCORE_METHODS
 from rvflow.phenotypes.cohort import load_cohort
-from rvflow.plan import STORE, Plan
-from rvflow.settings import SCORE_METHODS
+from rvflow.pipeline.plan import STORE, Plan
 from rvflow.stats.design import single_column
 from rvflow.store.scores import GeneScores, load_scores
+from rvflow.units.genes import GeneSource, genes_of_block
 
 WORK = Path(__file__).parent.resolve() / "work" / "calibration"
 COHORT = WORK / "cohort"

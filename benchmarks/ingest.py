@@ -4,11 +4,11 @@ import shutil
 from pathlib import Path
 
 from measure import RVFLOW, cpu_seconds, run_program
+from rvflow.config.settings import QcSettings
 from rvflow.formats.calls import open_calls
-from rvflow.formats.fasta import Reference
+from rvflow.formats.genomes.fasta import Reference
 from rvflow.qc.block import filter_block
 from rvflow.qc.join import join_blocks
-from rvflow.settings import QcSettings
 
 
 def _run_qc(folder: Path, n_samples: int, n_genes: int):

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from rvflow.methods.engine import Carriers
-from rvflow.methods.monti import FunctionalMask, kernel_design
+from rvflow.association.engine import Carriers
+from rvflow.association.methods.monti import FunctionalMask, kernel_design
 from rvflow.stats.design import as_matrix
 from rvflow.stats.null import NullModel, fit_null
 from rvflow.stats.ranks import rank_normalize

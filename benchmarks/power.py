@@ -21,15 +21,15 @@ import torch
 from scipy.special import ndtri_exp
 
 from best_score import check_calibration, posterior_mean
-from rvflow.columns import MISSENSE, PLOF, STORE_ROW, VARIANT_KEY
-from rvflow.methods.engine import load_method, run_method
-from rvflow.methods.outcomes import as_table
-from rvflow.methods.results import combine_tests
-from rvflow.methods.score_tests import score_outcomes
-from rvflow.methods.scoring import score_gene
-from rvflow.methods.seed_genes import build_training_data
-from rvflow.methods.staar import write_quantiles
-from rvflow.model.ensemble import Ensemble
+from rvflow.association.engine import load_method, run_method
+from rvflow.association.methods.staar import write_quantiles
+from rvflow.association.outcomes import as_table
+from rvflow.association.results import combine_tests
+from rvflow.association.score_tests import score_outcomes
+from rvflow.deeprvat.scoring import score_gene
+from rvflow.deeprvat.seed_genes import build_training_data
+from rvflow.deepset.ensemble import Ensemble
+from rvflow.formats.columns import MISSENSE, PLOF, STORE_ROW, VARIANT_KEY
 from rvflow.simulate.scenario import PRESETS
 from rvflow.store.scores import GeneScores
 from training import simulated, train_all

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from measure import run_program
-from rvflow.columns import CADD_PHRED, MISSENSE, PLOF, STORE_ROW
+from rvflow.formats.columns import CADD_PHRED, MISSENSE, PLOF, STORE_ROW
 from rvflow.store.genotypes import Store
 
 BED_CODE = np.array([0b11, 0b10, 0b00, 0b01], np.uint8)  # by ALT count, and then missing

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from measure import cpu_seconds
-from rvflow.columns import MISSENSE
-from rvflow.methods.engine import Carriers, load_method, run_method
-from rvflow.methods.genes import GeneSource
-from rvflow.methods.monti import FunctionalMask, kernel_design
-from rvflow.methods.staar import write_quantiles
+from rvflow.association.engine import Carriers, load_method, run_method
+from rvflow.association.methods.monti import FunctionalMask, kernel_design
+from rvflow.association.methods.staar import write_quantiles
+from rvflow.formats.columns import MISSENSE
 from rvflow.stats.design import Design
 from rvflow.stats.null import NullModel
 from rvflow.stats.rlrt import null_draws, rlrt
+from rvflow.units.genes import GeneSource
 
 ANNOTATIONS = ["CADD_raw", "DeepSEA_PC_1", "SpliceAI_delta_score"]
 PEER_GENES = 10

@@ -15,18 +15,18 @@ import regenie
 from annotation import spliceai_seconds
 from ingest import ingest_seconds, wide_block_gb
 from measure import RVFLOW, cpu_seconds, run_program
+from rvflow.association.engine import load_method, run_method
+from rvflow.association.score_tests import score_outcomes
 from rvflow.config.load import load_config
-from rvflow.methods.engine import load_method, run_method
-from rvflow.methods.genes import GeneSource, genes_of_block
-from rvflow.methods.score_tests import score_outcomes
-from rvflow.methods.scoring import score_genes
-from rvflow.methods.train import train
-from rvflow.model.ensemble import Ensemble
-from rvflow.model.problem import RECIPES
+from rvflow.deeprvat.scoring import score_genes
+from rvflow.deeprvat.train import train
+from rvflow.deepset.ensemble import Ensemble
+from rvflow.deepset.problem import RECIPES
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.stats.null import fit_null
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
+from rvflow.units.genes import GeneSource, genes_of_block
 from set_tests import rlrt_seconds, staar_seconds
 from training import seeded_training_data, train_all
 from whole_genome import binary_step2_seconds, step1_seconds

@@ -10,20 +10,20 @@ from pathlib import Path
 import torch
 
 from rvflow.annotate.build import annotate_from_gene_model
+from rvflow.association.engine import load_method, run_method
+from rvflow.association.outcomes import as_table
+from rvflow.association.results import combine_tests, gene_results
 from rvflow.config.load import load_config
-from rvflow.formats.fasta import index_fasta
-from rvflow.methods.engine import load_method, run_method
-from rvflow.methods.frequencies import write_frequencies
-from rvflow.methods.genes import GeneSource, genes_of_block
-from rvflow.methods.outcomes import as_table
-from rvflow.methods.results import combine_tests, gene_results
-from rvflow.methods.seed_genes import build_training_data
-from rvflow.methods.train import train
-from rvflow.model.problem import RECIPES, Models
+from rvflow.deeprvat.seed_genes import build_training_data
+from rvflow.deeprvat.train import train
+from rvflow.deepset.problem import RECIPES, Models
+from rvflow.formats.genomes.fasta import index_fasta
 from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.simulate.cohort import simulate_cohort
 from rvflow.simulate.scenario import PRESETS
 from rvflow.store.genotypes import Store
+from rvflow.units.frequencies import write_frequencies
+from rvflow.units.genes import GeneSource, genes_of_block
 
 SEEDS_PER_TRAIT = 20
 

@@ -19,22 +19,22 @@ import pandas as pd
 import yaml
 
 from measure import RVFLOW, cpu_seconds, run_program
-from rvflow.formats.loco import read_loco
-from rvflow.methods.export_scores import export_bgen
-from rvflow.methods.genes import genes_of_block
-from rvflow.methods.results import lambda_gc
-from rvflow.methods.score_tests import score_table
+from rvflow.association.results import lambda_gc
+from rvflow.association.score_tests import score_table
+from rvflow.config.settings import RidgeSettings, SnpFilter
+from rvflow.deeprvat.export_scores import export_bgen
 from rvflow.phenotypes.cohort import Cohort, fit_cohort, load_cohort
 from rvflow.regenie.program import Regenie
-from rvflow.settings import RidgeSettings, SnpFilter
 from rvflow.simulate.common import simulate_common
 from rvflow.simulate.population import Population
 from rvflow.simulate.scenario import Scenario
 from rvflow.store.genotypes import Store
 from rvflow.store.scores import load_scores
 from rvflow.store.versions import create_hdf5
+from rvflow.units.genes import genes_of_block
 from rvflow.whole_genome.level0 import KIND, predict_blocks
 from rvflow.whole_genome.level1 import stack_traits
+from rvflow.whole_genome.loco import read_loco
 from rvflow.whole_genome.offsets import add_offsets, export_loco
 from rvflow.whole_genome.snps import Panel, load_blocks, select_snps
 

@@ -1,4 +1,4 @@
-from rvflow.annotation_plan import COMPONENTS, COVERAGE, PAIRS, VEP_CALL, WORK, AnnotationPlan
+from rvflow.pipeline.stages.annotation import COMPONENTS, COVERAGE, PAIRS, VEP_CALL, WORK, AnnotationPlan
 from rvflow.programs.commands import call_of
 
 annotation = AnnotationPlan(plan)

@@ -1,4 +1,4 @@
-from rvflow.context_plan import ContextPlan
+from rvflow.pipeline.stages.context import ContextPlan
 
 context = ContextPlan(plan)
 try:

@@ -1,4 +1,4 @@
-from rvflow.plan import POOLED
+from rvflow.pipeline.plan import POOLED
 
 
 rule rank_annotations:
@@ -40,7 +40,7 @@ rule test_genes:
     params:
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
         settings=lambda wildcards: plan.method_settings(wildcards.set, wildcards.method),
-        code=lambda wildcards: code_version(f"methods/{wildcards.method}"),
+        code=lambda wildcards: code_version(f"association/methods/{wildcards.method}"),
     script:
         "../scripts/steps/test_genes.py"
 

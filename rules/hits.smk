@@ -1,5 +1,5 @@
 from rvflow.programs.commands import call_of
-from rvflow.settings import REGENIE_SETS
+from rvflow.config.settings import REGENIE_SETS
 
 SIGNALS = "{set}/per_person/clumping/given"
 CLUMPS = "{set}/per_person/clumping/answer"
@@ -48,7 +48,7 @@ rule follow_up_hits:
         variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
         widest_filter=lambda wildcards: plan.widest_filter(wildcards.set),
         methods=shared_methods,
-        code=lambda wildcards: [method_code(wildcards), code_version("methods/burden_skat")],
+        code=lambda wildcards: [method_code(wildcards), code_version("association/methods/burden_skat")],
     script:
         "../scripts/steps/follow_up_hits.py"
 

@@ -1,4 +1,4 @@
-from rvflow.prediction_plan import PredictionPlan
+from rvflow.pipeline.stages.prediction import PredictionPlan
 
 prediction = PredictionPlan(plan)
 try:

@@ -1,6 +1,6 @@
 # One job prepares each call of plink2 or REGENIE, the next is the program alone, and a third reads it.
 from rvflow.programs.commands import call_of
-from rvflow.settings import REGENIE_SCORES, REGENIE_SETS
+from rvflow.config.settings import REGENIE_SCORES, REGENIE_SETS
 
 CALLS = "{set}/per_person/regenie"
 PRUNED = "{set}/per_person/step1/pruned"

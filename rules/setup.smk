@@ -8,12 +8,12 @@ ROOT = Path(str(workflow.current_basedir)).resolve().parent
 sys.path.append(str(ROOT / "scripts"))
 
 import rvflow
-from rvflow.code_versions import code_version
+from rvflow.runtime.code_versions import code_version
 from rvflow.config.load import load_copy, read_config
-from rvflow.errors import InputError
-from rvflow.model_plan import ModelPlan
-from rvflow.plan import ANCESTRY, STORE, Plan
-from rvflow.settings import METHOD_SETTINGS, SCORE_METHODS
+from rvflow.runtime.errors import InputError
+from rvflow.pipeline.stages.deeprvat import ModelPlan
+from rvflow.pipeline.plan import ANCESTRY, STORE, Plan
+from rvflow.config.settings import METHOD_SETTINGS, SCORE_METHODS
 
 if Path(rvflow.__file__).resolve().parent not in (ROOT / "scripts/rvflow", ROOT.parent):
     raise WorkflowError(f"Another copy of rvflow is installed: {rvflow.__file__}. Uninstall it.")
@@ -58,7 +58,7 @@ def gene_files(wildcards):
 
 def method_code(wildcards):
     """The set's methods, which `load_method` imports by name."""
-    return code_version(*(f"methods/{name}" for name in plan.all_method_settings(wildcards.set)))
+    return code_version(*(f"association/methods/{name}" for name in plan.all_method_settings(wildcards.set)))
 
 
 def scoring_files(wildcards):

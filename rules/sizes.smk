@@ -1,5 +1,5 @@
 # What the rules' requests follow. The constants come from the runs in docs/sizing.md.
-from rvflow.resources import megabytes, memory, minutes, variants_in, workers
+from rvflow.pipeline.resources import megabytes, memory, minutes, variants_in, workers
 
 SCORE_TEST_SECONDS = {"deeprvat": 0.005, "omnibus": 0.1}  # for each megabyte of scores and trait
 

@@ -1,14 +1,14 @@
 # What holds for every rule, and what happens around a run.
 import uuid
 
-from rvflow.code_versions import version_of
-from rvflow.errors import listing
-from rvflow.job import failures
+from rvflow.runtime.code_versions import version_of
+from rvflow.runtime.errors import listing
+from rvflow.pipeline.job import failures
 from rvflow.report.account import remove_table, write_account
-from rvflow.shell_quoting import mend_quoting
-from rvflow.upkeep.first_release import move_unfiltered_tests, record_outdated_files
-from rvflow.upkeep.outdated import OUTDATED, follow_moved_fasta, move_outdated
-from rvflow.upkeep.snakemake_hooks import erase_if_withdrawn, install_hooks
+from rvflow.pipeline.upkeep.shell_quoting import mend_quoting
+from rvflow.pipeline.upkeep.first_release import move_unfiltered_tests, record_outdated_files
+from rvflow.pipeline.upkeep.outdated import OUTDATED, follow_moved_fasta, move_outdated
+from rvflow.pipeline.upkeep.snakemake_hooks import erase_if_withdrawn, install_hooks
 
 mend_quoting()
 install_hooks(workflow)

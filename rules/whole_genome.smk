@@ -1,6 +1,6 @@
 import re
 
-from rvflow.whole_genome_plan import WholeGenomePlan
+from rvflow.pipeline.stages.whole_genome import WholeGenomePlan
 
 whole_genome = WholeGenomePlan(plan)
 try:

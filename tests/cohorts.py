@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from helpers import null_of
-from rvflow.columns import (
+from rvflow.formats.columns import (
     DEEPRIPE,
     PLOF,
     POLYPHEN,

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import genome
-from rvflow.formats.fasta import Reference, index_fasta
+from rvflow.formats.genomes.fasta import Reference, index_fasta
 
 REFERENCE = os.environ.get("RVFLOW_REFERENCE_DATA")
 OWN_COPIES = Path(__file__).parent / "data"

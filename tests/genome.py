@@ -10,8 +10,8 @@ import pysam
 from helpers import write_config, write_store
 from rvflow.annotate.consequences import genes_and_consequences
 from rvflow.annotate.source import Genome
-from rvflow.formats.fasta import Reference, index_fasta
-from rvflow.formats.gene_model import read_gene_model
+from rvflow.formats.genomes.fasta import Reference, index_fasta
+from rvflow.formats.genomes.gene_model import read_gene_model
 
 CODONS = ["".join(bases) for bases in product("TCAG", repeat=3)]
 CODE = dict(

@@ -11,18 +11,18 @@ import pandas as pd
 import yaml
 from scipy import sparse
 
-from rvflow.columns import STORE_ROW
-from rvflow.methods.engine import load_method, run_method
-from rvflow.methods.frequencies import write_frequencies
-from rvflow.methods.genes import GeneSource
-from rvflow.methods.outcomes import as_table
-from rvflow.methods.staar import write_quantiles
-from rvflow.settings import VariantFilter
+from rvflow.association.engine import load_method, run_method
+from rvflow.association.methods.staar import write_quantiles
+from rvflow.association.outcomes import as_table
+from rvflow.config.settings import VariantFilter
+from rvflow.formats.columns import STORE_ROW
 from rvflow.stats.design import from_columns
 from rvflow.stats.null import fit_null, orthonormal_basis
 from rvflow.store.annotations import save_annotations
 from rvflow.store.genotype_writer import create_store
 from rvflow.store.genotypes import MISSING, Store
+from rvflow.units.frequencies import write_frequencies
+from rvflow.units.genes import GeneSource
 
 ROOT = Path(__file__).parents[1]
 

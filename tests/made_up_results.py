@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from rvflow.association.outcomes import COUNTS, save_outcomes
+from rvflow.association.results import combine_tests, gene_results, with_printed_p
 from rvflow.config.schema import Config
-from rvflow.files import write_json
-from rvflow.formats.result_tables import write_table
-from rvflow.methods import follow_up
-from rvflow.methods.carrier_groups import EVERYONE_ELSE, GROUPS, SCORE_COLUMNS
-from rvflow.methods.outcomes import COUNTS, save_outcomes
-from rvflow.methods.results import combine_tests, gene_results, with_printed_p
-from rvflow.plan import Plan
+from rvflow.formats.tables.result_tables import write_table
+from rvflow.hits import follow_up
+from rvflow.hits.carrier_groups import EVERYONE_ELSE, GROUPS, SCORE_COLUMNS
+from rvflow.pipeline.plan import Plan
+from rvflow.runtime.files import write_json
 from rvflow.store.frames import save_frame
 
 N_PEOPLE = 470_000

@@ -6,9 +6,9 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from rvflow.errors import InputError
-from rvflow.job import failures
+from rvflow.pipeline.job import failures
 from rvflow.programs.commands import call_of, writing_commands
+from rvflow.runtime.errors import InputError
 
 
 @contextmanager

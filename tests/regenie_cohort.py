@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from conftest import reference_folder
+from rvflow.config.settings import RidgeSettings, SnpFilter
 from rvflow.formats.dosages import Dosages
-from rvflow.formats.loco import read_loco
 from rvflow.phenotypes.cohort import fit_cohort, load_cohort
 from rvflow.regenie.program import read_results
-from rvflow.settings import RidgeSettings, SnpFilter
 from rvflow.whole_genome.level0 import predict_blocks
 from rvflow.whole_genome.level1 import stack_traits
+from rvflow.whole_genome.loco import read_loco
 from rvflow.whole_genome.offsets import add_offsets
 from rvflow.whole_genome.snps import Panel, load_blocks, part_of, select_snps
 

@@ -19,8 +19,8 @@ import pandas as pd
 import pytest
 
 from helpers import ROOT, planned_jobs, read_tsv, run, rvflow
+from pipeline.test_environments import IMPORTED_BY_NAME, script_rules
 from runs import assert_same_results, edited, numbers, small_study
-from test_environments import IMPORTED_BY_NAME, script_rules
 
 pytestmark = pytest.mark.deployment
 HOST_PACKAGES = sysconfig.get_path("purelib")

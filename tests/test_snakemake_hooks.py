@@ -10,9 +10,9 @@ pytestmark = pytest.mark.slow
 SNAKEFILE = """
 from pathlib import Path
 
-from rvflow.left_out.records import account_of
+from rvflow.runtime.left_out.records import account_of
 from rvflow.programs.commands import call_of
-from rvflow.upkeep.snakemake_hooks import erase_if_withdrawn, install_hooks
+from rvflow.pipeline.upkeep.snakemake_hooks import erase_if_withdrawn, install_hooks
 
 install_hooks(workflow)
 
@@ -58,8 +58,8 @@ onsuccess:
 PREPARE = """
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.left_out import leave_out
+from rvflow.pipeline.job import running
+from rvflow.runtime.left_out import leave_out
 from rvflow.programs.commands import COMMANDS, writing_commands
 
 with running(globals()) as job, writing_commands(Path(job.output.given)) as commands:
@@ -69,7 +69,7 @@ with running(globals()) as job, writing_commands(Path(job.output.given)) as comm
 READ = """
 import shutil
 
-from rvflow.job import running
+from rvflow.pipeline.job import running
 
 with running(globals()) as job:
     shutil.copy(f"{job.input.answer}/said", job.output[0])

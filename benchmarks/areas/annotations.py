@@ -19,9 +19,9 @@ from rvflow.annotate.build import join_annotations
 from rvflow.annotate.networks import deepripe_tracks
 from rvflow.annotate.pairs import load_genome, pairs_from_gene_model
 from rvflow.annotate.source import open_source
-from rvflow.annotation_plan import COMPONENTS, PAIRS, WORK, AnnotationPlan
 from rvflow.config.load import load_config
-from rvflow.plan import Plan
+from rvflow.pipeline.plan import Plan
+from rvflow.pipeline.stages.annotation import COMPONENTS, PAIRS, WORK, AnnotationPlan
 
 FILES = {
     "cadd": "CADD",

@@ -10,20 +10,20 @@ from scipy import sparse
 
 from interfaces import SecondCore, Timing, change_set, simulate, timed, with_second_core
 from rvflow import api
-from rvflow.columns import VARIANT_KEY
+from rvflow.association.engine import load_method, method_table
+from rvflow.association.results import load_hits
+from rvflow.association.score_tests import score_table
+from rvflow.association.slrt import finish_blocks
 from rvflow.config.load import load_config
-from rvflow.methods.conditional import retest_by, retest_scores, write_conditional
-from rvflow.methods.drivers import find_drivers
-from rvflow.methods.engine import load_method, method_table
-from rvflow.methods.follow_up import follow_up_tables
-from rvflow.methods.genes import GeneSource, genes_of_block
-from rvflow.methods.results import load_hits
-from rvflow.methods.score_tests import score_table
-from rvflow.methods.slrt import finish_blocks
+from rvflow.formats.columns import VARIANT_KEY
+from rvflow.hits.conditional import retest_by, retest_scores, write_conditional
+from rvflow.hits.drivers import find_drivers
+from rvflow.hits.follow_up import follow_up_tables
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.store.genotype_writer import create_store
 from rvflow.store.genotypes import MISSING, Store
 from rvflow.store.scores import load_scores
+from rvflow.units.genes import GeneSource, genes_of_block
 
 NAMES = {"burden_skat": "Burden/SKAT", "staar": "STAAR, 3 annotations", "monti": "Monti et al."}
 THREE_TRAITS = {"quantitative_traits": 2, "case_shares": (0.1,)}

@@ -10,22 +10,22 @@ import yaml
 from interfaces import SecondCore, Timing, change_set, simulate, timed, with_second_core
 from prediction import write_genotypes
 from rvflow.config.load import load_config
-from rvflow.formats.folds import load_folds
-from rvflow.methods.export_scores import export_bgen, latest_blocks
-from rvflow.methods.genes import GeneSource, genes_of_block
-from rvflow.methods.model_insight import explain_model
-from rvflow.methods.scoring import load_models, score_genes
-from rvflow.methods.seed_genes import TrainingData, build_training_data
-from rvflow.methods.train import train
-from rvflow.model.ensemble import Ensemble
-from rvflow.model.problem import RECIPES
+from rvflow.deeprvat.export_scores import export_bgen, latest_blocks
+from rvflow.deeprvat.folds import load_folds
+from rvflow.deeprvat.model_insight import explain_model
+from rvflow.deeprvat.scoring import load_models, score_genes
+from rvflow.deeprvat.seed_genes import TrainingData, build_training_data
+from rvflow.deeprvat.train import train
+from rvflow.deepset.ensemble import Ensemble
+from rvflow.deepset.problem import RECIPES
 from rvflow.phenotypes.cohort import load_cohort
-from rvflow.plan import with_companions
+from rvflow.pipeline.plan import with_companions
 from rvflow.predict.polygenic import score_file
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
 from rvflow.store.polygenic import load_weights
 from rvflow.store.records import load_record
+from rvflow.units.genes import GeneSource, genes_of_block
 
 FEATURES = {
     "gather_training_data": "Gathering training data",

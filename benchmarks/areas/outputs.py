@@ -19,7 +19,7 @@ from interfaces import SecondCore, Timing, change_set, quickest, run_until, simu
 from made_up_results import made_up_genes, write_results
 from measure import RVFLOW, cpu_seconds, run_program
 from rvflow import api
-from rvflow.methods.results import combine_files, gene_results, write_gene_results, write_tests
+from rvflow.association.results import combine_files, gene_results, write_gene_results, write_tests
 from rvflow.report.page import write_report
 from rvflow.store.frames import save_frame
 

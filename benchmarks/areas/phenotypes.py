@@ -7,7 +7,6 @@ from areas.genotypes import first_run
 from biobank_tables import Biobank
 from interfaces import SecondCore, Timing, run_until, with_second_core
 from rvflow.config.load import load_config
-from rvflow.methods.frequencies import write_frequencies
 from rvflow.phenotypes.ancestry import (
     ancestry_probabilities,
     load_probabilities,
@@ -15,8 +14,9 @@ from rvflow.phenotypes.ancestry import (
 )
 from rvflow.phenotypes.cohort import load_cohort, save_cohort
 from rvflow.phenotypes.prepare import prepare_cohort
-from rvflow.plan import ANCESTRY, Plan
+from rvflow.pipeline.plan import ANCESTRY, Plan
 from rvflow.store.genotypes import Store
+from rvflow.units.frequencies import write_frequencies
 
 PEOPLE = 500_000
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from rvflow.job import running
 from rvflow.phenotypes.cohort import load_cohort
+from rvflow.pipeline.job import running
 from rvflow.store.genotypes import Store
 from rvflow.whole_genome.offsets import add_offsets, count_blocks, stored_predictions
 

@@ -2,13 +2,13 @@ from pathlib import Path
 
 import numpy as np
 
-from rvflow.formats.folds import check_new_cohort, load_folds, save_folds
-from rvflow.job import running
-from rvflow.methods.genes import GeneSource, genes_of_block
-from rvflow.methods.pretrained import load_pretrained
-from rvflow.methods.training_cohort import check_other_carriers
+from rvflow.deeprvat.folds import check_new_cohort, load_folds, save_folds
+from rvflow.deeprvat.pretrained import load_pretrained
+from rvflow.deeprvat.training_cohort import check_other_carriers
+from rvflow.pipeline.job import running
 from rvflow.store.genotypes import Store
 from rvflow.store.records import save_record
+from rvflow.units.genes import GeneSource, genes_of_block
 
 with running(globals()) as job, Store(Path(job.input.store)) as store:
     models = load_pretrained(

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from rvflow.formats.loco import read_loco
-from rvflow.job import running
+from rvflow.pipeline.job import running
 from rvflow.store.genotypes import Store
+from rvflow.whole_genome.loco import read_loco
 from rvflow.whole_genome.offsets import save_predictions
 
 with running(globals()) as job, Store(Path(job.input.store)) as store:

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.job import optional_path, running
+from rvflow.pipeline.job import optional_path, running
 from rvflow.qc.withdrawal import adopt_store
 
 with running(globals()) as job:

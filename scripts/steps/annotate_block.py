@@ -4,7 +4,7 @@ from pathlib import Path
 from rvflow.annotate.blocks import annotate_block
 from rvflow.annotate.pairs import load_genome
 from rvflow.annotate.source import open_source, read_arguments
-from rvflow.job import running
+from rvflow.pipeline.job import running
 
 with running(globals()) as job:
     # PyTorch is yet to load. With threads of its own it would hang in a forked worker.

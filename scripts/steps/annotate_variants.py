@@ -2,7 +2,7 @@ from pathlib import Path
 
 from rvflow.annotate.blocks import forget_other_sites
 from rvflow.annotate.build import join_annotations
-from rvflow.job import running
+from rvflow.pipeline.job import running
 
 with running(globals()) as job:
     for caches in job.params.purged_caches:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from rvflow.job import running
 from rvflow.phenotypes.ancestry import ancestry_probabilities, save_probabilities
+from rvflow.pipeline.job import running
 from rvflow.store.genotypes import Store
 
 with running(globals()) as job:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from rvflow.annotate.pairs import pairs_from_deeprvat, pairs_from_gene_model
-from rvflow.job import running
+from rvflow.pipeline.job import running
 
 with running(globals()) as job:
     store, outputs = Path(job.input.store), (Path(job.output.pairs), Path(job.output.genes))

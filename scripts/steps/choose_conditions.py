@@ -1,17 +1,17 @@
 from pathlib import Path
 
-from rvflow.columns import PAIR
-from rvflow.job import optional_path, running
-from rvflow.methods.conditions import (
+from rvflow.association.results import load_hits
+from rvflow.config.settings import ConditioningSettings
+from rvflow.formats.columns import PAIR
+from rvflow.hits.conditions import (
     check_people,
     gwas_conditions,
     listed_conditions,
     save_conditions,
 )
-from rvflow.methods.results import load_hits
-from rvflow.methods.site_genotypes import SiteGenotypes
+from rvflow.hits.site_genotypes import SiteGenotypes
 from rvflow.phenotypes.cohort import load_cohort
-from rvflow.settings import ConditioningSettings
+from rvflow.pipeline.job import optional_path, running
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
 

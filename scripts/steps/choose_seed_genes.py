@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.results import combine_files, gene_results
-from rvflow.methods.seed_genes import read_seed_genes, save_seed_genes
+from rvflow.association.results import combine_files, gene_results
+from rvflow.deeprvat.seed_genes import read_seed_genes, save_seed_genes
+from rvflow.pipeline.job import running
 from rvflow.store.frames import load_frame
 
 with running(globals()) as job:

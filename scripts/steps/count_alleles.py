@@ -1,10 +1,10 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.frequencies import write_frequencies
+from rvflow.config.settings import PruningSettings
 from rvflow.phenotypes.ancestry import load_probabilities
 from rvflow.phenotypes.cohort import load_cohort
-from rvflow.settings import PruningSettings
+from rvflow.pipeline.job import running
+from rvflow.units.frequencies import write_frequencies
 
 with running(globals()) as job:
     store, output = Path(job.input.store), Path(job.output.frequencies)

@@ -1,8 +1,8 @@
 import hashlib
 from pathlib import Path
 
-from rvflow.files import write_json
-from rvflow.job import running
+from rvflow.pipeline.job import running
+from rvflow.runtime.files import write_json
 
 # The files were erased as the run began, before any job could write: see rules/upkeep.smk.
 with running(globals()) as job:

@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.genes import genes_of_block
-from rvflow.methods.model_insight import explain_model
-from rvflow.methods.scoring import open_model
+from rvflow.deeprvat.model_insight import explain_model
+from rvflow.deeprvat.scoring import open_model
+from rvflow.pipeline.job import running
+from rvflow.units.genes import genes_of_block
 
 with running(globals()) as job:
     source, ensemble = open_model(job.input, **job.params.settings)

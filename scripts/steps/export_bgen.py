@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.export_scores import export_bgen
+from rvflow.deeprvat.export_scores import export_bgen
+from rvflow.pipeline.job import running
 
 with running(globals()) as job:
     export_bgen(

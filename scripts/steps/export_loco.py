@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.job import running
+from rvflow.pipeline.job import running
 from rvflow.store.genotypes import Store
 from rvflow.whole_genome.offsets import export_loco
 

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from rvflow.job import optional_path, running
+from rvflow.config.settings import QcSettings
+from rvflow.pipeline.job import optional_path, running
 from rvflow.qc.block import filter_in_parts
-from rvflow.settings import QcSettings
 
 with running(globals()) as job:
     filter_in_parts(

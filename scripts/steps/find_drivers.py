@@ -1,11 +1,11 @@
 from pathlib import Path
 
-from rvflow.formats.result_tables import read_table
-from rvflow.job import running
-from rvflow.methods.drivers import find_drivers, write_drivers
-from rvflow.methods.results import load_hits
-from rvflow.methods.scoring import open_model
+from rvflow.association.results import load_hits
+from rvflow.deeprvat.scoring import open_model
+from rvflow.formats.tables.result_tables import read_table
+from rvflow.hits.drivers import find_drivers, write_drivers
 from rvflow.phenotypes.cohort import load_cohort
+from rvflow.pipeline.job import running
 
 with running(globals()) as job:
     source, ensemble = open_model(job.input, **job.params.settings)

@@ -1,14 +1,14 @@
 from pathlib import Path
 
-from rvflow.columns import PAIR
-from rvflow.formats.fasta import Reference
-from rvflow.job import running
-from rvflow.methods.conditions import check_people, find_signals
-from rvflow.methods.results import load_hits
-from rvflow.methods.site_genotypes import SiteGenotypes
+from rvflow.association.results import load_hits
+from rvflow.config.settings import ConditioningSettings
+from rvflow.formats.columns import PAIR
+from rvflow.formats.genomes.fasta import Reference
+from rvflow.hits.conditions import check_people, find_signals
+from rvflow.hits.site_genotypes import SiteGenotypes
 from rvflow.phenotypes.cohort import load_cohort
+from rvflow.pipeline.job import running
 from rvflow.programs.commands import writing_commands
-from rvflow.settings import ConditioningSettings
 from rvflow.store.genotypes import Store
 
 with running(globals()) as job, Store(Path(job.input.store)) as store:

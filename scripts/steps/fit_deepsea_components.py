@@ -3,9 +3,9 @@ from pathlib import Path
 from rvflow.annotate.components import save_components
 from rvflow.annotate.source import Genome, read_arguments
 from rvflow.annotate.sources.deepsea import deepsea_source
-from rvflow.formats.fasta import Reference
-from rvflow.formats.gene_model import read_gene_model
-from rvflow.job import running
+from rvflow.formats.genomes.fasta import Reference
+from rvflow.formats.genomes.gene_model import read_gene_model
+from rvflow.pipeline.job import running
 
 with running(globals()) as job:
     reference = Reference(Path(job.input.reference))

@@ -2,9 +2,9 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from rvflow.job import optional_path, running
 from rvflow.phenotypes.cohort import save_cohort
 from rvflow.phenotypes.prepare import prepare_cohort
+from rvflow.pipeline.job import optional_path, running
 from rvflow.store.genotypes import Store
 
 with running(globals()) as job, threadpool_limits(1):  # the threads share out the traits

@@ -1,15 +1,15 @@
 from pathlib import Path
 
-from rvflow.formats.result_tables import write_table
-from rvflow.job import optional_path, running
-from rvflow.methods.carrier_groups import carrier_groups, scores_by_gene, scores_of_hits
-from rvflow.methods.follow_up import follow_up_tables, write_follow_up
-from rvflow.methods.genes import GeneSource, genes_of_block
-from rvflow.methods.hit_disclosure import SharedTests, clusters_of, shareable_rows
-from rvflow.methods.overlaps import overlapping_hits
-from rvflow.methods.results import load_hits
+from rvflow.association.results import load_hits
+from rvflow.formats.tables.result_tables import write_table
+from rvflow.hits.carrier_groups import carrier_groups, scores_by_gene, scores_of_hits
+from rvflow.hits.disclosure import SharedTests, clusters_of, shareable_rows
+from rvflow.hits.follow_up import follow_up_tables, write_follow_up
+from rvflow.hits.overlaps import overlapping_hits
 from rvflow.phenotypes.cohort import load_cohort
+from rvflow.pipeline.job import optional_path, running
 from rvflow.store.frames import save_frame
+from rvflow.units.genes import GeneSource, genes_of_block
 
 with running(globals()) as job:
     source = GeneSource.of(job.input, job.params.widest_filter)

@@ -1,11 +1,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from rvflow.formats.folds import cohort_tag, save_folds
-from rvflow.job import running
-from rvflow.methods.seed_genes import TrainingData
-from rvflow.methods.training_cohort import sketch_carriers
-from rvflow.model.problem import Models
+from rvflow.deeprvat.folds import cohort_tag, save_folds
+from rvflow.deeprvat.seed_genes import TrainingData
+from rvflow.deeprvat.training_cohort import sketch_carriers
+from rvflow.deepset.problem import Models
+from rvflow.pipeline.job import running
 from rvflow.store.genotypes import Store
 from rvflow.store.records import load_record, save_record
 

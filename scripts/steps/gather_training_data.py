@@ -1,12 +1,12 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.genes import GeneSource
-from rvflow.methods.seed_genes import build_training_data
+from rvflow.config.settings import DeepRvatSettings
+from rvflow.deeprvat.seed_genes import build_training_data
 from rvflow.phenotypes.cohort import load_cohort
-from rvflow.settings import DeepRvatSettings
+from rvflow.pipeline.job import running
 from rvflow.store.frames import load_frame
 from rvflow.store.records import save_record
+from rvflow.units.genes import GeneSource
 
 with running(globals()) as job:
     data = build_training_data(

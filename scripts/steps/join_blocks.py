@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.job import running
+from rvflow.pipeline.job import running
 from rvflow.qc.join import join_blocks
 
 with running(globals()) as job:

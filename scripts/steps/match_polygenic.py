@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from rvflow.formats.result_tables import write_table
-from rvflow.job import running
+from rvflow.formats.tables.result_tables import write_table
+from rvflow.pipeline.job import running
 from rvflow.predict.matching import match_scoring_files
 from rvflow.store.polygenic import save_weights
 

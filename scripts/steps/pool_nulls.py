@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.slrt import finish_blocks
-from rvflow.settings import MontiSettings
+from rvflow.association.slrt import finish_blocks
+from rvflow.config.settings import MontiSettings
+from rvflow.pipeline.job import running
 
 with running(globals()) as job:
     finish_blocks(

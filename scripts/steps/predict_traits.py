@@ -1,15 +1,15 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.genes import GeneSource
-from rvflow.methods.results import load_hits
+from rvflow.association.results import load_hits
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.phenotypes.tables import Sheets
+from rvflow.pipeline.job import running
 from rvflow.predict.gene_scores import burden_models, learned_model
 from rvflow.predict.people import check_model_never_saw, listed_scores, split_people
 from rvflow.predict.tables import predict_traits
 from rvflow.store.genotypes import Store
 from rvflow.store.polygenic import sum_of_files
+from rvflow.units.genes import GeneSource
 
 with running(globals()) as job:
     files, given = job.input, job.params

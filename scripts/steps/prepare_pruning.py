@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from rvflow.job import running
+from rvflow.config.settings import SnpFilter
+from rvflow.pipeline.job import running
 from rvflow.programs.commands import writing_commands
 from rvflow.regenie.step1 import ask_for_pruning
-from rvflow.settings import SnpFilter
 from rvflow.whole_genome.snps import open_panel
 
 with running(globals()) as job, writing_commands(Path(job.output.given)) as commands:

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.job import running
+from rvflow.pipeline.job import running
 from rvflow.programs.commands import writing_commands
 from rvflow.regenie.program import Regenie, link_people
 from rvflow.regenie.scores import ask_for_score_tests

@@ -1,11 +1,11 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.genes import GeneSource, genes_of_block
+from rvflow.config.settings import BurdenSkatSettings
+from rvflow.pipeline.job import running
 from rvflow.programs.commands import writing_commands
 from rvflow.regenie.program import Regenie, link_people
 from rvflow.regenie.sets import ask_for_set_tests
-from rvflow.settings import BurdenSkatSettings
+from rvflow.units.genes import GeneSource, genes_of_block
 
 with running(globals()) as job, writing_commands(Path(job.output.given)) as commands:
     link_people(commands, job.input)

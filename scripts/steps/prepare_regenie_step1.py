@@ -1,10 +1,10 @@
 from pathlib import Path
 
-from rvflow.job import running
+from rvflow.config.settings import RidgeSettings
+from rvflow.pipeline.job import running
 from rvflow.programs.commands import writing_commands
 from rvflow.regenie.program import Regenie
 from rvflow.regenie.step1 import ask_for_step1
-from rvflow.settings import RidgeSettings
 
 with running(globals()) as job, writing_commands(Path(job.output.given)) as commands:
     regenie, ridge = Regenie.of(job.input), RidgeSettings(**job.params.ridge)

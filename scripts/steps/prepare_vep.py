@@ -4,7 +4,7 @@ from rvflow.annotate.blocks import rows_to_compute
 from rvflow.annotate.pairs import load_genome
 from rvflow.annotate.source import read_arguments
 from rvflow.annotate.sources.vep import Vep
-from rvflow.job import running
+from rvflow.pipeline.job import running
 from rvflow.programs.commands import writing_commands
 
 with running(globals()) as job, writing_commands(Path(job.output.given)) as commands:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from rvflow.context.tables import write_context
-from rvflow.job import running
+from rvflow.pipeline.job import running
+from rvflow.replication.tables import write_context
 
 with running(globals()) as job:
     settings = dict(job.params.settings)

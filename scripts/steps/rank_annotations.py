@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.staar import write_quantiles
+from rvflow.association.methods.staar import write_quantiles
+from rvflow.pipeline.job import running
 
 with running(globals()) as job:
     write_quantiles(Path(job.output.quantiles), Path(job.input.annotations), job.params.annotations)

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.outcomes import as_table, save_outcomes
+from rvflow.association.outcomes import as_table, save_outcomes
 from rvflow.phenotypes.cohort import load_cohort
+from rvflow.pipeline.job import running
 from rvflow.regenie.scores import regenie_score_outcomes
 from rvflow.store.scores import load_scores
 

@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.outcomes import save_outcomes
+from rvflow.association.outcomes import save_outcomes
+from rvflow.config.settings import BurdenSkatSettings
+from rvflow.pipeline.job import running
 from rvflow.regenie.sets import regenie_set_outcomes
-from rvflow.settings import BurdenSkatSettings
 
 with running(globals()) as job:
     settings = BurdenSkatSettings(**job.params.settings)

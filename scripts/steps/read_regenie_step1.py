@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from rvflow.job import running
+from rvflow.config.settings import RidgeSettings
+from rvflow.pipeline.job import running
 from rvflow.regenie.program import Regenie
 from rvflow.regenie.step1 import blocks_in, step1_predictions
-from rvflow.settings import RidgeSettings
 from rvflow.whole_genome.offsets import save_predictions
 
 with running(globals()) as job:

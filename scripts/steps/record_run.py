@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from rvflow.job import optional_path, running
-from rvflow.methods.genes import GeneSource
+from rvflow.config.settings import VariantFilter
+from rvflow.pipeline.job import optional_path, running
 from rvflow.report.record import write_run_record
-from rvflow.settings import VariantFilter
+from rvflow.units.genes import GeneSource
 
 with running(globals()) as job:
     write_run_record(

@@ -1,11 +1,11 @@
 from pathlib import Path
 
-from rvflow.formats.folds import cohort_tag
-from rvflow.job import running
-from rvflow.methods.genes import genes_of_block
-from rvflow.methods.scoring import open_model, score_genes
+from rvflow.deeprvat.folds import cohort_tag
+from rvflow.deeprvat.scoring import open_model, score_genes
+from rvflow.pipeline.job import running
 from rvflow.store.genotypes import Store
 from rvflow.store.scores import save_scores
+from rvflow.units.genes import genes_of_block
 
 with running(globals()) as job:
     source, ensemble = open_model(job.input, **job.params.settings)

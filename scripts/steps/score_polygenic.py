@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.job import running
+from rvflow.pipeline.job import running
 from rvflow.predict.polygenic import score_file
 from rvflow.store.genotypes import Store
 from rvflow.store.polygenic import load_weights, save_polygenic

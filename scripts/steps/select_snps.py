@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.settings import SnpFilter
+from rvflow.config.settings import SnpFilter
+from rvflow.pipeline.job import running
 from rvflow.whole_genome.snps import open_panel, part_of, select_snps
 
 with running(globals()) as job:

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from rvflow.job import running
+from rvflow.config.settings import RidgeSettings
 from rvflow.phenotypes.cohort import load_cohort
-from rvflow.settings import RidgeSettings
+from rvflow.pipeline.job import running
 from rvflow.whole_genome.level0 import load_chromosomes
 from rvflow.whole_genome.level1 import stack_traits
 from rvflow.whole_genome.offsets import save_predictions

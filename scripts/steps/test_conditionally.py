@@ -1,16 +1,16 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.conditional import (
+from rvflow.association.engine import load_method
+from rvflow.association.results import load_hits
+from rvflow.hits.conditional import (
     retest_by,
     retest_scores,
     write_conditional,
     write_shared_conditional,
 )
-from rvflow.methods.engine import load_method
-from rvflow.methods.genes import GeneSource
-from rvflow.methods.results import load_hits
 from rvflow.phenotypes.cohort import load_cohort
+from rvflow.pipeline.job import running
+from rvflow.units.genes import GeneSource
 
 with running(globals()) as job:
     source = GeneSource.of(job.input, job.params.variant_filter)

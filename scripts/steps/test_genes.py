@@ -1,10 +1,10 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.engine import load_method, method_table
-from rvflow.methods.genes import GeneSource, genes_of_block
-from rvflow.methods.outcomes import save_outcomes
+from rvflow.association.engine import load_method, method_table
+from rvflow.association.outcomes import save_outcomes
 from rvflow.phenotypes.cohort import load_cohort
+from rvflow.pipeline.job import running
+from rvflow.units.genes import GeneSource, genes_of_block
 
 with running(globals()) as job:
     source = GeneSource.of(job.input, job.params.variant_filter)

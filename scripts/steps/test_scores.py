@@ -1,11 +1,11 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.genes import genes_of_block
-from rvflow.methods.outcomes import save_outcomes
-from rvflow.methods.score_tests import score_table
+from rvflow.association.outcomes import save_outcomes
+from rvflow.association.score_tests import score_table
 from rvflow.phenotypes.cohort import load_cohort
+from rvflow.pipeline.job import running
 from rvflow.store.scores import load_scores
+from rvflow.units.genes import genes_of_block
 
 with running(globals()) as job:
     outcomes = score_table(

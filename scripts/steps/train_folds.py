@@ -1,11 +1,11 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.seed_genes import TrainingData
-from rvflow.methods.train import CheckpointFile, train
-from rvflow.model.problem import RECIPES
+from rvflow.config.settings import DeepRvatSettings
+from rvflow.deeprvat.seed_genes import TrainingData
+from rvflow.deeprvat.train import CheckpointFile, train
+from rvflow.deepset.problem import RECIPES
 from rvflow.phenotypes.cohort import load_cohort
-from rvflow.settings import DeepRvatSettings
+from rvflow.pipeline.job import running
 from rvflow.store.records import load_record, save_record
 
 with running(globals()) as job:

@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.left_out.records import account_of
+from rvflow.pipeline.job import running
 from rvflow.report.page import write_report
+from rvflow.runtime.left_out.records import account_of
 
 with running(globals()) as job:
     files = dict(job.input.items())

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from rvflow.job import running
-from rvflow.methods.results import combine_files, gene_results, write_gene_results, write_tests
+from rvflow.association.results import combine_files, gene_results, write_gene_results, write_tests
+from rvflow.pipeline.job import running
 from rvflow.store.frames import load_frame
 
 with running(globals()) as job:

@@ -13,8 +13,8 @@ import pandas as pd
 
 from rvflow.annotate.pairs import load_pairs
 from rvflow.annotate.source import APPLIES, Source
-from rvflow.parallel import in_parallel
-from rvflow.progress import progress
+from rvflow.runtime.parallel import in_parallel
+from rvflow.runtime.progress import progress
 from rvflow.store.frames import frame_columns, load_frame, save_frame
 
 log = logging.getLogger(__name__)

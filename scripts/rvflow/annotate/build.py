@@ -12,9 +12,10 @@ from rvflow.annotate.blocks import load_blocks
 from rvflow.annotate.coverage import Coverage, write_coverage
 from rvflow.annotate.lookup import LINES
 from rvflow.annotate.pairs import is_plof, load_pairs, pairs_from_gene_model
+from rvflow.annotate.score_files import KEY_SPELLINGS, ScoreFile
 from rvflow.annotate.source import APPLIES
 from rvflow.annotate.user_tables import UserTable, check_names_are_new
-from rvflow.columns import (
+from rvflow.formats.columns import (
     CONSEQUENCES,
     EXTERNAL_MAF,
     GENE_CONTEXT,
@@ -23,9 +24,8 @@ from rvflow.columns import (
     STORE_ROW,
     VARIANT_KEY,
 )
-from rvflow.files import atomic
-from rvflow.formats.score_files import KEY_SPELLINGS, ScoreFile
-from rvflow.progress import progress
+from rvflow.runtime.files import atomic
+from rvflow.runtime.progress import progress
 from rvflow.stats.frequency import maf_transform
 from rvflow.store.annotations import save_annotations
 

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from rvflow.columns import DEEPSEA
-from rvflow.errors import InputError
+from rvflow.formats.columns import DEEPSEA
+from rvflow.runtime.errors import InputError
 from rvflow.store.records import load_record, save_record
 
 KIND = "DeepSEA components"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rvflow.errors import InputError
-from rvflow.formats.tables import read_headerless
+from rvflow.formats.tables.reader import read_headerless
+from rvflow.runtime.errors import InputError
 
 SIFT_CUTOFF, POLYPHEN_CUTOFF = 0.15, 0.28
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from rvflow.annotate.transcript import Transcript, change_of
-from rvflow.columns import AMINO_ACIDS, PROTEIN_POSITION, STORE_ROW, TERMS, consequence
-from rvflow.formats.fasta import Reference
-from rvflow.formats.gene_model import GeneModel
+from rvflow.formats.columns import AMINO_ACIDS, PROTEIN_POSITION, STORE_ROW, TERMS, consequence
+from rvflow.formats.genomes.fasta import Reference
+from rvflow.formats.genomes.gene_model import GeneModel
 
 
 def genes_and_consequences(

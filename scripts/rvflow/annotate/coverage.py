@@ -15,7 +15,7 @@ from rvflow.annotate.line_counts import (
     USED,
     LineCounts,
 )
-from rvflow.columns import (
+from rvflow.formats.columns import (
     ALPHAMISSENSE,
     CONDEL,
     CONSEQUENCES,
@@ -26,9 +26,9 @@ from rvflow.columns import (
     SIFT,
     VARIANT_KEY,
 )
-from rvflow.errors import InputError, Problems, listing
-from rvflow.formats.result_tables import write_table
-from rvflow.left_out import leave_out
+from rvflow.formats.tables.result_tables import write_table
+from rvflow.runtime.errors import InputError, Problems, listing
+from rvflow.runtime.left_out import leave_out
 
 log = logging.getLogger(__name__)
 # Chance alone matches this share when the genome build is wrong. A user's table may be sparse.

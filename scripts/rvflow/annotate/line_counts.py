@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from rvflow.left_out import leave_out
+from rvflow.runtime.left_out import leave_out
 
 SHARE_BY_CHANCE, NUMBER_BY_CHANCE = 0.001, 2
 CLEAR_LEAD = 5

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from rvflow.annotate.score_files import BYTES_PER_BATCH, ScoreFile, info_values, open_variant_file
 from rvflow.annotate.source import Genome, Source
-from rvflow.columns import AMINO_ACIDS, GENE_CONTEXT, MISSENSE, VARIANT_KEY
-from rvflow.errors import InputError, listing, suggestion
-from rvflow.formats.bcftools import trim_alleles
-from rvflow.formats.contigs import contig_keys
-from rvflow.formats.fasta import Reference
-from rvflow.formats.score_files import BYTES_PER_BATCH, ScoreFile, info_values, open_variant_file
+from rvflow.formats.columns import AMINO_ACIDS, GENE_CONTEXT, MISSENSE, VARIANT_KEY
+from rvflow.formats.genomes.contigs import contig_keys
+from rvflow.formats.genomes.fasta import Reference
+from rvflow.formats.genomes.sites import trim_alleles
+from rvflow.runtime.errors import InputError, listing, suggestion
 
 ROW, ALLELE, PREFERRED = "__row", "__allele", "__preferred"
 LINES = "__lines"  # how many lines hold a row's variant; one of several ALTs is a part of a line

@@ -9,7 +9,8 @@ import pandas as pd
 
 from rvflow.annotate.consequences import genes_and_consequences
 from rvflow.annotate.source import Genome
-from rvflow.columns import (
+from rvflow.formats import deeprvat
+from rvflow.formats.columns import (
     EXTERNAL_MAF,
     GENE_CONTEXT,
     PLOF,
@@ -18,14 +19,13 @@ from rvflow.columns import (
     VARIANT_KEY,
     consequence,
 )
-from rvflow.errors import InputError, listing
-from rvflow.files import atomic
-from rvflow.formats import deeprvat
-from rvflow.formats.fasta import Reference
-from rvflow.formats.gene_model import read_gene_model
-from rvflow.left_out import GENOTYPES, counting_part, leave_out
-from rvflow.parallel import in_parallel
-from rvflow.progress import progress
+from rvflow.formats.genomes.fasta import Reference
+from rvflow.formats.genomes.gene_model import read_gene_model
+from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.files import atomic
+from rvflow.runtime.left_out import GENOTYPES, counting_part, leave_out
+from rvflow.runtime.parallel import in_parallel
+from rvflow.runtime.progress import progress
 from rvflow.stats.frequency import maf_transform
 from rvflow.store.annotations import contig_file
 from rvflow.store.frames import load_frame, save_frame

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from rvflow.formats.fasta import Reference
+from rvflow.formats.genomes.fasta import Reference
 
 APPLIES = "__applies"
 

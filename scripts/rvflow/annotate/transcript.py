@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rvflow.formats.contigs import contig_key
-from rvflow.formats.fasta import Reference
+from rvflow.formats.genomes.contigs import contig_key
+from rvflow.formats.genomes.fasta import Reference
 
 STOP = "*"
 STANDARD_CODE = dict(

@@ -21,15 +21,15 @@ from rvflow.annotate.lookup import (
     check_bases,
     split_alleles,
 )
-from rvflow.columns import CADD, EXTERNAL_MAF, GENE_CONTEXT, IDENTIFIERS, VARIANT_KEY
-from rvflow.errors import InputError, listing
-from rvflow.formats.builds import spread
-from rvflow.formats.contigs import plink_contig_key, plink_contig_keys
-from rvflow.formats.fasta import Reference
-from rvflow.formats.gene_ids import plain_names
-from rvflow.formats.score_files import KEY_SPELLINGS
-from rvflow.formats.tables import Table, as_text
-from rvflow.formats.variant_tables import read_positions
+from rvflow.annotate.score_files import KEY_SPELLINGS
+from rvflow.formats.columns import CADD, EXTERNAL_MAF, GENE_CONTEXT, IDENTIFIERS, VARIANT_KEY
+from rvflow.formats.genomes.builds import spread
+from rvflow.formats.genomes.contigs import plink_contig_key, plink_contig_keys
+from rvflow.formats.genomes.fasta import Reference
+from rvflow.formats.genomes.gene_ids import plain_names
+from rvflow.formats.tables.reader import Table, as_text
+from rvflow.formats.tables.variant_tables import read_positions
+from rvflow.runtime.errors import InputError, listing
 
 LINE, BASES = "__line", "[ACGTN]+"
 

@@ -9,8 +9,9 @@ import pandas as pd
 
 from rvflow.annotate.condel import Condel
 from rvflow.annotate.lookup import OURS
+from rvflow.annotate.score_files import ScoreFile, extract
 from rvflow.annotate.user_tables import check_names_are_new
-from rvflow.columns import (
+from rvflow.formats.columns import (
     ALPHAMISSENSE,
     BUILT_IN,
     CADD,
@@ -26,9 +27,8 @@ from rvflow.columns import (
     TERMS,
     consequence,
 )
-from rvflow.errors import InputError, listing, suggestion
-from rvflow.formats.gene_ids import unversioned
-from rvflow.formats.score_files import ScoreFile, extract
+from rvflow.formats.genomes.gene_ids import unversioned
+from rvflow.runtime.errors import InputError, listing, suggestion
 
 DEFAULT_GNOMAD_FIELD, OLDER_GNOMAD_FIELD = "gnomADe_AF", "gnomAD_AF"
 PLAIN_FIELDS = {

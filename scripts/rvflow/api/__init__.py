@@ -4,7 +4,7 @@ from rvflow.api.analysis import Analysis
 from rvflow.api.genotypes import Genotypes, GenotypeStore, open_store
 from rvflow.api.model import Model, load_model
 from rvflow.api.results import Results, open_results
-from rvflow.errors import InputError
+from rvflow.runtime.errors import InputError
 
 __all__ = [
     "Analysis",

@@ -16,26 +16,26 @@ from rvflow.api.genes import Names, as_names, find_genes
 from rvflow.api.genotypes import Genotypes, GenotypeStore
 from rvflow.api.model import Model
 from rvflow.api.paths import RunFiles
-from rvflow.columns import STORE_ROW, VARIANT_KEY
+from rvflow.association.engine import load_method, run_method
+from rvflow.association.methods.staar import write_quantiles
+from rvflow.association.outcomes import as_table
+from rvflow.association.results import KEY, TEST_COLUMNS, combine_tests, without_few_carriers
+from rvflow.association.score_tests import score_outcomes
 from rvflow.config.load import load_set
-from rvflow.errors import InputError, listing, suggestion
-from rvflow.files import read_json
-from rvflow.formats.result_tables import read_table
-from rvflow.lineage import Lineage
-from rvflow.methods.engine import load_method, run_method
-from rvflow.methods.genes import GeneSource
-from rvflow.methods.outcomes import as_table
-from rvflow.methods.results import KEY, TEST_COLUMNS, combine_tests, without_few_carriers
-from rvflow.methods.score_tests import score_outcomes
-from rvflow.methods.staar import write_quantiles
+from rvflow.config.settings import METHOD_SETTINGS, SCORE_METHODS, VariantFilter
+from rvflow.formats.columns import STORE_ROW, VARIANT_KEY
+from rvflow.formats.tables.result_tables import read_table
 from rvflow.phenotypes.cohort import Cohort, load_cohort
-from rvflow.plan import STORE
-from rvflow.settings import METHOD_SETTINGS, SCORE_METHODS, VariantFilter
+from rvflow.pipeline.plan import STORE
+from rvflow.runtime.errors import InputError, listing, suggestion
+from rvflow.runtime.files import read_json
+from rvflow.runtime.lineage import Lineage
 from rvflow.stats.association import column_test
 from rvflow.stats.design import single_column
 from rvflow.stats.null import NullModel
 from rvflow.store.frames import load_frame
 from rvflow.store.scores import GeneScores
+from rvflow.units.genes import GeneSource
 
 TEXT_COLUMNS = ["sample", "annotation", "variants"]
 
@@ -196,7 +196,7 @@ class Analysis:
             return method.finish(as_table(outcomes))
 
     def _gene_scores(self, genes: pd.DataFrame, model: Model) -> Iterator[GeneScores]:
-        from rvflow.methods.scoring import score_genes
+        from rvflow.deeprvat.scoring import score_genes
 
         source = replace(self._source(), listed_maf=model.original_scores)
         return score_genes(source, genes, self._ensemble(model))

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from rvflow.errors import InputError, listing, suggestion
-from rvflow.formats.gene_ids import unversioned
+from rvflow.formats.genomes.gene_ids import unversioned
+from rvflow.runtime.errors import InputError, listing, suggestion
 
 Names = str | Iterable[str]
 

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from rvflow.api.paths import PathLike, absolute, made_by
-from rvflow.columns import STORE_ROW, VARIANT_KEY
-from rvflow.errors import InputError, suggestion
-from rvflow.formats.contigs import contig_key
+from rvflow.formats.columns import STORE_ROW, VARIANT_KEY
+from rvflow.formats.genomes.contigs import contig_key
+from rvflow.runtime.errors import InputError, suggestion
 from rvflow.store.genotypes import MISSING, Store
 
 

@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 
 from rvflow.api.paths import PathLike, absolute
-from rvflow.errors import InputError, listing
-from rvflow.formats.folds import check_new_cohort, load_folds
-from rvflow.methods.training_cohort import check_other_carriers
-from rvflow.model_plan import FOLDS
-from rvflow.settings import MODEL_FILE
+from rvflow.config.settings import MODEL_FILE
+from rvflow.deeprvat.folds import check_new_cohort, load_folds
+from rvflow.deeprvat.training_cohort import check_other_carriers
+from rvflow.pipeline.stages.deeprvat import FOLDS
+from rvflow.runtime.errors import InputError, listing
 from rvflow.store.genotypes import Store
 
 if TYPE_CHECKING:
-    from rvflow.model.ensemble import Ensemble
+    from rvflow.deepset.ensemble import Ensemble
 
 
 class Model:
     def __init__(self, path: Path, folds: Path | None, original_scores: bool = False) -> None:
-        from rvflow.methods.scoring import load_models
+        from rvflow.deeprvat.scoring import load_models
 
         self._models, self._folds = load_models(path, original_scores), folds
         self.original_scores, self.inputs = original_scores, list(self._models.scaling.names)
@@ -64,7 +64,7 @@ class Model:
         return self._ensemble(np.empty(0, int))
 
     def _ensemble(self, fold_of_sample: np.ndarray) -> Ensemble:
-        from rvflow.model.ensemble import Ensemble
+        from rvflow.deepset.ensemble import Ensemble
 
         return Ensemble(self._models, fold_of_sample, rescaled=not self.original_scores)
 

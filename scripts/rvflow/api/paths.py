@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from rvflow.errors import InputError
-from rvflow.files import STORE
-from rvflow.lineage import Lineage
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.files import STORE
+from rvflow.runtime.lineage import Lineage
 
 PathLike = str | Path
 

@@ -12,8 +12,8 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from rvflow.config.schema import Config, PhenotypeSet
-from rvflow.errors import InputError, Problems, suggestion
-from rvflow.files import open_text, read_json, reading
+from rvflow.runtime.errors import InputError, Problems, suggestion
+from rvflow.runtime.files import open_text, read_json, reading
 
 Location = tuple[int | str, ...]
 KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")

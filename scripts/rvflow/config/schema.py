@@ -12,16 +12,13 @@ from pydantic import (
     model_validator,
 )
 
-from rvflow.call_formats import CALL_FORMATS
-from rvflow.columns import CADD
 from rvflow.config.annotations import Annotations
 from rvflow.config.conditional import Conditional
 from rvflow.config.context import Context
 from rvflow.config.fields import Folder, InputPath, InputPaths, Names, Section, as_list, distinct
 from rvflow.config.phenotypes import Ancestry, Kinship, People, Phenotypes
 from rvflow.config.prediction import Prediction
-from rvflow.config.whole_genome import Regenie, WholeGenome
-from rvflow.settings import (
+from rvflow.config.settings import (
     METHOD_SETTINGS,
     QC_PRESETS,
     REGENIE_SCORES,
@@ -35,6 +32,9 @@ from rvflow.settings import (
     StaarSettings,
     VariantFilter,
 )
+from rvflow.config.whole_genome import Regenie, WholeGenome
+from rvflow.formats.call_formats import CALL_FORMATS
+from rvflow.formats.columns import CADD
 
 MAX_TRAITS = 10_000
 SHARED_FOLDERS = [

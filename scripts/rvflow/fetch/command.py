@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pysam
 
-from rvflow.errors import InputError, Problems, suggestion
 from rvflow.fetch.catalog import ELSEWHERE, Download, resources
 from rvflow.fetch.download import download
-from rvflow.files import atomic, reading
+from rvflow.runtime.errors import InputError, Problems, suggestion
+from rvflow.runtime.files import atomic, reading
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-from rvflow.errors import InputError
 from rvflow.fetch.catalog import Download
-from rvflow.progress import progress
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.progress import progress
 
 TIMEOUT_SECONDS = 60
 MEGABYTE = 1 << 20

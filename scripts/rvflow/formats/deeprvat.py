@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from rvflow.columns import STORE_ROW, VARIANT_KEY
-from rvflow.errors import InputError, listing
-from rvflow.files import reading
-from rvflow.formats.contigs import in_genome_order
+from rvflow.formats.columns import STORE_ROW, VARIANT_KEY
+from rvflow.formats.genomes.contigs import in_genome_order
 from rvflow.formats.sample_limit import check_sample_count
-from rvflow.formats.tables import Table
+from rvflow.formats.tables.reader import Table
+from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.files import reading
 
 GENOTYPES = "genotypes.h5"
 VARIANTS = "variants.parquet"

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, listing
 from rvflow.formats.calls import open_calls
-from rvflow.formats.contigs import plink_contig_keys
-from rvflow.formats.sample_ids import RESPELT, match_ids
-from rvflow.left_out import leave_out
+from rvflow.formats.genomes.contigs import plink_contig_keys
+from rvflow.formats.tables.sample_ids import RESPELT, match_ids
+from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.left_out import leave_out
 
 CELLS_PER_READ = 2_000_000
 

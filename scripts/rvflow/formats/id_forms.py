@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, listing
+from rvflow.runtime.errors import InputError, listing
 
 DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([T ][\d:.]+Z?)?")
 NUMBER_IN_PROSE = re.compile(r"\W?\d{1,4}\W?")  # as in "wave 2" or "March 2024"

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from rvflow.errors import InputError
-from rvflow.settings import MAX_SAMPLES
+from rvflow.config.settings import MAX_SAMPLES
+from rvflow.runtime.errors import InputError
 
 FIXED_VCF_COLUMNS = 9
 HEADER_STARTS = b"#", b"FID", b"IID"

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, listing, suggestion
-from rvflow.formats.id_columns import find_id_column, is_unnamed
-from rvflow.formats.result_tables import write_table
-from rvflow.formats.sample_ids import FAMILY_NAMES, ID_NAMES
-from rvflow.formats.tables import Table, as_text, words
-from rvflow.left_out import leave_out
+from rvflow.formats.tables.reader import Table, as_text, words
+from rvflow.formats.tables.result_tables import write_table
+from rvflow.formats.tables.sample_ids import FAMILY_NAMES, ID_NAMES
 from rvflow.phenotypes import pc_axes
 from rvflow.phenotypes.coding import numeric
+from rvflow.phenotypes.id_columns import find_id_column, is_unnamed
 from rvflow.phenotypes.tables import Sheets
+from rvflow.runtime.errors import InputError, listing, suggestion
+from rvflow.runtime.left_out import leave_out
 
 log = logging.getLogger(__name__)
 PREFIX = "ancestry_"

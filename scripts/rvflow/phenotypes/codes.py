@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, listing
-from rvflow.files import open_text, reading
-from rvflow.formats.tables import as_text
+from rvflow.formats.tables.reader import as_text
 from rvflow.phenotypes.tables import Sheets
+from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.files import open_text, reading
 
 BETWEEN_CODES = r"""[\s,;|\[\]"']+"""
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, listing
-from rvflow.formats.tables import COMMA_NUMBER, NUMBER
+from rvflow.formats.tables.reader import COMMA_NUMBER, NUMBER
 from rvflow.phenotypes import group_codes
 from rvflow.phenotypes.missing_codes import likely_codes
 from rvflow.phenotypes.tables import Column
+from rvflow.runtime.errors import InputError, listing
 
 MAX_LEVELS, UNDECLARED_LEVELS = 1000, 10
 FEW_LEVELS = 5

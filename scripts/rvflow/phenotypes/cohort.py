@@ -10,14 +10,14 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, listing
-from rvflow.files import atomic
-from rvflow.formats.contigs import N_CHROMOSOMES, chromosome_number
-from rvflow.formats.result_tables import write_table
-from rvflow.formats.tables import CellError
-from rvflow.left_out import leave_out
+from rvflow.formats.genomes.contigs import N_CHROMOSOMES, chromosome_number
+from rvflow.formats.tables.reader import CellError
+from rvflow.formats.tables.result_tables import write_table
 from rvflow.phenotypes.each import each, raise_together
 from rvflow.phenotypes.people import Selection
+from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.files import atomic
+from rvflow.runtime.left_out import leave_out
 from rvflow.stats.null import (
     NullModel,
     UnfittableError,

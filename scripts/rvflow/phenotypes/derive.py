@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError
 from rvflow.phenotypes.codes import CodeColumns, has_code
 from rvflow.phenotypes.coding import (
     adjusting_values,
@@ -17,6 +16,7 @@ from rvflow.phenotypes.coding import (
     trait_values,
 )
 from rvflow.phenotypes.tables import Sheets
+from rvflow.runtime.errors import InputError
 from rvflow.stats.null import UnfittableError, fit_null, independent_columns, orthonormal_basis
 from rvflow.stats.ranks import rank_normalize
 

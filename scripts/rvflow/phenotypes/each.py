@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from rvflow.errors import InputError, Problems
-from rvflow.parallel import in_threads
+from rvflow.runtime.errors import InputError, Problems
+from rvflow.runtime.parallel import in_threads
 
 
 def each[Item, Result](

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, listing
-from rvflow.formats.id_lists import read_id_list
+from rvflow.formats.tables.id_lists import read_id_list
 from rvflow.phenotypes.people import FEWEST_PEOPLE, Selection
 from rvflow.phenotypes.relatives import families, most_unrelated
+from rvflow.runtime.errors import InputError, listing
 
 HELD_OUT, RELATED = "held out to test predictions", "related to someone held out"
 

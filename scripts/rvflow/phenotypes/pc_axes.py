@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, listing
+from rvflow.runtime.errors import InputError, listing
 
 MOST_PCS_FLIPPED, MOST_PEOPLE = 6, 20_000
 TAIL_DOF = 4  # of Student's t, so that admixed people count for little

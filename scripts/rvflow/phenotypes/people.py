@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, listing, suggestion
-from rvflow.formats.id_lists import read_id_list
+from rvflow.formats.tables.id_lists import read_id_list
+from rvflow.runtime.errors import InputError, listing, suggestion
 
 FEWEST_PEOPLE = 10
 

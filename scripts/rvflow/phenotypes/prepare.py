@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, Problems, listing
+from rvflow.config.settings import KINSHIP_THRESHOLD
 from rvflow.phenotypes.ancestry import group_sizes, load_probabilities
 from rvflow.phenotypes.cohort import Cohort, fit_cohort
 from rvflow.phenotypes.derive import Variables
@@ -16,7 +16,7 @@ from rvflow.phenotypes.hold_out import hold_out
 from rvflow.phenotypes.people import Selection
 from rvflow.phenotypes.relatives import families, most_unrelated, read_related_pairs
 from rvflow.phenotypes.tables import Sheets
-from rvflow.settings import KINSHIP_THRESHOLD
+from rvflow.runtime.errors import InputError, Problems, listing
 
 
 def prepare_cohort(

@@ -9,10 +9,10 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse.csgraph import connected_components
 
-from rvflow.errors import InputError, listing
-from rvflow.formats.sample_ids import RESPELT, as_in_samples, match_ids
-from rvflow.formats.tables import Table, as_text
-from rvflow.left_out import leave_out
+from rvflow.formats.tables.reader import Table, as_text
+from rvflow.formats.tables.sample_ids import RESPELT, as_in_samples, match_ids
+from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.left_out import leave_out
 
 MOST_SEARCH_NODES = 1000
 

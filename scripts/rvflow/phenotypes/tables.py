@@ -8,12 +8,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, Problems, listing, suggestion
-from rvflow.formats.id_columns import find_id_column
-from rvflow.formats.sample_ids import FAMILY_NAMES, ID_NAMES, RESPELT, as_in_samples, match_ids
-from rvflow.formats.tables import Table, as_text, words
-from rvflow.left_out import leave_out
+from rvflow.formats.tables.reader import Table, as_text, words
+from rvflow.formats.tables.sample_ids import (
+    FAMILY_NAMES,
+    ID_NAMES,
+    RESPELT,
+    as_in_samples,
+    match_ids,
+)
 from rvflow.phenotypes.each import each
+from rvflow.phenotypes.id_columns import find_id_column
+from rvflow.runtime.errors import InputError, Problems, listing, suggestion
+from rvflow.runtime.left_out import leave_out
 
 LEAST_SHARED = 0.1  # of the table's people or of the genotyped, whichever are fewer
 

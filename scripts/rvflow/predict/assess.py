@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.methods.disclosure import FEWEST_SHARED
+from rvflow.association.disclosure import FEWEST_SHARED
 from rvflow.phenotypes.people import FEWEST_PEOPLE
 from rvflow.predict.gene_scores import BASELINE, GeneModel
 from rvflow.predict.metrics import (

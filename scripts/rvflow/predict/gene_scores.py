@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.columns import (
+from rvflow.formats.columns import (
     ABSPLICE,
     ALPHAMISSENSE,
     CADD_PHRED,
@@ -18,8 +18,8 @@ from rvflow.columns import (
     SIFT,
     SPLICEAI,
 )
-from rvflow.methods.genes import Gene, GeneSource
 from rvflow.store.scores import load_scores
+from rvflow.units.genes import Gene, GeneSource
 
 BASELINE, DEEPRVAT = "baseline", "deeprvat"
 USUAL_BURDENS = [PLOF, CADD_PHRED, SIFT, POLYPHEN, ALPHAMISSENSE, PRIMATEAI, SPLICEAI, ABSPLICE]

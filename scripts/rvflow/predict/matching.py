@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, Problems
 from rvflow.formats.dosages import Dosages
-from rvflow.formats.scoring_files import NO_POSITION, ScoringFile
-from rvflow.left_out import leave_out
-from rvflow.progress import progress
+from rvflow.predict.scoring_files import NO_POSITION, ScoringFile
+from rvflow.runtime.errors import InputError, Problems
+from rvflow.runtime.left_out import leave_out
+from rvflow.runtime.progress import progress
 
 log = logging.getLogger(__name__)
 USED = ["matched", "matched_on_other_strand"]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.methods.disclosure import FEWEST_SHARED
+from rvflow.association.disclosure import FEWEST_SHARED
 
 # Takes people x resamples of how often each was drawn, and gives a value per resample.
 Metric = Callable[[np.ndarray], np.ndarray]

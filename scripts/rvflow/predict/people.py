@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError
-from rvflow.formats.tables import Table, as_text
+from rvflow.formats.tables.reader import Table, as_text
 from rvflow.phenotypes.coding import numeric
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.phenotypes.hold_out import HELD_OUT
 from rvflow.phenotypes.prepare import code_columns
 from rvflow.phenotypes.tables import Sheets
+from rvflow.runtime.errors import InputError
 from rvflow.stats.ranks import rank_normalize
 
 

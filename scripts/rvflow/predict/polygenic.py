@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from rvflow.formats.dosages import Dosages
-from rvflow.parallel import in_parallel
-from rvflow.progress import progress
+from rvflow.runtime.parallel import in_parallel
+from rvflow.runtime.progress import progress
 from rvflow.store.polygenic import PolygenicScores
 
 LARGEST_BLOCK = 128

@@ -12,11 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.special import expit
 
-from rvflow.errors import listing
-from rvflow.files import atomic, write_json
-from rvflow.formats.result_tables import write_table
-from rvflow.left_out import leave_out
-from rvflow.parallel import in_parallel
+from rvflow.formats.tables.result_tables import write_table
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.predict.assess import (
     BOTTOM,
@@ -32,7 +28,11 @@ from rvflow.predict.assess import (
 from rvflow.predict.gene_scores import BASELINE, DEEPRVAT, GeneModel
 from rvflow.predict.metrics import ratio
 from rvflow.predict.people import People, is_held_out
-from rvflow.progress import progress
+from rvflow.runtime.errors import listing
+from rvflow.runtime.files import atomic, write_json
+from rvflow.runtime.left_out import leave_out
+from rvflow.runtime.parallel import in_parallel
+from rvflow.runtime.progress import progress
 
 log = logging.getLogger(__name__)
 EXTREMES = "extremes"

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from rvflow.files import atomic
+from rvflow.runtime.files import atomic
 
 GIVEN = "given"
 COMMANDS = "commands.sh"

@@ -8,19 +8,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import VARIANT_KEY
-from rvflow.files import atomic
-from rvflow.formats.bcftools import normalize
+from rvflow.config.settings import QcSettings
 from rvflow.formats.calls import is_divisible, open_calls
 from rvflow.formats.calls.base import CallReader
-from rvflow.formats.fasta import Reference
-from rvflow.left_out import counting_part
-from rvflow.parallel import in_parallel
-from rvflow.progress import progress
+from rvflow.formats.columns import VARIANT_KEY
+from rvflow.formats.genomes.fasta import Reference
+from rvflow.formats.genomes.sites import normalize
 from rvflow.qc.filters import BEFORE_SAMPLE_FILTER, PASS, Site, filter_record
 from rvflow.qc.merge import ROW_COST
 from rvflow.qc.withdrawal import remaining_samples
-from rvflow.settings import QcSettings
+from rvflow.runtime.files import atomic
+from rvflow.runtime.left_out import counting_part
+from rvflow.runtime.parallel import in_parallel
+from rvflow.runtime.progress import progress
 from rvflow.store.genotype_writer import create_store
 from rvflow.store.genotypes import stack_calls
 

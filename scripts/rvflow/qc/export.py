@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from rvflow.columns import VARIANT_KEY
-from rvflow.files import new_folder
 from rvflow.formats import deeprvat
+from rvflow.formats.columns import VARIANT_KEY
 from rvflow.qc.transpose import count_by, pack_calls, regroup_by
+from rvflow.runtime.files import new_folder
 from rvflow.store.annotations import annotation_files
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.columns import VARIANT_KEY
-from rvflow.errors import InputError
 from rvflow.formats import deeprvat
+from rvflow.formats.columns import VARIANT_KEY
 from rvflow.qc.summary import enter_removed
 from rvflow.qc.transpose import count_by, pack_calls, regroup_by
 from rvflow.qc.withdrawal import remaining_samples
+from rvflow.runtime.errors import InputError
 from rvflow.store.genotype_writer import create_store
 
 log = logging.getLogger(__name__)

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import VARIANT_KEY
-from rvflow.errors import InputError, listing
-from rvflow.formats.result_tables import write_table
-from rvflow.left_out import GENOTYPES, leave_out
-from rvflow.parallel import in_parallel
-from rvflow.progress import progress
+from rvflow.formats.columns import VARIANT_KEY
+from rvflow.formats.tables.result_tables import write_table
 from rvflow.qc.filters import PASS
 from rvflow.qc.merge import Batch, Blocks, batches
 from rvflow.qc.summary import depth_advice, distributions, enter_removed, summarize, tally
+from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.left_out import GENOTYPES, leave_out
+from rvflow.runtime.parallel import in_parallel
+from rvflow.runtime.progress import progress
 from rvflow.store.frames import saving_frames
 from rvflow.store.genotype_writer import create_store
 from rvflow.store.genotypes import Layers

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.errors import InputError, listing
-from rvflow.formats.contigs import contig_key, natural_order
-from rvflow.progress import progress
+from rvflow.formats.genomes.contigs import contig_key, natural_order
 from rvflow.qc.filters import AFTER_SAMPLE_FILTER, BEFORE_SAMPLE_FILTER, PASS, Site
+from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.progress import progress
 from rvflow.store.genotypes import Layers, Store, split_by_size
 
 RECORDS_PER_REGION = 250_000

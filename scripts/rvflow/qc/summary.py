@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rvflow.left_out import GENOTYPES, Unit, leave_out
 from rvflow.qc.filters import AFTER_SAMPLE_FILTER, BEFORE_SAMPLE_FILTER
+from rvflow.runtime.left_out import GENOTYPES, Unit, leave_out
 
 SMALLEST_GROUP = 5
 SHARE_EDGES = [0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rvflow.progress import progress
+from rvflow.runtime.progress import progress
 from rvflow.store.genotypes import split_by_size
 
 CALL = np.dtype([("variant", np.int32), ("sample", np.int32), ("count", np.int8)])

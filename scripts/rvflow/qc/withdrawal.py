@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import VARIANT_KEY
-from rvflow.errors import InputError
-from rvflow.files import atomic
-from rvflow.formats.id_lists import read_id_list
-from rvflow.progress import progress
+from rvflow.formats.columns import VARIANT_KEY
+from rvflow.formats.tables.id_lists import read_id_list
 from rvflow.qc.summary import enter_removed
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.files import atomic
+from rvflow.runtime.progress import progress
 from rvflow.store.genotype_writer import create_store
 from rvflow.store.genotypes import Store
 

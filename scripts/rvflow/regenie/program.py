@@ -16,15 +16,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError
-from rvflow.files import atomic
-from rvflow.formats.id_lists import check_no_spaces
-from rvflow.formats.pgen_writer import write_plain
-from rvflow.formats.prediction_lists import loco_name, write_prediction_list
+from rvflow.formats.tables.id_lists import check_no_spaces
 from rvflow.phenotypes.cohort import Cohort, load_cohort
 from rvflow.programs.commands import GIVEN, Commands
+from rvflow.regenie.pgen_writer import write_plain
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.files import atomic
 from rvflow.stats.null import RANK_TOLERANCE
 from rvflow.store.genotypes import Store
+from rvflow.whole_genome.prediction_lists import loco_name, write_prediction_list
 
 NO_RESULT, FAILED = "REGENIE gave no result", "REGENIE's correction failed"
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.files import read_json
-from rvflow.formats.bgen import ALLELES
-from rvflow.methods.outcomes import NO_CARRIER, Outcome
+from rvflow.association.outcomes import NO_CARRIER, Outcome
+from rvflow.config.settings import REGENIE_SCORES
+from rvflow.deeprvat.bgen_writer import ALLELES
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.programs.commands import GIVEN, Commands
 from rvflow.regenie.program import NO_RESULT, Regenie, step2_results
-from rvflow.settings import REGENIE_SCORES
+from rvflow.runtime.files import read_json
 from rvflow.store.scores import GeneScores
 
 

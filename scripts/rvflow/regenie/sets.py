@@ -14,16 +14,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.formats.contigs import chromosome_number
-from rvflow.formats.pgen_writer import NO_CALL, write_pgen, write_plain
-from rvflow.methods.burden_skat import Description
-from rvflow.methods.engine import Carriers, mask_outcomes
-from rvflow.methods.genes import GeneSource
-from rvflow.methods.outcomes import Outcome, as_table, load_outcomes, save_outcomes
+from rvflow.association.engine import Carriers, mask_outcomes
+from rvflow.association.methods.burden_skat import Description
+from rvflow.association.outcomes import Outcome, as_table, load_outcomes, save_outcomes
+from rvflow.config.settings import REGENIE_SETS, BurdenSkatSettings
+from rvflow.formats.genomes.contigs import chromosome_number
 from rvflow.programs.commands import GIVEN, Commands
+from rvflow.regenie.pgen_writer import NO_CALL, write_pgen, write_plain
 from rvflow.regenie.program import NO_RESULT, Regenie, step2_results
-from rvflow.settings import REGENIE_SETS, BurdenSkatSettings
 from rvflow.stats.design import Design, as_matrix
+from rvflow.units.genes import GeneSource
 
 VARIANTS_PER_WRITE = 64
 BURDEN = "ADD"

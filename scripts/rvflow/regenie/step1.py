@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.formats.contigs import N_CHROMOSOMES
-from rvflow.formats.loco import read_loco
-from rvflow.formats.pgen_writer import NO_CALL, write_pgen
+from rvflow.config.settings import RidgeSettings, SnpFilter
+from rvflow.formats.genomes.contigs import N_CHROMOSOMES
 from rvflow.programs.commands import GIVEN, Commands
+from rvflow.regenie.pgen_writer import NO_CALL, write_pgen
 from rvflow.regenie.program import Group, Regenie
-from rvflow.settings import RidgeSettings, SnpFilter
 from rvflow.whole_genome.level0 import Targets
+from rvflow.whole_genome.loco import read_loco
 from rvflow.whole_genome.snps import Panel, block_size_for, check_chromosomes, n_blocks_of
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from rvflow.left_out.records import account_of
+from rvflow.runtime.left_out.records import account_of
 
 TABLE = Path("left_out.tsv")  # in the output folder
 COLUMNS = ["set", "source", "unit", "number", "reason"]
@@ -28,7 +28,7 @@ def write_account(results: Iterable[Path]) -> Iterator[str]:
     """Write the table for a finished run's files, and yield the lines to print."""
     import pandas as pd  # only now, as every job parses the Snakefile that imports this
 
-    from rvflow.formats.result_tables import write_table
+    from rvflow.formats.tables.result_tables import write_table
 
     account = account_of(results)
     yield from list(account.lines()) or ["Nothing was left out."]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from rvflow.formats.result_tables import read_table
+from rvflow.formats.tables.result_tables import read_table
 
 
 def coverage_and_warnings(path: Path) -> tuple[list[dict[str, Any]], list[str]]:

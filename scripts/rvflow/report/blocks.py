@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from rvflow.left_out.account import Account
+from rvflow.runtime.left_out.account import Account
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from rvflow.methods.outcomes import COUNTS, KIND, TOO_LIKE
-from rvflow.methods.results import KEY, KIND_OF_TEST, lambda_gc, without_few_carriers
-from rvflow.parallel import in_parallel
-from rvflow.progress import progress
+from rvflow.association.outcomes import COUNTS, KIND, TOO_LIKE
+from rvflow.association.results import KEY, KIND_OF_TEST, lambda_gc, without_few_carriers
+from rvflow.runtime.parallel import in_parallel
+from rvflow.runtime.progress import progress
 from rvflow.store.frames import load_frame
 
 PAIR = ["trait", "gene_id"]

@@ -11,13 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import betaincinv
 
-from rvflow.formats.contigs import natural_order
-from rvflow.parallel import in_parallel
-from rvflow.progress import progress
+from rvflow.formats.genomes.contigs import natural_order
 from rvflow.report.blocks import Plot, Run
 from rvflow.report.figures import plot, shortened
 from rvflow.report.gene_tests import GeneTests, Series
 from rvflow.report.labels import PALETTE, SPARE_COLOURS, method_colour, method_label
+from rvflow.runtime.parallel import in_parallel
+from rvflow.runtime.progress import progress
 
 LOG_10 = math.log(10)
 NAMED_GENES, SERIES_NAMED = 20, 8

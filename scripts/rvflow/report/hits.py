@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import PROTEIN_POSITION, VARIANT_KEY
-from rvflow.formats.result_tables import read_table
-from rvflow.methods.disclosure import FEWEST_SHARED
-from rvflow.methods.results import KEY
+from rvflow.association.disclosure import FEWEST_SHARED
+from rvflow.association.results import KEY
+from rvflow.formats.columns import PROTEIN_POSITION, VARIANT_KEY
+from rvflow.formats.tables.result_tables import read_table
 from rvflow.report.blocks import Run
 from rvflow.report.gene_tests import PAIR
 from rvflow.report.labels import method_colour, method_label

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from rvflow.config.settings import REGENIE_SCORES, REGENIE_SETS
 from rvflow.report.blocks import Run, Section
 from rvflow.report.labels import METHODS, corrected_over, counted, method_label
 from rvflow.report.references import REFERENCES
-from rvflow.settings import REGENIE_SCORES, REGENIE_SETS
 
 Settings = Mapping[str, Any]
 VEP, SPLICEAI = "Ensembl VEP (McLaren et al. 2016)", "SpliceAI (Jaganathan et al. 2019)"

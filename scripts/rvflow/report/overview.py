@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rvflow.errors import listing
 from rvflow.report.blocks import Plot, Run
 from rvflow.report.figures import plot, shortened
 from rvflow.report.gene_tests import PAIR, GeneTests, Series
 from rvflow.report.labels import method_colour, method_label
+from rvflow.runtime.errors import listing
 
 TRAITS_DRAWN, OVERLAPS_DRAWN = 40, 10
 

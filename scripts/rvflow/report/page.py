@@ -7,8 +7,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rvflow.files import atomic, read_json
-from rvflow.left_out.account import Account
 from rvflow.report.blocks import Block, Choice, Plot, Run, Text
 from rvflow.report.gene_tests import load_gene_tests
 from rvflow.report.genome_plots import genome_plots
@@ -17,6 +15,8 @@ from rvflow.report.methods_text import methods_paragraph
 from rvflow.report.overview import discovery_plot, overlaps, trait_rows, warnings_of
 from rvflow.report.render import packed, plots_in, render, save_figures
 from rvflow.report.sections import all_sections
+from rvflow.runtime.files import atomic, read_json
+from rvflow.runtime.left_out.account import Account
 from rvflow.store.frames import load_frame
 
 MOST_BYTES_OF_PLOTS = 8_500_000

@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from rvflow import __version__
-from rvflow.files import write_json
-from rvflow.methods.engine import load_method
-from rvflow.methods.frequencies import count_pruned
-from rvflow.methods.genes import GeneSource
-from rvflow.methods.losses import enter_people, enter_untested, enter_variants
-from rvflow.methods.seed_genes import TrainingData
-from rvflow.model.problem import Models
+from rvflow.association.engine import load_method
+from rvflow.association.losses import enter_people, enter_untested, enter_variants
+from rvflow.config.settings import VariantFilter
+from rvflow.deeprvat.seed_genes import TrainingData
+from rvflow.deepset.problem import Models
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.report.annotation_coverage import coverage_and_warnings
-from rvflow.settings import VariantFilter
+from rvflow.runtime.files import write_json
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
 from rvflow.store.records import load_record
+from rvflow.units.frequencies import count_pruned
+from rvflow.units.genes import GeneSource
 
 RESULT_COLUMNS = ["trait", "gene_id", "method", "chrom", "n_variants", "log_p"]
 

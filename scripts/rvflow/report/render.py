@@ -10,9 +10,9 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from rvflow.files import atomic
 from rvflow.report.blocks import Block, Choice, Plot, Table
 from rvflow.report.labels import corrected_over, counted, method_colour, method_label
+from rvflow.runtime.files import atomic
 
 LONGEST_STEM = 60  # letters, of up to 4 bytes each
 

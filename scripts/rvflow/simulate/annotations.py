@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from rvflow.columns import DEEPRIPE, DEEPRIPE_PLUS
+from rvflow.formats.columns import DEEPRIPE, DEEPRIPE_PLUS
 from rvflow.simulate.scenario import Scenario
 
 # The fraction that change splicing, among variants that are neither pLoF nor missense.

@@ -14,7 +14,8 @@ import pysam
 import yaml
 
 from rvflow import __version__
-from rvflow.columns import (
+from rvflow.config.load import load_config
+from rvflow.formats.columns import (
     CADD_PHRED,
     DEEPRIPE,
     MISSENSE,
@@ -24,14 +25,12 @@ from rvflow.columns import (
     VARIANT_KEY,
     consequence,
 )
-from rvflow.config.load import load_config
-from rvflow.errors import InputError
-from rvflow.files import new_folder
-from rvflow.formats.result_tables import write_table
-from rvflow.lineage import Lineage
-from rvflow.methods.genes import genes_of_block
-from rvflow.plan import STORE
-from rvflow.progress import progress
+from rvflow.formats.tables.result_tables import write_table
+from rvflow.pipeline.plan import STORE
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.files import new_folder
+from rvflow.runtime.lineage import Lineage
+from rvflow.runtime.progress import progress
 from rvflow.simulate.annotations import simulate_annotations
 from rvflow.simulate.common import simulate_common
 from rvflow.simulate.follow_up import (
@@ -54,6 +53,7 @@ from rvflow.simulate.traits import Traits
 from rvflow.store.annotations import load_annotations
 from rvflow.store.genotype_writer import create_store
 from rvflow.store.genotypes import Store
+from rvflow.units.genes import genes_of_block
 
 GENES_PER_CHROMOSOME, MOST_CHROMOSOMES = 30, 22
 LEAST_LOAD = 5  # a real gene can be causal if its carriers add up to this many fully impaired

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rvflow.formats.result_tables import write_table
+from rvflow.formats.tables.result_tables import write_table
 from rvflow.simulate.scenario import Scenario
 
 ONE_ANCESTRY = "one_ancestry"

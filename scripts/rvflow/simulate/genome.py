@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from rvflow.columns import VARIANT_KEY
+from rvflow.formats.columns import VARIANT_KEY
 
 BASES = np.array(list("TCAG"))
 # The standard genetic code, with codons counted in the order of BASES.

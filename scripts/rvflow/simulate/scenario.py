@@ -4,8 +4,8 @@ import dataclasses
 import operator
 from dataclasses import dataclass
 
-from rvflow.errors import InputError
-from rvflow.settings import setting
+from rvflow.config.settings import setting
+from rvflow.runtime.errors import InputError
 
 MOST_CELLS_AS_VCF = 10**10
 

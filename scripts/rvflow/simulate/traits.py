@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.errors import InputError
+from rvflow.runtime.errors import InputError
 from rvflow.simulate.scenario import Scenario
 
 COVARIATE_SD = 0.5  # of the covariates' joint effect, in SDs of the noise

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from rvflow.compiled import compiled
+from rvflow.runtime.compiled import compiled
 from rvflow.stats.design import Design, as_vector
 from rvflow.stats.firth import FirthModel
 from rvflow.stats.null import NullModel

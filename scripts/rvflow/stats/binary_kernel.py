@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import brentq
 
-from rvflow.compiled import compiled
+from rvflow.runtime.compiled import compiled
 from rvflow.stats.binary import BinaryScore
 from rvflow.stats.binary_clusters import squared_lengths, tangled_clusters
 from rvflow.stats.design import Design, as_matrix, from_rows, weighted_sum, with_every_row

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rvflow.compiled import compiled
+from rvflow.runtime.compiled import compiled
 
 # The formula lets a p-value of 1 outweigh any other. One this near to 1 counts as a half instead.
 LOG_NEAR_ONE = -1e-6

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from rvflow.compiled import compiled
+from rvflow.runtime.compiled import compiled
 from rvflow.stats.missing_calls import MissingCalls
 from rvflow.stats.null import NullModel
 

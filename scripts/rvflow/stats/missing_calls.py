@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rvflow.compiled import compiled
+from rvflow.runtime.compiled import compiled
 from rvflow.stats.null import NullModel
 
 Sums = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Z'r, Z'DZ, its diagonal and Z'DX

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rvflow.compiled import compiled
+from rvflow.runtime.compiled import compiled
 from rvflow.stats.design import Design
 from rvflow.stats.missing_calls import Sums
 from rvflow.stats.null import NullModel

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from rvflow.compiled import compiled
+from rvflow.runtime.compiled import compiled
 from rvflow.stats.design import Design, with_every_row
 from rvflow.stats.null import NullModel
 from rvflow.stats.residuals import in_bins

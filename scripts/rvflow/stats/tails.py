@@ -12,7 +12,7 @@ import math
 import numpy as np
 from scipy.special import betaln, gammaincc, gammaln, hyperu, log_ndtr, ndtri_exp, stdtr
 
-from rvflow.compiled import compiled
+from rvflow.runtime.compiled import compiled
 
 NEGLIGIBLE_EIGENVALUE = 1e-12
 RAY = cmath.exp(1j * math.radians(75))

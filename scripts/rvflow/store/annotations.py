@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 import pandas as pd
 
-from rvflow.checksums import read_record
-from rvflow.columns import IDENTIFIERS
+from rvflow.formats.columns import IDENTIFIERS
+from rvflow.runtime.checksums import read_record
 from rvflow.store.frames import frame_columns, load_frame, save_frame
 
 KIND = "annotation table"

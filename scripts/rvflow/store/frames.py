@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rvflow.errors import InputError
-from rvflow.files import atomic, reading
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.files import atomic, reading
 from rvflow.store.versions import check_stamp, stamp
 
 ROWS_PER_GROUP = 50_000

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.errors import InputError
-from rvflow.parallel import RunningTotals, in_parallel
-from rvflow.settings import MAX_SAMPLES
+from rvflow.config.settings import MAX_SAMPLES
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.parallel import RunningTotals, in_parallel
 from rvflow.store.chunks import Stretch, VectorWriter
 from rvflow.store.genotypes import COUNTS, KIND, LAYERS, Layers, row_sums, to_words
 from rvflow.store.versions import create_hdf5

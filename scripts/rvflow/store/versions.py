@@ -8,8 +8,8 @@ from typing import Any
 import h5py
 
 from rvflow import __version__
-from rvflow.errors import InputError
-from rvflow.files import atomic, reading
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.files import atomic, reading
 
 # In HDF5's older layout, a flipped bit in a column's name or type changes what is read, unnoticed.
 CHECKSUMMED = "v110", "v110"

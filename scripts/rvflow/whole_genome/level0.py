@@ -15,10 +15,10 @@ import pandas as pd
 from scipy.linalg import cho_factor, cho_solve, get_blas_funcs
 from scipy.special import chdtrc
 
-from rvflow.compiled import compiled
+from rvflow.config.settings import RidgeSettings
 from rvflow.phenotypes.cohort import Cohort
-from rvflow.progress import progress
-from rvflow.settings import RidgeSettings
+from rvflow.runtime.compiled import compiled
+from rvflow.runtime.progress import progress
 from rvflow.stats.null import whitener_of
 from rvflow.store.versions import create_hdf5, open_hdf5, reading_hdf5
 from rvflow.whole_genome.snps import Panel

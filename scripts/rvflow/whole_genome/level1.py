@@ -14,9 +14,9 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import expit, log_expit, logit
 
-from rvflow.formats.contigs import N_CHROMOSOMES
+from rvflow.config.settings import RidgeSettings
+from rvflow.formats.genomes.contigs import N_CHROMOSOMES
 from rvflow.phenotypes.cohort import Cohort
-from rvflow.settings import RidgeSettings
 from rvflow.whole_genome.level0 import (
     HERITABILITIES,
     PENALTY_PER_PREDICTOR,

@@ -7,12 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, listing
-from rvflow.files import atomic
-from rvflow.formats.id_lists import check_no_spaces
-from rvflow.formats.loco import write_loco
-from rvflow.formats.prediction_lists import LIST_NAME, loco_name, write_prediction_list
-from rvflow.formats.result_tables import write_table
+from rvflow.formats.tables.id_lists import check_no_spaces
+from rvflow.formats.tables.result_tables import write_table
 from rvflow.phenotypes.cohort import (
     AdjustedCohort,
     Cohort,
@@ -22,8 +18,12 @@ from rvflow.phenotypes.cohort import (
     save_cohort,
 )
 from rvflow.phenotypes.each import raise_together
+from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.files import atomic
 from rvflow.stats.null import NullModel, UnfittableError, fit_null, with_offset
 from rvflow.store.versions import create_hdf5, open_hdf5, reading_hdf5
+from rvflow.whole_genome.loco import write_loco
+from rvflow.whole_genome.prediction_lists import LIST_NAME, loco_name, write_prediction_list
 from rvflow.whole_genome.snps import FEWEST_PER_BLOCK, LEAST_GENOTYPED
 
 KIND = "whole-genome predictions"

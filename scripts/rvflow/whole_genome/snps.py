@@ -11,13 +11,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from rvflow.compiled import compiled
-from rvflow.errors import InputError, listing
-from rvflow.files import open_text, reading
-from rvflow.formats.contigs import N_CHROMOSOMES, chromosome_number
+from rvflow.config.settings import SnpFilter
 from rvflow.formats.dosages import Dosages
+from rvflow.formats.genomes.contigs import N_CHROMOSOMES, chromosome_number
 from rvflow.phenotypes.cohort import Cohort, load_cohort
-from rvflow.settings import SnpFilter
+from rvflow.runtime.compiled import compiled
+from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.files import open_text, reading
 from rvflow.stats.exact_tests import hwe_below
 from rvflow.store.frames import load_frame, save_frame
 from rvflow.store.genotypes import Store

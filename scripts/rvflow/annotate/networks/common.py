@@ -8,8 +8,8 @@ import h5py
 import numpy as np
 import torch
 
-from rvflow.errors import InputError
-from rvflow.files import reading
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.files import reading
 
 BASES = "ACGT"
 

@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from rvflow.annotate.networks.common import best_device, full_precision
 from rvflow.annotate.networks.patches import Activations
-from rvflow.errors import InputError
-from rvflow.files import reading
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.files import reading
 
 WINDOW = 1000
 VARIANT_AT = 499

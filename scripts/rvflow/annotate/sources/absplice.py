@@ -7,11 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from rvflow.annotate.lookup import OURS, Lookup, match
+from rvflow.annotate.score_files import KEY_SPELLINGS, LARGEST, ScoreFile, extract
 from rvflow.annotate.source import Genome
-from rvflow.columns import ABSPLICE
-from rvflow.errors import InputError, listing
-from rvflow.formats.gene_ids import unversioned
-from rvflow.formats.score_files import KEY_SPELLINGS, LARGEST, ScoreFile, extract
+from rvflow.formats.columns import ABSPLICE
+from rvflow.formats.genomes.gene_ids import unversioned
+from rvflow.runtime.errors import InputError, listing
 
 SUFFIXES = (".tsv", ".csv", ".gz", ".bgz", ".parquet")
 GENE_IN_NAME = re.compile(r"ENS[A-Z]*G\d+")

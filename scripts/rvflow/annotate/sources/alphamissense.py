@@ -3,9 +3,9 @@
 import pandas as pd
 
 from rvflow.annotate.lookup import OURS, PREFERRED, MissenseLookup
-from rvflow.columns import ALPHAMISSENSE
-from rvflow.formats.gene_ids import unversioned
-from rvflow.formats.score_files import ScoreFile
+from rvflow.annotate.score_files import ScoreFile
+from rvflow.formats.columns import ALPHAMISSENSE
+from rvflow.formats.genomes.gene_ids import unversioned
 
 
 class AlphaMissense(MissenseLookup):

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from rvflow.annotate.lookup import Lookup
-from rvflow.columns import CADD
-from rvflow.formats.score_files import ScoreFile
+from rvflow.annotate.score_files import ScoreFile
+from rvflow.formats.columns import CADD
 
 
 class Cadd(Lookup):

@@ -8,7 +8,7 @@ from rvflow.annotate.networks.deepripe import LONGEST_ALT, VARIANT_AT, WINDOW, D
 from rvflow.annotate.networks.deepripe_tracks import PAPERS_TRACKS
 from rvflow.annotate.source import Genome, Source
 from rvflow.annotate.windows import differences, windows_of
-from rvflow.columns import DEEPRIPE, DEEPRIPE_PLUS
+from rvflow.formats.columns import DEEPRIPE, DEEPRIPE_PLUS
 
 
 class DeepRipeScores(Source):

@@ -12,12 +12,12 @@ import pandas as pd
 
 from rvflow.annotate.components import Components, load_components
 from rvflow.annotate.lookup import Lookup
+from rvflow.annotate.score_files import ScoreFile
 from rvflow.annotate.source import Genome, Source
 from rvflow.annotate.windows import differences, windows_of
-from rvflow.columns import DEEPSEA
-from rvflow.errors import InputError
-from rvflow.formats.score_files import ScoreFile
-from rvflow.progress import progress
+from rvflow.formats.columns import DEEPSEA
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.progress import progress
 
 N_TRACKS = 919
 FLANK = 100  # around an exon, about what exome sequencing covers

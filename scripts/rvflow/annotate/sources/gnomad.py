@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from rvflow.annotate.lookup import Lookup, info_field, info_numbers
+from rvflow.annotate.score_files import ScoreFile
 from rvflow.annotate.source import Genome
-from rvflow.columns import EXTERNAL_MAF
-from rvflow.errors import InputError
-from rvflow.formats.score_files import ScoreFile
+from rvflow.formats.columns import EXTERNAL_MAF
+from rvflow.runtime.errors import InputError
 
 
 class Gnomad(Lookup):

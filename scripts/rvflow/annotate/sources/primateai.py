@@ -3,8 +3,8 @@
 import pandas as pd
 
 from rvflow.annotate.lookup import OURS, PREFERRED, MissenseLookup
-from rvflow.columns import PRIMATEAI
-from rvflow.formats.score_files import ScoreFile
+from rvflow.annotate.score_files import ScoreFile
+from rvflow.formats.columns import PRIMATEAI
 
 
 class PrimateAi(MissenseLookup):

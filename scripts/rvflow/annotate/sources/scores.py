@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from rvflow.annotate.lookup import INFO_VALUE, OURS, Lookup, info_field, with_info
+from rvflow.annotate.score_files import KEY_SPELLINGS, ScoreFile, open_variant_file
 from rvflow.annotate.source import Genome
-from rvflow.errors import InputError, listing
-from rvflow.formats.gene_ids import unversioned
-from rvflow.formats.score_files import KEY_SPELLINGS, ScoreFile, open_variant_file
+from rvflow.formats.genomes.gene_ids import unversioned
+from rvflow.runtime.errors import InputError, listing
 
 
 class NamedScore(Lookup):

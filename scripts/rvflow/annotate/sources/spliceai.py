@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from rvflow.annotate.lookup import ALLELE, OURS, Lookup, info_field
+from rvflow.annotate.score_files import ScoreFile, extract, info_values
 from rvflow.annotate.source import Genome
-from rvflow.columns import SPLICEAI
-from rvflow.errors import InputError
-from rvflow.formats.gene_ids import unversioned
-from rvflow.formats.score_files import ScoreFile, extract, info_values
-from rvflow.formats.tables import Table
+from rvflow.formats.columns import SPLICEAI
+from rvflow.formats.genomes.gene_ids import unversioned
+from rvflow.formats.tables.reader import Table
+from rvflow.runtime.errors import InputError
 
 KEY = "SpliceAI"
 SCORES = ["DS_AG", "DS_AL", "DS_DG", "DS_DL"]

@@ -17,10 +17,10 @@ from rvflow.annotate.networks.spliceai import (
 )
 from rvflow.annotate.source import Genome, Source
 from rvflow.annotate.transcript import reverse_complement
-from rvflow.columns import SPLICEAI
-from rvflow.errors import InputError, listing
-from rvflow.formats.tables import Table
-from rvflow.progress import progress
+from rvflow.formats.columns import SPLICEAI
+from rvflow.formats.tables.reader import Table
+from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.progress import progress
 
 TABLE_COLUMNS = ["NAME", "CHROM", "STRAND", "EXON_START", "EXON_END"]
 DELTAS = ["DS_AG", "DS_AL", "DS_DG", "DS_DL", "DP_AG", "DP_AL", "DP_DG", "DP_DL"]

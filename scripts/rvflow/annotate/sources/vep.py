@@ -11,11 +11,11 @@ import pysam
 from rvflow.annotate.source import Genome, Source
 from rvflow.annotate.sources.vep_output import VepOutput
 from rvflow.annotate.vep_fields import REQUIRED, SPLICEAI_FIELD, VepFields
-from rvflow.columns import VARIANT_KEY
-from rvflow.errors import InputError
-from rvflow.formats.bcftools import write_sites
-from rvflow.formats.gene_model import write_gff3
+from rvflow.formats.columns import VARIANT_KEY
+from rvflow.formats.genomes.gene_model import write_gff3
+from rvflow.formats.genomes.sites import write_sites
 from rvflow.programs.commands import GIVEN, Commands
+from rvflow.runtime.errors import InputError
 from rvflow.store.frames import load_frame, save_frame
 
 log = logging.getLogger(__name__)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from rvflow.annotate.lookup import ALLELE, OURS, ROW, Lookup, regrouped, with_context
+from rvflow.annotate.score_files import ScoreFile
 from rvflow.annotate.source import Genome
 from rvflow.annotate.transcript import change_of
 from rvflow.annotate.vep_fields import VepFields
-from rvflow.columns import GENE_CONTEXT
-from rvflow.errors import InputError
-from rvflow.formats.score_files import ScoreFile
-from rvflow.formats.vep import VepFile, alleles_as_printed
+from rvflow.annotate.vep_file import VepFile, alleles_as_printed
+from rvflow.formats.columns import GENE_CONTEXT
+from rvflow.runtime.errors import InputError
 
 TABLE_KEY = ["chrom", "pos", "end", "Allele"]
 LINE = "__line"

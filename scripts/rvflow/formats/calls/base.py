@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rvflow.errors import InputError, listing
-from rvflow.formats.contigs import PLINK_CONTIGS, contig_key
-from rvflow.formats.fasta import Reference
-from rvflow.formats.sample_ids import as_in_samples, with_family
-from rvflow.left_out import leave_out
+from rvflow.formats.genomes.contigs import PLINK_CONTIGS, contig_key
+from rvflow.formats.genomes.fasta import Reference
+from rvflow.formats.tables.sample_ids import as_in_samples, with_family
+from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.left_out import leave_out
 
 log = logging.getLogger(__name__)
 NO_CALL = -1

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from bgen import BgenReader
 
-from rvflow.errors import InputError
 from rvflow.formats.calls.base import (
     NO_ALLELE,
     NO_CALL,
@@ -15,9 +14,10 @@ from rvflow.formats.calls.base import (
     HardCallReader,
     Site,
 )
-from rvflow.formats.contigs import plink_contig_key
-from rvflow.formats.sample_ids import with_family
-from rvflow.formats.tables import Table
+from rvflow.formats.genomes.contigs import plink_contig_key
+from rvflow.formats.tables.reader import Table
+from rvflow.formats.tables.sample_ids import with_family
+from rvflow.runtime.errors import InputError
 
 CERTAIN = 0.999
 

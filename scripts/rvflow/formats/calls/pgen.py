@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from pgenlib import PgenReader, PvarReader
 
-from rvflow.errors import InputError
 from rvflow.formats.calls.base import NO_CALL, Calls, HardCallReader, Site
-from rvflow.formats.tables import Table, read_headerless
+from rvflow.formats.tables.reader import Table, read_headerless
+from rvflow.runtime.errors import InputError
 
 
 def read_dosages(reader: PgenReader, rows: np.ndarray) -> np.ndarray:

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from pgenlib import PgenReader
 
-from rvflow.errors import InputError
-from rvflow.files import reading
 from rvflow.formats.calls.base import Calls, HardCallReader, Site
 from rvflow.formats.calls.pgen import read_dosages
-from rvflow.formats.tables import read_headerless
+from rvflow.formats.tables.reader import read_headerless
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.files import reading
 
 VARIANT_MAJOR = b"\x6c\x1b\x01"
 CELLS_PER_READ = 32_000_000

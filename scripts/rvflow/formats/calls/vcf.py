@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from cyvcf2 import VCF
 
-from rvflow.errors import InputError
-from rvflow.files import reading
-from rvflow.formats.bcftools import bcftools_command
 from rvflow.formats.calls.base import NO_ALLELE, NO_CALL, CallReader, Calls, Record
-from rvflow.formats.fasta import Reference
-from rvflow.formats.vcf_parts import bgzipped_start, piped_part
-from rvflow.left_out import leave_out
+from rvflow.formats.calls.vcf_parts import bgzipped_start, piped_part
+from rvflow.formats.genomes.fasta import Reference
+from rvflow.formats.genomes.sites import bcftools_command
+from rvflow.runtime.errors import InputError
+from rvflow.runtime.files import reading
+from rvflow.runtime.left_out import leave_out
 
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 HOMOZYGOUS_REF = 3 << 32 | 3

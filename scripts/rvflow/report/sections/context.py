@@ -7,14 +7,14 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from rvflow.context.known import KNOWN, NEW, NOT_LOOKED_UP
-from rvflow.context.replication import PAIR
-from rvflow.files import read_json
-from rvflow.formats.result_tables import read_table
+from rvflow.config.settings import ANY_STUDY
+from rvflow.formats.tables.result_tables import read_table
+from rvflow.replication.known import KNOWN, NEW, NOT_LOOKED_UP
+from rvflow.replication.replicated import PAIR
 from rvflow.report.blocks import Block, Choice, Heading, Run, Section, Table, Text
 from rvflow.report.figures import plot, shortened
 from rvflow.report.labels import method_colour, method_label
-from rvflow.settings import ANY_STUDY
+from rvflow.runtime.files import read_json
 
 PLACE = 50
 TEXTS = ["study", "gene_list", "other_set"]

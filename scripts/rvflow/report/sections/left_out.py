@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from rvflow.left_out.account import SHARED, amount, condensed
 from rvflow.report.blocks import Run, Section, Table, Text
+from rvflow.runtime.left_out.account import SHARED, amount, condensed
 
 PLACE = 85
 TITLE = "What was left out"

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from rvflow.files import read_json
-from rvflow.formats.result_tables import read_table
-from rvflow.methods.disclosure import FEWEST_SHARED
-from rvflow.model.problem import Models
+from rvflow.association.disclosure import FEWEST_SHARED
+from rvflow.deepset.problem import Models
+from rvflow.formats.tables.result_tables import read_table
 from rvflow.report.blocks import Block, Heading, Run, Section, Table, Text
 from rvflow.report.figures import plot, shortened
 from rvflow.report.labels import PALETTE, method_label
+from rvflow.runtime.files import read_json
 from rvflow.store.records import load_record
 
 PLACE = 80

@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from rvflow.files import read_json
-from rvflow.formats.result_tables import read_table
+from rvflow.formats.tables.result_tables import read_table
 from rvflow.predict.gene_scores import BASELINE, DEEPRVAT
 from rvflow.report.blocks import Block, Choice, Heading, Run, Section, Table, Text
 from rvflow.report.figures import plot
 from rvflow.report.labels import PALETTE
+from rvflow.runtime.files import read_json
 
 PLACE = 60
 NAMES = {BASELINE: "Baseline", DEEPRVAT: "DeepRVAT"}

@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from rvflow.errors import listing
-from rvflow.formats.result_tables import read_table
+from rvflow.formats.tables.result_tables import read_table
 from rvflow.report.blocks import Block, Heading, Run, Section, Table
 from rvflow.report.figures import plot, shortened
 from rvflow.report.labels import PALETTE
+from rvflow.runtime.errors import listing
 
 PLACE = 90
 MEASURES = {  # the axis, what is counted, and the factor from the table to the axis

@@ -1,6 +1,6 @@
 """How much of each trait the whole-genome model explains."""
 
-from rvflow.formats.result_tables import read_table
+from rvflow.formats.tables.result_tables import read_table
 from rvflow.report.blocks import Run, Section, Table, Text
 
 PLACE = 25

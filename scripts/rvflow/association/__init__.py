@@ -1,0 +1,1 @@
+"""Testing genes: the loop over them, multiple testing and the result tables."""

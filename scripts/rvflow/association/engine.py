@@ -1,0 +1,173 @@
+"""What a method describes, and the one loop that runs any method over genes and traits."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rvflow.association.gene_batches import by_share
+from rvflow.association.mask_disclosure import GeneCarriers, Tested, with_likes_marked
+from rvflow.association.outcomes import COUNTS, EXPLAINED, NO_CARRIER, Outcome, as_table
+from rvflow.config.settings import METHOD_SETTINGS
+from rvflow.formats.formulas import names_in
+from rvflow.phenotypes.cohort import Cohort
+from rvflow.runtime.errors import listing
+from rvflow.stats.association import Association
+from rvflow.stats.design import Design, tally, weighted_sum, with_missing_apart
+from rvflow.stats.null import NullModel
+from rvflow.stats.rlrt import Rlrt
+from rvflow.units.genes import Gene, GeneSource
+from rvflow.units.masks import holds
+
+
+class UntestableError(Exception):
+    """Why a method does not test this mask for this trait."""
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Some variants of a gene, with all that a method can work out before it sees a trait."""
+
+    name: str
+    genotypes: Design
+    weights: np.ndarray
+
+
+class Carriers:
+    """Some variants among the people who have one trait."""
+
+    def __init__(self, genotypes: Design, null: NullModel) -> None:
+        self.genotypes, self.null = genotypes, null
+        self.allele_count, n_missing, self.n_carriers = tally(genotypes, null)
+        self.frequency = self.allele_count / (2 * np.maximum(null.n - n_missing, 1))
+        self.n_variants = int(np.count_nonzero(self.allele_count))
+
+    def require_eaf(self, least: float) -> None:
+        """The expected allele frequency filter. Rounding must not lose a gene at the limit."""
+        if self.frequency.sum() * (self.null.n_cases or self.null.n) < least * (1 - 1e-9):
+            raise UntestableError(f"EAF below {least:g}")
+
+
+class Test(NamedTuple):
+    name: str
+    result: Association | Rlrt | None  # None if the covariates explain who carries
+    role: str = COUNTS
+    carriers: Carriers | None = None  # if they are not the mask's
+    column: Design | None = None  # what was tested, if it is a single column
+
+
+class Method(ABC):
+    """The class `Description` of the module in `methods` that has the method's name."""
+
+    name: ClassVar[str]
+    rules: dict[str, str]  # by mask: a formula that holds for every variant that it may take
+
+    def __init__(self, source: GeneSource, settings: Any) -> None:
+        self.source, self.settings = source, settings
+        self.notes: list[str] = []
+
+    def supported(self, rules: Mapping[str, str]) -> dict[str, str]:
+        """Those of a paper's masks whose annotations exist, with a note on each other one."""
+        lacking = {
+            mask: [name for name in names_in(rule) if name not in self.source.available]
+            for mask, rule in rules.items()
+        }
+        self.notes += [
+            f"{self.name} leaves out its mask {mask}, as no annotation is named {listing(names, 2)}."
+            for mask, names in lacking.items()
+            if names
+        ]
+        return {mask: rule for mask, rule in rules.items() if not lacking[mask]}
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The annotations that `masks` reads."""
+        return list(
+            dict.fromkeys(["MAF", *names_in(*self.rules.values()), *self.further_columns()])
+        )
+
+    def further_columns(self) -> list[str]:
+        return []
+
+    def wants(self, rows: pd.DataFrame) -> np.ndarray:
+        return np.any([np.zeros(len(rows)), *(holds(r, rows) for r in self.rules.values())], axis=0)
+
+    @abstractmethod
+    def masks(self, gene: Gene) -> Iterator[Mask]: ...
+
+    @abstractmethod
+    def tests(self, mask: Any, carriers: Carriers) -> Iterator[Test]: ...
+
+    def finish(self, outcomes: pd.DataFrame) -> pd.DataFrame:
+        """Whatever needs the outcomes of all genes."""
+        return outcomes
+
+
+def load_method(name: str, source: GeneSource, settings: Mapping[str, Any]) -> Method:
+    description = importlib.import_module(f"rvflow.association.methods.{name}").Description
+    return description(source, METHOD_SETTINGS[name](**settings))
+
+
+def run_method(
+    method: Method, genes: pd.DataFrame, nulls: Mapping[str, NullModel]
+) -> Iterator[Outcome]:
+    for gene in method.source.read(genes, method.columns, method.wants):
+        by_trait = [
+            [[test.outcome for test in tests] for tests in masks]
+            for _, masks in tests_by_trait(method, gene, nulls)
+        ]
+        for of_mask in zip(*by_trait, strict=True):
+            yield from chain.from_iterable(of_mask)
+
+
+def tests_by_trait(
+    method: Method, gene: Gene, nulls: Mapping[str, NullModel]
+) -> Iterator[tuple[str, list[list[Tested]]]]:
+    """Test one gene, and yield each trait with its tests by mask."""
+    masks = [replace(m, genotypes=with_missing_apart(m.genotypes)) for m in method.masks(gene)]
+    carriers = GeneCarriers(gene.genotypes)
+    for trait, null in nulls.items():
+        label = Outcome(trait, gene.gene_id, method.name, "", "")
+        tested = [_test_mask(label._replace(mask=m.name), method, m, null) for m in masks]
+        yield trait, with_likes_marked(tested, carriers, null.analysed)
+
+
+def method_table(
+    method: Method, genes: pd.DataFrame, cohort: Cohort, n_workers: int = 1
+) -> pd.DataFrame:
+    """Each gene under the null models of its contig."""
+    tables = by_share(lambda *own: as_table(run_method(method, *own)), genes, cohort, n_workers)
+    return pd.concat(tables, ignore_index=True)
+
+
+def mask_outcomes(label: Outcome, method: Method, mask: Mask, null: NullModel) -> Iterator[Outcome]:
+    """Test one mask for one trait."""
+    return (test.outcome for test in _test_mask(label, method, mask, null))
+
+
+def _test_mask(label: Outcome, method: Method, mask: Mask, null: NullModel) -> list[Tested]:
+    carriers, tested = Carriers(mask.genotypes, null), []
+    if carriers.n_carriers == 0:
+        return [Tested(label._replace(note=NO_CARRIER))]
+    try:
+        for name, result, role, others, column in method.tests(mask, carriers):
+            people = others or carriers
+            if result is None:
+                tested.append(Tested(label._replace(test=name, note=EXPLAINED, role=role)))
+            else:
+                sizes = null.n, people.n_variants, people.n_carriers
+                outcome = Outcome(*label[:4], name, *sizes, role=role, **result._asdict())
+                tested.append(Tested(outcome, column))
+    except UntestableError as reason:
+        tested.append(Tested(label._replace(note=str(reason))))
+    if tested and tested[0].outcome.n and not any(test.column for test in tested):
+        # Kernel tests have no one column. The allele count stands for the people behind them.
+        counts = weighted_sum(mask.genotypes, np.ones(mask.genotypes.n_columns))
+        tested[0] = tested[0]._replace(column=counts)
+    return tested

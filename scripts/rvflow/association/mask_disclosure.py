@@ -1,0 +1,115 @@
+"""Which of a method's tests of one gene can be shared together, as with nested masks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rvflow.association.disclosure import (
+    FEWEST_SHARED,
+    HIGH_LEVERAGE,
+    Disclosure,
+    as_columns,
+    largest_leverage,
+)
+from rvflow.association.outcomes import COUNTS, PART, TOO_LIKE, Outcome
+from rvflow.runtime.compiled import compiled
+from rvflow.stats.design import Design
+
+
+class Tested(NamedTuple):
+    outcome: Outcome
+    column: Design | None = None  # the weighted sum of people that its result gives away
+
+
+class GeneCarriers:
+    """The people who carry any of a gene's variants, numbered once for all traits."""
+
+    def __init__(self, genotypes: Design) -> None:
+        people = np.repeat(genotypes.samples, np.diff(genotypes.offsets))
+        carriers = np.unique(people[genotypes.values > 0])
+        self._n, self._places = len(carriers), np.full(people.max(initial=0) + 1, -1, np.int32)
+        self._places[carriers] = np.arange(self._n)
+
+    def weights(self, columns: Sequence[Design], analysed: np.ndarray) -> np.ndarray:
+        """Columns x carriers, with 0 for those who lack the trait."""
+        weights = np.zeros((len(columns), self._n))
+        for number, column in enumerate(columns):
+            _scatter(weights[number], column.samples, column.values, self._places, analysed)
+        return weights
+
+
+@compiled()
+def _scatter(
+    row: np.ndarray,
+    people: np.ndarray,
+    values: np.ndarray,
+    places: np.ndarray,
+    analysed: np.ndarray,
+) -> None:
+    for entry, person in enumerate(people):
+        if analysed[person] and places[person] >= 0:
+            row[places[person]] = values[entry]
+
+
+def with_likes_marked(
+    masks: Sequence[list[Tested]], carriers: GeneCarriers, analysed: np.ndarray
+) -> list[list[Tested]]:
+    """Give the note TOO_LIKE to tests that differ from stronger ones by a few people.
+
+    `masks` has the tests of one gene and trait. The strongest test is never marked, so that the
+    gene's p-value can be shared as it is. A mask goes as a whole with its first column.
+    """
+    columns = [t.column for tests in masks for t in tests if t.column and can_be_shared(t)]
+    if len(columns) < 2 or largest_leverage(carriers.weights(columns, analysed)) <= HIGH_LEVERAGE:
+        return list(masks)
+    hidden = _hidden_tests(masks, analysed)
+    return [
+        [
+            test._replace(outcome=test.outcome._replace(note=TOO_LIKE))
+            if (number, test.outcome.test) in hidden and not test.outcome.note
+            else test
+            for test in tests
+        ]
+        for number, tests in enumerate(masks)
+    ]
+
+
+def _hidden_tests(masks: Sequence[list[Tested]], analysed: np.ndarray) -> set[tuple[int, str]]:
+    """Every mask's first column has its claim before any further one, so that few masks go whole."""
+    claims = [
+        (place > 0, number, test)
+        for number in sorted(range(len(masks)), key=lambda n: _strength(masks[n]))
+        for place, test in enumerate(
+            sorted(filter(can_be_shared, masks[number]), key=_counted_log_p)
+        )
+    ]
+    hidden, disclosure = set[tuple[int, str]](), None
+    for is_further, number, test in sorted(claims, key=lambda claim: claim[0]):
+        if (number, test.outcome.test) in hidden:
+            continue
+        assert test.column
+        column = as_columns(test.column, analysed)
+        if disclosure is None:
+            disclosure = Disclosure([column])
+        elif not disclosure.admit(column)[0]:
+            lost = [test] if is_further else masks[number]
+            hidden |= {(number, each.outcome.test) for each in lost}
+    return hidden
+
+
+def can_be_shared(test: Tested) -> bool:
+    """Tell whether the test has a column, enough carriers and no note against it."""
+    outcome = test.outcome
+    return test.column is not None and outcome.n_carriers >= FEWEST_SHARED and not outcome.note
+
+
+def _counted_log_p(test: Tested) -> float:
+    return test.outcome.log_p if test.outcome.role == COUNTS else 0
+
+
+def _strength(tests: Sequence[Tested]) -> float:
+    """The least log p-value that counts. Where those are made later, as Monti's, that of the parts."""
+    done = [test.outcome for test in tests if not np.isnan(test.outcome.log_p)]
+    role = COUNTS if any(outcome.role == COUNTS for outcome in done) else PART
+    return min((outcome.log_p for outcome in done if outcome.role == role), default=0)

@@ -1,0 +1,1 @@
+"""A module for each method that tests masks, with its masks and tests as `Description`."""

@@ -1,0 +1,138 @@
+"""STAAR-O: burden tests, SKAT and ACAT-V under each annotation's weights, combined."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rvflow.association.engine import Carriers, Mask, Method, Test
+from rvflow.association.methods.burden_skat import acatv
+from rvflow.association.outcomes import PART
+from rvflow.config.settings import StaarSettings
+from rvflow.formats.columns import MISSENSE, NOT_SCORES, POLYPHEN, SIFT, consequence
+from rvflow.stats.association import SetTests, column_test, found
+from rvflow.stats.cauchy import cauchy_log_p
+from rvflow.stats.design import select, weighted_columns, weighted_sum
+from rvflow.store.annotations import annotation_files, annotation_names
+from rvflow.store.frames import load_frame, save_frame
+from rvflow.units.genes import Gene, GeneSource, check_annotations_exist
+from rvflow.units.masks import beta_weights, holds
+
+PLOF_TERMS = ["stop_gained", "stop_lost", "splice_acceptor_variant", "splice_donor_variant"]
+PLOF = " or ".join(map(consequence, PLOF_TERMS))
+# The scores at which VEP says "deleterious" and "probably damaging".
+DISRUPTIVE = f"{MISSENSE} and {SIFT} < 0.05 and {POLYPHEN} > 0.908"
+GROUPS = {
+    "plof": PLOF,
+    "missense": MISSENSE,
+    "disruptive_missense": DISRUPTIVE,
+    "plof_disruptive_missense": f"{PLOF} or {DISRUPTIVE}",
+    "synonymous": consequence("synonymous_variant"),
+}
+SHAPES = {"1_25": (1, 25), "1_1": (1, 1)}
+KIND = "quantile table"
+MOST_QUANTILES = 100_000
+
+
+@dataclass(frozen=True)
+class AnnotatedMask(Mask):
+    """`weights` has a row for each distinct weighting, and the unweighted one comes first."""
+
+    row_of_annotation: np.ndarray  # for no annotation, and then for each
+
+
+class Description(Method):
+    name = "staar"
+    settings: StaarSettings
+
+    def __init__(self, source: GeneSource, settings: StaarSettings) -> None:
+        super().__init__(source, settings)
+        self.rules = settings.masks or self.supported(GROUPS)
+        self.annotations = _chosen(settings.annotations, source.available)
+
+    def further_columns(self) -> list[str]:
+        return self.annotations
+
+    @cached_property
+    def _quantiles(self) -> dict[str, np.ndarray]:
+        assert self.source.quantiles is not None
+        table = load_frame(self.source.quantiles, KIND)
+        return {name: values.dropna().to_numpy() for name, values in table.items()}
+
+    def _percentiles(self, name: str, values: np.ndarray) -> np.ndarray:
+        """1 - 10^(-PHRED / 10), which is a half for an unknown value."""
+        if _is_phred(name):
+            shares = -np.expm1(np.maximum(values, 0) * -np.log(10) / 10)
+        else:
+            quantiles, keys = self._quantiles[name], _as_ranked(name, values)
+            places = quantiles.searchsorted(keys, "left") + quantiles.searchsorted(keys, "right")
+            shares = (places + 1) / (2 * len(quantiles) + 2)
+            shares = 1 - shares if name in self.settings.low_is_damaging else shares
+        return np.where(np.isnan(values), 0.5, shares)
+
+    def masks(self, gene: Gene) -> Iterator[Mask]:
+        percentiles = [self._percentiles(name, gene.columns[name]) for name in self.annotations]
+        weights = np.array([np.ones(gene.genotypes.n_columns), *percentiles])
+        for name, rule in self.rules.items():
+            if (chosen := holds(rule, gene.columns)).any():
+                own = weights[:, chosen]
+                # An annotation that is constant within the mask repeats the unweighted tests.
+                differs = (own != own[:, :1]).any(axis=1) | (own[:, 0] == 0)
+                rows = np.cumsum(differs) * differs
+                differs[0] = True
+                yield AnnotatedMask(name, select(gene.genotypes, chosen), own[differs], rows)
+
+    def tests(self, mask: AnnotatedMask, carriers: Carriers) -> Iterator[Test]:
+        carriers.require_eaf(self.settings.min_eaf)
+        null, present = carriers.null, 1.0 * (carriers.frequency > 0)
+        # As in STAAR, a missing call is a reference call.
+        genotypes = weighted_columns(carriers.genotypes, present, np.zeros(len(present)))
+        tests = SetTests(null, genotypes)
+        by_maf = np.array([[beta_weights(carriers.frequency, s)] for s in SHAPES.values()])
+        linear = (by_maf * mask.weights).reshape(-1, len(present))
+        roots = (by_maf * np.sqrt(mask.weights)).reshape(-1, len(present))
+        by_test = tests.kernel(roots), tests.burden(linear), acatv(tests, carriers, linear, roots)
+        names = [f"{test}_{shape}" for test in ("skat", "burden", "acatv") for shape in SHAPES]
+        log_p = np.reshape(by_test, (len(names), -1))[:, mask.row_of_annotation]
+        yield Test("staar_o", found(cauchy_log_p(log_p.ravel())))
+        yield Test("acat_o", found(cauchy_log_p(log_p[:, 0].copy())), PART)
+        burdens = {
+            f"burden_{shape}": weighted_sum(genotypes, weights)
+            for shape, [weights] in zip(SHAPES, by_maf, strict=True)
+        }
+        for name, own in zip(names, np.ascontiguousarray(log_p), strict=True):
+            column = burdens.get(name)
+            result = column_test(null, column) if column else found(own[0])
+            yield Test(name, result, PART, column=column)
+            if self.settings.every_part:
+                for annotation, part in zip(self.annotations, own[1:], strict=True):
+                    yield Test(f"{name}_{annotation}", found(part), PART)
+            yield Test(f"{name}_all", found(cauchy_log_p(own)), PART)
+
+
+def _chosen(names: Sequence[str] | None, available: list[str]) -> list[str]:
+    check_annotations_exist(names or [], available)
+    return [n for n in available if n not in NOT_SCORES] if names is None else list(names)
+
+
+def _is_phred(name: str) -> bool:
+    return "phred" in name.casefold()
+
+
+def _as_ranked(name: str, values: np.ndarray) -> np.ndarray:
+    """A change in binding matters by its size, whatever its sign."""
+    return (np.abs(values) if name.startswith("DeepRipe") else values).astype(np.float32)
+
+
+def write_quantiles(path: Path, annotations: Path, names: Sequence[str] | None) -> None:
+    """Each annotation's values across the genome, in order, evenly thinned if they are many."""
+    table = {}
+    for name in _chosen(names, annotation_names(annotations)):
+        pieces = [load_frame(f, "annotation table", [name]) for f in annotation_files(annotations)]
+        values = np.sort(_as_ranked(name, pd.concat(pieces)[name].dropna().to_numpy(float)))
+        n = min(len(values), MOST_QUANTILES)
+        table[name] = pd.Series(values[((np.arange(n) + 0.5) * len(values) / n).astype(int)])
+    save_frame(path, KIND, pd.DataFrame(table))

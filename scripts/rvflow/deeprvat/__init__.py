@@ -1,0 +1,1 @@
+"""DeepRVAT: seed genes, training, scoring, pretrained models and the export of scores."""

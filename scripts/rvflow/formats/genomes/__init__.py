@@ -1,0 +1,1 @@
+"""Reference genomes, gene models, and the names and sites that refer to them."""

@@ -1,0 +1,81 @@
+"""The bcftools that pysam bundles, run on sites alone so that no genotype is parsed twice."""
+
+import csv
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from rvflow.formats.columns import VARIANT_KEY
+from rvflow.formats.genomes.fasta import Reference
+from rvflow.runtime.errors import InputError
+
+# Each call gets its own process, because bcftools keeps state from one call to the next.
+BCFTOOLS = """
+import sys, pysam.bcftools
+try:
+    getattr(pysam.bcftools, sys.argv[1])(*sys.argv[2:], catch_stdout=False)
+except pysam.SamtoolsError as error:
+    sys.exit(error.value.strip().splitlines()[-1])
+"""
+
+
+def bcftools_command(*arguments: object) -> list[str]:
+    return [sys.executable, "-c", BCFTOOLS, *map(str, arguments)]
+
+
+def normalize(sites: pd.DataFrame, reference: Reference | None) -> pd.DataFrame:
+    """The same rows, trimmed and, with a reference, left-aligned."""
+    if reference is None:
+        trimmed = [
+            trim_alleles(*alleles) for alleles in zip(sites["ref"], sites["alt"], strict=True)
+        ]
+        return sites[VARIANT_KEY[:2]].join(
+            pd.DataFrame(trimmed, sites.index, ["ref", "alt"], "str")
+        )
+    return _left_align(sites, reference)[VARIANT_KEY]
+
+
+def trim_alleles(ref: str, alt: str) -> tuple[str, str]:
+    while min(len(ref), len(alt)) > 1 and ref[-1] == alt[-1]:
+        ref, alt = ref[:-1], alt[:-1]
+    return ref, alt
+
+
+def write_sites(path: Path, sites: pd.DataFrame) -> pd.DataFrame:
+    """Write a sorted VCF whose IDs number the rows of `sites`, and return its records unsorted."""
+    records = sites[VARIANT_KEY].reset_index(drop=True).assign(qual=".", filter=".", info=".")
+    records.insert(2, "id", records.index)
+    contigs = "".join(f"##contig=<ID={contig}>\n" for contig in records["chrom"].unique())
+    path.write_text(
+        f"##fileformat=VCFv4.2\n{contigs}#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
+    )
+    ordered = records.sort_values(["chrom", "pos"], kind="stable")
+    ordered.to_csv(path, sep="\t", header=False, index=False, mode="a")
+    return records
+
+
+def _left_align(sites: pd.DataFrame, reference: Reference) -> pd.DataFrame:
+    if sites.empty:
+        return sites
+    with tempfile.TemporaryDirectory() as folder:
+        given, result = Path(folder, "given.vcf"), Path(folder, "result.vcf")
+        records = write_sites(given, sites)
+        arguments = ["norm", "--fasta-ref", reference.path, "--no-version", "-o", result, given]
+        done = subprocess.run(bcftools_command(*arguments), capture_output=True, text=True)
+        if done.returncode:
+            raise InputError(f"bcftools norm failed: {done.stderr.strip()}")
+        with result.open() as file:
+            next(line for line in file if line.startswith("#CHROM"))
+            types = dict.fromkeys(records, "str") | {"pos": "int64", "id": "int64"}
+            answers = pd.read_csv(
+                file,
+                sep="\t",
+                names=list(records),
+                dtype=types,
+                na_filter=False,
+                quoting=csv.QUOTE_NONE,
+            )
+    return answers.set_index("id").loc[records.index].set_axis(sites.index)

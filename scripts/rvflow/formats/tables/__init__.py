@@ -1,0 +1,1 @@
+"""Tables and lists as users save them, and rvflow's result tables."""

@@ -1,1 +1,0 @@
-"""The association methods, gene by gene."""

@@ -1,0 +1,1 @@
+"""All that knows Snakemake: the stages, their files and jobs, and the upkeep of the output folder."""

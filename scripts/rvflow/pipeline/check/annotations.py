@@ -1,0 +1,85 @@
+"""Checking the annotation sources and tables, and the columns that the sets name."""
+
+from pathlib import Path
+
+from rvflow.annotate.source import Genome, open_source
+from rvflow.annotate.user_tables import UserTable, check_names_are_new
+from rvflow.config.schema import PhenotypeSet
+from rvflow.config.settings import MODEL_FILE
+from rvflow.deeprvat import upstream_models as deeprvat_models
+from rvflow.deepset.problem import Models
+from rvflow.formats import deeprvat
+from rvflow.formats.columns import BUILT_IN, DEEPSEA
+from rvflow.formats.formulas import names_in
+from rvflow.pipeline.check import outlook
+from rvflow.pipeline.check.findings import Findings
+from rvflow.pipeline.plan import Plan
+from rvflow.pipeline.stages.annotation import AnnotationPlan
+from rvflow.runtime.errors import Problems
+from rvflow.store.records import load_record
+from rvflow.units.genes import check_annotations_exist
+
+
+def check_annotations(plan: Plan, genome: Genome | None, findings: Findings) -> None:
+    """Read the start of every source and table."""
+    config, problems = plan.config, findings.problems
+    known_before = len(problems.messages)
+    available = [*BUILT_IN, *_check_sources(plan, genome, problems)]
+    if folder := config.genotypes.deeprvat:
+        with problems.collect():
+            if (folder / deeprvat.ANNOTATIONS).is_file():
+                available += deeprvat.annotation_table(folder).columns
+    for path in filter(Path.is_file, config.annotations.tables):
+        with problems.collect():
+            table = UserTable(path)
+            check_names_are_new(path, table.names, available)
+            available += table.names
+            if genome:
+                table.check(genome.reference)
+    all_were_read = all(map(Path.is_file, config.annotations.tables)) and (
+        genome or not AnnotationPlan(plan).sources
+    )
+    if len(problems.messages) == known_before and all_were_read:
+        for name, own in config.phenotype_sets.items():
+            findings.warnings += [
+                f"{name}: {text}" for text in outlook.of_annotations(own, available)
+            ]
+            with problems.collect():
+                check_annotations_exist(_annotations_used(own), [*available, "pos"])
+
+
+def _check_sources(plan: Plan, genome: Genome | None, problems: Problems) -> list[str]:
+    """Returns the columns that the sources will give."""
+    annotation, columns = AnnotationPlan(plan), list[str]()
+    with problems.collect():
+        annotation.check()
+    for name, planned in annotation.sources.items():
+        if genome and all(map(Path.exists, planned.paths)):
+            with problems.collect():
+                source = open_source(planned.module, genome, planned.arguments)
+                source.check()
+                if planned.module == "scores":
+                    check_names_are_new(
+                        f"annotations.{name}", list(source.columns), [*BUILT_IN, *columns]
+                    )
+                columns += source.columns
+    return columns
+
+
+def _annotations_used(own: PhenotypeSet) -> list[str]:
+    formulas = [
+        *own.burden_skat.masks.values(),
+        *own.burden_skat.weights.values(),
+        *own.staar.masks.values(),
+    ]
+    names = [
+        *(own.deeprvat.annotations or []),
+        *(own.staar.annotations or []),
+        *own.monti.rbp_annotations,
+        *((own.prediction and own.prediction.burdens) or []),
+    ]
+    if own.pretrained and (own.pretrained / MODEL_FILE).is_file():
+        names += load_record(own.pretrained / MODEL_FILE, "model", Models).scaling.names
+    elif own.pretrained and (own.pretrained / deeprvat_models.CONFIG).is_file():
+        names += [n for n in deeprvat_models.read_input_names(own.pretrained) if n not in DEEPSEA]
+    return list(dict.fromkeys([*names, *names_in(*formulas)]))

@@ -1,0 +1,55 @@
+"""LD clumping, by PLINK 1.9."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from bed_reader import to_bed
+
+from rvflow.programs.commands import GIVEN, Commands
+from rvflow.runtime.errors import InputError
+
+MISSING_COUNT = -127
+
+
+def find_plink() -> str:
+    # On Debian, `plink` is another program.
+    if program := shutil.which("plink1.9") or shutil.which("plink"):
+        return program
+    raise InputError(
+        "Clumping needs PLINK 1.9, as plink1.9 or plink on PATH. Install it, run with "
+        "--sdm conda, or set `conditional: {select: {choose: best}}`."
+    )
+
+
+def ask_for_clumps(
+    commands: Commands,
+    name: str,
+    counts: np.ndarray,
+    positions: np.ndarray,
+    rankings: Mapping[str, np.ndarray],
+    r2: float,
+    kb: int,
+) -> None:
+    """Write down a call for each ranking of the contig `name`.
+
+    `counts` is people x variants. A ranking lists some of its columns, the most significant first.
+    """
+    order = np.argsort(positions, kind="stable")
+    properties = {"sid": order, "chromosome": ["1"] * len(order), "bp_position": positions[order]}
+    bed = commands.folder / f"{name}.bed"
+    to_bed(bed, np.asfortranarray(counts[:, order]), properties, num_threads=1)
+    for call, ranking in rankings.items():
+        # Only the order matters, and PLINK cannot read the smallest p-values.
+        stand_ins = np.arange(1, len(ranking) + 1) / (2 * len(ranking))
+        table = pd.DataFrame({"SNP": ranking, "P": stand_ins})
+        table.to_csv(commands.folder / f"{call}.tsv", sep="\t", index=False)
+        files = "--bfile", f"{GIVEN}/{name}", "--clump", f"{GIVEN}/{call}.tsv", "--out", call
+        commands.add(*files, "--clump-p1", 1, "--clump-p2", 1, "--clump-r2", r2, "--clump-kb", kb)
+
+
+def index_variants(answer: Path, call: str) -> np.ndarray:
+    """The columns that lead the clumps of one ranking."""
+    return pd.read_csv(answer / f"{call}.clumped", sep=r"\s+")["SNP"].to_numpy()
