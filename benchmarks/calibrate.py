@@ -24,7 +24,9 @@ from rvflow.association.score_tests import kernel_of, score_outcomes
 from rvflow.config.load import load_config
 from rvflow.config.settings import SCORE_METHODS
 from rvflow.phenotypes.cohort import load_cohort
-from rvflow.pipeline.plan import STORE, Plan
+from rvflow.pipeline.plan import Plan
+from rvflow.pipeline.stages.association import Association
+from rvflow.runtime.files import STORE
 from rvflow.stats.design import single_column
 from rvflow.store.scores import GeneScores, load_scores
 from rvflow.units.genes import GeneSource, genes_of_block
@@ -64,7 +66,7 @@ def engine_tests(name: str, rotations: Rotations, n_draws: int) -> pd.DataFrame:
     source = GeneSource(
         *files, plan.sets["simulated"].variant_filter, SET / "work/quantiles.parquet"
     )
-    method = load_method(name, source, plan.method_settings("simulated", name))
+    method = load_method(name, source, plan[Association].method_settings("simulated", name))
     genes = source.read(genes_of_block(RESULTS / "genes.parquet"), method.columns, method.wants)
     masks = [mask for gene in genes for mask in method.masks(gene)]
     outcomes, weights = [], []

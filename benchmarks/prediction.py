@@ -9,8 +9,8 @@ import pandas as pd
 import yaml
 
 from measure import RVFLOW, cpu_seconds, run_program
+from rvflow.formats.call_formats import with_companions
 from rvflow.formats.calls.plink import VARIANT_MAJOR
-from rvflow.pipeline.plan import with_companions
 from rvflow.predict.assess import bootstrap, fit_targets
 from rvflow.predict.gene_scores import GeneModel
 from rvflow.predict.matching import match_scoring_files

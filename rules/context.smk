@@ -1,21 +1,22 @@
-from rvflow.pipeline.stages.context import ContextPlan
+from rvflow.pipeline.resources import memory, minutes
+from rvflow.pipeline.stage import per_set
+from rvflow.pipeline.stages.association import Association
+from rvflow.pipeline.stages.context import Context
+from rvflow.pipeline.workflow import plan_of
 
-context = ContextPlan(plan)
-try:
-    context.check()
-except InputError as error:
-    raise WorkflowError(str(error)) from None
-REPORT_FILES.append(context.for_report)
+plan = plan_of(workflow)
+association = plan[Association]
+context = plan[Context]
 
 
 rule put_in_context:
     input:
-        results="{set}/work/genes.parquet",
-        others=lambda wildcards: context.other_results(wildcards.set),
-        given=lambda wildcards: context.files(wildcards.set),
+        results=association.RESULTS,
+        others=per_set(context.other_results),
+        given=per_set(context.files),
     output:
         **context.tables("{set}"),
-        record="{set}/work/context.json",
+        record=context.RECORD,
     log:
         "logs/{set}/put_in_context.log",
     conda:
@@ -26,6 +27,6 @@ rule put_in_context:
         ),
         runtime=minutes(lambda mb: 30 + 0.1 * mb.given + mb.results + mb.others),
     params:
-        settings=lambda wildcards: context.sets[wildcards.set].model_dump(mode="json"),
+        settings=lambda wildcards: context.wanted[wildcards.set].model_dump(mode="json"),
     script:
         "../scripts/steps/put_in_context.py"

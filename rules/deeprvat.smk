@@ -1,20 +1,59 @@
+from rvflow.pipeline.resources import memory, minutes, workers
+from rvflow.pipeline.stage import per_set
+from rvflow.pipeline.stages.annotation import Annotation
+from rvflow.pipeline.stages.deeprvat import DeepRvat
+from rvflow.pipeline.stages.genotypes import Genotypes
+from rvflow.pipeline.stages.phenotypes import Phenotypes
+from rvflow.pipeline.workflow import plan_of
+
+plan = plan_of(workflow)
+genotypes = plan[Genotypes]
+annotation = plan[Annotation]
+phenotypes = plan[Phenotypes]
+deeprvat = plan[DeepRvat]
+
+
+rule choose_seed_genes:
+    input:
+        unpack(per_set(deeprvat.seed_files)),
+        genes=annotation.GENES,
+    output:
+        table=deeprvat.SEED_TABLE,
+        results=deeprvat.SEED_RESULTS,
+    log:
+        "logs/{set}/choose_seed_genes.log",
+    conda:
+        "../envs/stats.yaml"
+    resources:
+        mem_mb=memory(
+            lambda mb: 400 + 15 * mb.largest("outcomes") + 400 * phenotypes.million_pairs(mb)
+        ),
+        runtime=minutes(lambda mb: 10 + mb.outcomes / 10),
+    params:
+        traits=lambda wildcards: plan.sets[wildcards.set].traits,
+        alpha=lambda wildcards: plan.sets[wildcards.set].deeprvat.seed_alpha,
+        min_carriers=lambda wildcards: plan.sets[wildcards.set].min_carriers,
+    script:
+        "../scripts/steps/choose_seed_genes.py"
+
+
 rule gather_training_data:
     input:
-        unpack(gene_files),
-        cohort="{set}/per_person/cohort.h5",
-        seeds="{set}/work/seed_genes.parquet",
+        unpack(per_set(phenotypes.gene_files)),
+        cohort=phenotypes.COHORT,
+        seeds=deeprvat.SEED_RESULTS,
     output:
-        data="{set}/per_person/training_data.h5",
+        data=deeprvat.TRAINING_DATA,
     log:
         "logs/{set}/gather_training_data.log",
     conda:
         "../envs/stats.yaml"
     resources:
-        mem_mb=memory(lambda mb: 500 + 2.5 * cohort_mb(mb)),
+        mem_mb=memory(lambda mb: 500 + 2.5 * phenotypes.cohort_mb(mb)),
         runtime=minutes(lambda mb: 10 + mb.annotations / 50),
     params:
-        variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
-        settings=lambda wildcards: plan.deeprvat_settings(
+        variant_filter=per_set(phenotypes.variant_filter),
+        settings=lambda wildcards: deeprvat.training_settings(
             wildcards.set, "restarts", "folds_together"
         ),
     script:
@@ -23,31 +62,34 @@ rule gather_training_data:
 
 rule train_folds:
     input:
-        cohort="{set}/per_person/cohort.h5",
-        data="{set}/per_person/training_data.h5",
+        cohort=phenotypes.COHORT,
+        data=deeprvat.TRAINING_DATA,
     output:
-        models="{set}/work/training/{part}.h5",
+        models=deeprvat.TRAINED_PART,
     log:
         "logs/{set}/train_folds/{part}.log",
     conda:
         "../envs/model.yaml"
     resources:
-        mem_mb=memory(lambda mb: 800 + folds_in(mb) ** 0.6 * (3 * cohort_mb(mb) + 4 * mb.data)),
-        runtime=minutes(training_seconds),
+        mem_mb=memory(
+            lambda mb: 800
+            + deeprvat.folds_in(mb) ** 0.6 * (3 * phenotypes.cohort_mb(mb) + 4 * mb.data)
+        ),
+        runtime=minutes(deeprvat.training_seconds),
     params:
-        settings=lambda wildcards: plan.deeprvat_settings(wildcards.set),
+        settings=per_set(deeprvat.training_settings),
     script:
         "../scripts/steps/train_folds.py"
 
 
 rule gather_model:
     input:
-        store=STORE,
-        data="{set}/per_person/training_data.h5",
-        parts=lambda wildcards: models.parts(wildcards.set),
+        store=genotypes.STORE,
+        data=deeprvat.TRAINING_DATA,
+        parts=per_set(deeprvat.parts),
     output:
-        model="{set}/model/model.h5",
-        folds="{set}/per_person/folds.tsv",
+        model=deeprvat.MODEL,
+        folds=deeprvat.FOLDS,
     log:
         "logs/{set}/gather_model.log",
     localrule: True
@@ -59,12 +101,12 @@ rule gather_model:
 
 rule adopt_model:
     input:
-        unpack(gene_files),
-        unpack(lambda wildcards: models.pretrained_files(wildcards.set)),
-        genes="genes.parquet",
+        unpack(per_set(phenotypes.gene_files)),
+        unpack(per_set(deeprvat.pretrained_files)),
+        genes=annotation.GENES,
     output:
-        model="{set}/work/pretrained.h5",
-        folds="{set}/per_person/pretrained_folds.tsv",
+        model=deeprvat.PRETRAINED,
+        folds=deeprvat.PRETRAINED_FOLDS,
     log:
         "logs/{set}/adopt_model.log",
     conda:
@@ -73,62 +115,62 @@ rule adopt_model:
         mem_mb=memory(1500),
         runtime=minutes(60),
     params:
-        muted=lambda wildcards: models.muted_inputs(wildcards.set),
-        variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
+        muted=per_set(deeprvat.muted_inputs),
+        variant_filter=per_set(phenotypes.variant_filter),
     script:
         "../scripts/steps/adopt_model.py"
 
 
 rule score_genes:
     input:
-        unpack(scoring_files),
-        genes="genes.parquet",
+        unpack(per_set(deeprvat.scoring_files)),
+        genes=annotation.GENES,
     output:
-        scores="{set}/per_person/scores/{block}.h5",
+        scores=deeprvat.SCORES,
     log:
         "logs/{set}/score_genes/{block}.log",
     conda:
         "../envs/model.yaml"
     resources:
-        mem_mb=memory(lambda mb: 1200 + 6 * mb.store * mb.share),
-        runtime=minutes(lambda mb: 10 + 20 * million_variants(mb) * mb.share),
+        mem_mb=memory(lambda mb: 1200 + 6 * mb.store * mb.fraction),
+        runtime=minutes(lambda mb: 10 + 20 * phenotypes.million_variants(mb) * mb.fraction),
     params:
-        settings=lambda wildcards: plan.scoring_settings(wildcards.set),
+        settings=per_set(deeprvat.scoring_settings),
     script:
         "../scripts/steps/score_genes.py"
 
 
 rule explain_model:
     input:
-        unpack(scoring_files),
-        genes="genes.parquet",
+        unpack(per_set(deeprvat.scoring_files)),
+        genes=annotation.GENES,
     output:
-        scores="{set}/variant_scores.tsv.gz",
-        importance="{set}/importance.tsv",
-        insight="{set}/work/insight.json",
+        scores=deeprvat.VARIANT_SCORES,
+        importance=deeprvat.IMPORTANCE,
+        insight=deeprvat.INSIGHT,
     log:
         "logs/{set}/explain_model.log",
     conda:
         "../envs/model.yaml"
     resources:
         mem_mb=memory(1500),
-        runtime=minutes(lambda mb: 20 + 30 * million_variants(mb)),
+        runtime=minutes(lambda mb: 20 + 30 * phenotypes.million_variants(mb)),
     params:
-        settings=lambda wildcards: plan.scoring_settings(wildcards.set),
+        settings=per_set(deeprvat.scoring_settings),
     script:
         "../scripts/steps/explain_model.py"
 
 
 rule export_bgen:
     input:
-        store=STORE,
-        genes="genes.parquet",
-        scores=lambda wildcards: plan.scores(wildcards.set),
+        store=genotypes.STORE,
+        genes=annotation.GENES,
+        scores=per_set(deeprvat.scores),
     output:
-        bgen="{set}/per_person/scores.bgen",
-        bgi="{set}/per_person/scores.bgen.bgi",
-        sample="{set}/per_person/scores.sample",
-        scale="{set}/per_person/scores.scale.json",
+        bgen=deeprvat.BGEN,
+        bgi=deeprvat.BGEN_INDEX,
+        sample=deeprvat.BGEN_SAMPLES,
+        scale=deeprvat.BGEN_SCALE,
     log:
         "logs/{set}/export_bgen.log",
     conda:
@@ -139,24 +181,3 @@ rule export_bgen:
         runtime=minutes(lambda mb: 30 + 0.3 * mb.scores / mb.threads),
     script:
         "../scripts/steps/export_bgen.py"
-
-
-rule test_scores:
-    input:
-        cohort="{set}/per_person/cohort.h5",
-        scores="{set}/per_person/scores/{block}.h5",
-        genes="genes.parquet",
-    output:
-        outcomes="{set}/per_person/tests/{method}/{block}.parquet",
-    log:
-        "logs/{set}/test_scores/{method}/{block}.log",
-    wildcard_constraints:
-        method="|".join(SCORE_METHODS),
-    conda:
-        "../envs/stats.yaml"
-    threads: workers(score_test_seconds, most=4)
-    resources:
-        mem_mb=memory(score_test_mb),
-        runtime=minutes(score_test_seconds),
-    script:
-        "../scripts/steps/test_scores.py"

@@ -1,8 +1,16 @@
+from rvflow.pipeline.resources import memory, minutes, variants_in, workers
+from rvflow.pipeline.stages.genotypes import Genotypes
+from rvflow.pipeline.workflow import plan_of
+
+plan = plan_of(workflow)
+genotypes = plan[Genotypes]
+
+
 rule index_reference:
     input:
-        fasta=settings.reference.fasta if settings.reference else [],
+        fasta=plan.config.reference.fasta if plan.config.reference else [],
     output:
-        folder=directory("reference"),
+        folder=directory(genotypes.REFERENCE),
     log:
         "logs/index_reference.log",
     localrule: True
@@ -12,16 +20,13 @@ rule index_reference:
         "../scripts/steps/index_reference.py"
 
 
-WITHDRAWN = {"withdrawn": [], "erased": []}
-
-if settings.withdrawn:
-    WITHDRAWN = {"withdrawn": settings.withdrawn, "erased": "qc/withdrawal.json"}
+if plan.config.withdrawn:
 
     rule erase_withdrawn:
         input:
-            withdrawn=settings.withdrawn,
+            withdrawn=plan.config.withdrawn,
         output:
-            record=WITHDRAWN["erased"],
+            record=genotypes.WITHDRAWAL,
         log:
             "logs/erase_withdrawn.log",
         localrule: True
@@ -31,35 +36,35 @@ if settings.withdrawn:
             "../scripts/steps/erase_withdrawn.py"
 
 
-if settings.genotypes.store:
+if plan.config.genotypes.store:
 
     rule adopt_store:
         input:
-            **WITHDRAWN,
-            store=settings.genotypes.store,
+            **genotypes.withdrawal,
+            store=plan.config.genotypes.store,
         output:
-            store=STORE,
+            store=genotypes.STORE,
         log:
             "logs/adopt_store.log",
-        localrule: not settings.withdrawn  # it then only makes a link
+        localrule: not plan.config.withdrawn  # it then only makes a link
         conda:
             "../envs/genome.yaml"
         resources:
             mem_mb=memory(lambda mb: 700 + 200 * variants_in(mb.store)),
             runtime=minutes(lambda mb: mb.store / 10),
         params:
-            linked=str(settings.genotypes.store.resolve()),
+            linked=str(plan.config.genotypes.store.resolve()),
         script:
             "../scripts/steps/adopt_store.py"
 
-elif settings.genotypes.deeprvat:
+elif plan.config.genotypes.deeprvat:
 
     rule import_deeprvat:
         input:
-            **WITHDRAWN,
-            upstream=plan.genotype_files,
+            **genotypes.withdrawal,
+            upstream=genotypes.genotype_files,
         output:
-            store=STORE,
+            store=genotypes.STORE,
         log:
             "logs/import_deeprvat.log",
         conda:
@@ -74,36 +79,36 @@ else:
 
     rule filter_block:
         input:
-            **WITHDRAWN,
-            calls=lambda wildcards: plan.blocks[wildcards.block].files,
-            reference="reference" if settings.reference else [],
+            **genotypes.withdrawal,
+            calls=lambda wildcards: genotypes.blocks[wildcards.block].files,
+            reference=genotypes.reference,
         output:
-            block=directory("per_person/blocks/{block}"),
+            block=directory(genotypes.BLOCK),
         log:
             "logs/filter_block/{block}.log",
         conda:
             "../envs/genome.yaml"
         # Many blocks keep the cores busy without threads.
-        threads: workers(lambda mb: qc_seconds(mb) / len(plan.blocks))
+        threads: workers(lambda mb: genotypes.qc_seconds(mb) / len(genotypes.blocks))
         resources:
             mem_mb=memory(lambda mb: mb.threads * min(600 + 5 * mb.calls, 2000)),
-            runtime=minutes(qc_seconds),
+            runtime=minutes(genotypes.qc_seconds),
         params:
-            call_format=settings.genotypes.call_format,
-            part=lambda wildcards: plan.blocks[wildcards.block].part,
-            settings=plan.block_settings(),
+            call_format=plan.config.genotypes.call_format,
+            part=lambda wildcards: genotypes.blocks[wildcards.block].part,
+            settings=genotypes.block_settings(),
         script:
             "../scripts/steps/filter_block.py"
 
     rule join_blocks:
         input:
-            blocks=expand("per_person/blocks/{block}", block=plan.blocks),
+            blocks=[genotypes.BLOCK.of(block=block) for block in genotypes.blocks],
         output:
-            store=STORE,
-            variants="qc/variants.parquet",
-            samples="per_person/sample_qc.tsv",
-            summary="qc/summary.tsv",
-            distributions="qc/distributions.tsv",
+            store=genotypes.STORE,
+            variants=genotypes.VARIANT_QC,
+            samples=genotypes.SAMPLE_QC,
+            summary=genotypes.SUMMARY,
+            distributions=genotypes.DISTRIBUTIONS,
         log:
             "logs/join_blocks.log",
         conda:
@@ -116,7 +121,7 @@ else:
             runtime=minutes(lambda mb: 10 + mb.blocks / 20),
         params:
             # For messages. Snakemake reruns nothing for a param that takes `input`.
-            sources=lambda wildcards, input: [str(b.files[0]) for b in plan.blocks.values()],
-            max_sample_missing=settings.qc.max_sample_missing,
+            sources=lambda wildcards, input: [str(b.files[0]) for b in genotypes.blocks.values()],
+            max_sample_missing=plan.config.qc.max_sample_missing,
         script:
             "../scripts/steps/join_blocks.py"

@@ -1,186 +1,80 @@
-from rvflow.programs.commands import call_of
-from rvflow.config.settings import REGENIE_SETS
+from rvflow.pipeline.resources import memory, minutes, workers
+from rvflow.pipeline.stage import per_set
+from rvflow.pipeline.stages.annotation import Annotation
+from rvflow.pipeline.stages.association import Association
+from rvflow.pipeline.stages.deeprvat import DeepRvat
+from rvflow.pipeline.stages.hits import Hits
+from rvflow.pipeline.stages.phenotypes import Phenotypes
+from rvflow.pipeline.workflow import plan_of
+from rvflow.runtime.code_versions import code_version
 
-SIGNALS = "{set}/per_person/clumping/given"
-CLUMPS = "{set}/per_person/clumping/answer"
-
-
-def shared_methods(wildcards):
-    """By method, the settings behind the masks whose results the set shares."""
-    name, chosen = wildcards.set, plan.sets[wildcards.set]
-    methods, masks = plan.all_method_settings(name), plan.method_settings(name, "burden_skat")
-    if chosen.trains and not chosen.seed_genes:
-        methods["burden_skat"] = masks
-    if REGENIE_SETS in chosen.methods:
-        methods[REGENIE_SETS] = masks
-    return methods
+plan = plan_of(workflow)
+annotation = plan[Annotation]
+phenotypes = plan[Phenotypes]
+association = plan[Association]
+deeprvat = plan[DeepRvat]
+hits = plan[Hits]
 
 
 rule follow_up_hits:
     input:
-        unpack(gene_files),
-        unpack(lambda wildcards: plan.method_files(wildcards.set)),
-        genes="genes.parquet",
-        cohort="{set}/per_person/cohort.h5",
-        results="{set}/work/genes.parquet",
-        scores=lambda wildcards: plan.scores(wildcards.set),
-        variant_scores=lambda wildcards: (
-            f"{wildcards.set}/variant_scores.tsv.gz" if wildcards.set in models.scored else []
-        ),
+        unpack(per_set(phenotypes.gene_files)),
+        unpack(per_set(association.method_files)),
+        genes=annotation.GENES,
+        cohort=phenotypes.COHORT,
+        results=association.RESULTS,
+        scores=per_set(deeprvat.scores),
+        variant_scores=per_set(hits.variant_scores),
     output:
-        variants=["{set}/hit_variants.tsv", "{set}/per_person/hit_variants.tsv"],
-        positions=["{set}/hit_positions.tsv", "{set}/per_person/hit_positions.tsv"],
-        groups=["{set}/hit_carriers.tsv", "{set}/per_person/hit_carriers.tsv"],
-        overlaps="{set}/hit_overlaps.tsv",
-        scores="{set}/work/hit_scores.parquet",
-        drivers="{set}/per_person/shared_drivers.tsv",
+        variants=[hits.VARIANTS, hits.ALL_VARIANTS],
+        positions=[hits.POSITIONS, hits.ALL_POSITIONS],
+        groups=[hits.CARRIERS, hits.ALL_CARRIERS],
+        overlaps=hits.OVERLAPS,
+        scores=hits.SCORES,
+        drivers=hits.SHAREABLE_DRIVERS,
     log:
         "logs/{set}/follow_up_hits.log",
     conda:
         "../envs/stats.yaml"
-    threads: workers(hit_seconds, most=4)
+    threads: workers(hits.hit_seconds, most=4)
     resources:
         mem_mb=memory(
-            lambda mb: 400 * mb.threads + hit_mb(mb) + 2 * mb.largest("scores") + mb.variant_scores
+            lambda mb: 400 * mb.threads
+            + hits.hit_mb(mb)
+            + 2 * mb.largest("scores")
+            + mb.variant_scores
         ),
-        runtime=minutes(lambda mb: 3 * hit_seconds(mb) + 0.5 * mb.variant_scores),
+        runtime=minutes(lambda mb: 3 * hits.hit_seconds(mb) + 0.5 * mb.variant_scores),
     params:
-        variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
-        widest_filter=lambda wildcards: plan.widest_filter(wildcards.set),
-        methods=shared_methods,
-        code=lambda wildcards: [method_code(wildcards), code_version("association/methods/burden_skat")],
+        variant_filter=per_set(phenotypes.variant_filter),
+        widest_filter=per_set(phenotypes.widest_filter),
+        methods=per_set(hits.shared_methods),
+        code=lambda wildcards: [
+            association.method_code(wildcards.set),
+            code_version("association/methods/burden_skat"),
+        ],
     script:
         "../scripts/steps/follow_up_hits.py"
 
 
 rule find_drivers:
     input:
-        unpack(scoring_files),
-        cohort="{set}/per_person/cohort.h5",
-        results="{set}/work/genes.parquet",
-        shareable="{set}/per_person/shared_drivers.tsv",
+        unpack(per_set(deeprvat.scoring_files)),
+        cohort=phenotypes.COHORT,
+        results=association.RESULTS,
+        shareable=hits.SHAREABLE_DRIVERS,
     output:
-        shared="{set}/drivers.tsv",
-        whole="{set}/per_person/drivers.tsv",
+        shared=hits.DRIVERS,
+        whole=hits.ALL_DRIVERS,
     log:
         "logs/{set}/find_drivers.log",
     conda:
         "../envs/model.yaml"
-    threads: workers(hit_seconds, most=4)
+    threads: workers(hits.hit_seconds, most=4)
     resources:
-        mem_mb=memory(lambda mb: 400 + hit_mb(mb)),
-        runtime=minutes(hit_seconds),
+        mem_mb=memory(lambda mb: 400 + hits.hit_mb(mb)),
+        runtime=minutes(hits.hit_seconds),
     params:
-        settings=lambda wildcards: plan.scoring_settings(wildcards.set),
+        settings=per_set(deeprvat.scoring_settings),
     script:
         "../scripts/steps/find_drivers.py"
-
-
-def condition_files(wildcards):
-    """What a job finds the variants to condition on in."""
-    return {
-        "store": STORE,
-        "cohort": f"{wildcards.set}/per_person/cohort.h5",
-        "results": f"{wildcards.set}/work/genes.parquet",
-        "files": plan.conditional_files(wildcards.set),
-    }
-
-
-def signal_folders(wildcards):
-    """A list of variants needs neither folder, and the best variant needs no clumps."""
-    conditional = plan.sets[wildcards.set].conditional
-    return {
-        "signals": [] if conditional.variants else SIGNALS.format(set=wildcards.set),
-        "clumps": CLUMPS.format(set=wildcards.set) if conditional.clumps else [],
-    }
-
-
-rule find_signals:
-    input:
-        unpack(condition_files),
-        reference="reference" if settings.reference else [],
-    output:
-        given=temp(directory(SIGNALS)),
-    log:
-        "logs/{set}/find_signals.log",
-    conda:
-        "../envs/whole_genome.yaml"
-    resources:
-        mem_mb=memory(lambda mb: 2000 + cohort_mb(mb) + 100 * variants_in(mb.store)),
-        runtime=minutes(lambda mb: 300 + 60 * n_traits(mb) + mb.files / 100),
-    params:
-        settings=lambda wildcards: plan.conditional_settings(wildcards.set),
-    script:
-        "../scripts/steps/find_signals.py"
-
-
-rule clump_signals:
-    input:
-        given=SIGNALS,
-    output:
-        answer=temp(directory(CLUMPS)),
-    log:
-        "logs/{set}/clump_signals.log",
-    conda:
-        "../envs/plink.yaml"
-    resources:
-        mem_mb=memory(2000),
-        runtime=minutes(lambda mb: 60 * n_traits(mb)),
-    shell:
-        # On Debian, `plink` is another program.
-        call_of("PLINK 1.9", '"$(command -v plink1.9 || echo plink)" --threads 1 --memory 2000')
-
-
-rule choose_conditions:
-    input:
-        unpack(condition_files),
-        unpack(signal_folders),
-        genes="genes.parquet",
-    output:
-        table="{set}/work/conditions.parquet",
-        calls="{set}/per_person/conditions.h5",
-    log:
-        "logs/{set}/choose_conditions.log",
-    conda:
-        "../envs/whole_genome.yaml"
-    resources:
-        mem_mb=memory(lambda mb: 2000 + cohort_mb(mb) + 100 * variants_in(mb.store)),
-        runtime=minutes(lambda mb: 300 + 60 * n_traits(mb) + mb.files / 100),
-    params:
-        settings=lambda wildcards: plan.conditional_settings(wildcards.set),
-    script:
-        "../scripts/steps/choose_conditions.py"
-
-
-rule test_conditionally:
-    input:
-        unpack(gene_files),
-        unpack(lambda wildcards: plan.method_files(wildcards.set)),
-        cohort="{set}/per_person/cohort.h5",
-        results="{set}/work/genes.parquet",
-        conditions="{set}/work/conditions.parquet",
-        calls="{set}/per_person/conditions.h5",
-        scores=lambda wildcards: plan.scores(wildcards.set),
-        variants=["{set}/hit_variants.tsv", "{set}/per_person/hit_variants.tsv"],
-    output:
-        table="{set}/conditional.tsv",
-        whole="{set}/per_person/conditional.tsv",
-    log:
-        "logs/{set}/test_conditionally.log",
-    conda:
-        "../envs/stats.yaml"
-    threads: workers(cohort_mb, most=2)  # each holds a matrix of covariates
-    resources:
-        mem_mb=memory(
-            lambda mb: hit_mb(mb)
-            + 2 * mb.largest("scores")
-            + min(500 * mb.calls, 4000) * mb.threads
-        ),
-        runtime=minutes(lambda mb: 60 + 3 * cohort_mb(mb)),
-    params:
-        variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
-        methods=lambda wildcards: plan.all_method_settings(wildcards.set),
-        min_carriers=lambda wildcards: plan.sets[wildcards.set].min_carriers,
-        code=method_code,
-    script:
-        "../scripts/steps/test_conditionally.py"

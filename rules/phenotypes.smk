@@ -1,11 +1,22 @@
-if settings.ancestry:
+from rvflow.pipeline.resources import memory, minutes, variants_in, workers
+from rvflow.pipeline.stage import per_set
+from rvflow.pipeline.stages.genotypes import Genotypes
+from rvflow.pipeline.stages.phenotypes import Phenotypes
+from rvflow.pipeline.workflow import plan_of
+
+plan = plan_of(workflow)
+genotypes = plan[Genotypes]
+phenotypes = plan[Phenotypes]
+
+
+if plan.config.ancestry:
 
     rule assign_ancestry:
         input:
-            store=STORE,
-            tables=plan.ancestry_files,
+            store=genotypes.STORE,
+            tables=phenotypes.ancestry_files,
         output:
-            table=ANCESTRY,
+            table=phenotypes.ANCESTRY,
         log:
             "logs/assign_ancestry.log",
         conda:
@@ -14,40 +25,40 @@ if settings.ancestry:
             mem_mb=memory(lambda mb: 500 + 6 * mb.tables),
             runtime=minutes(lambda mb: 30 + mb.tables / 5),
         params:
-            settings=plan.ancestry_settings(),
+            settings=phenotypes.ancestry_settings(),
         script:
             "../scripts/steps/assign_ancestry.py"
 
 
 rule fit_null_models:
     input:
-        store=STORE,
-        tables=lambda wildcards: plan.cohort_files(wildcards.set),
-        ancestry=ANCESTRY if settings.ancestry else [],
+        store=genotypes.STORE,
+        tables=per_set(phenotypes.cohort_files),
+        ancestry=phenotypes.ANCESTRY if plan.config.ancestry else [],
     output:
-        cohort="{set}/per_person/cohort.h5",
-        people="{set}/per_person/people.tsv",
+        cohort=phenotypes.COHORT,
+        people=phenotypes.PEOPLE,
     log:
         "logs/{set}/fit_null_models.log",
     conda:
         "../envs/stats.yaml"
-    threads: workers(lambda mb: min(mb.tables / 3, 0.4 * n_traits(mb)))
+    threads: workers(lambda mb: min(mb.tables / 3, 0.4 * phenotypes.n_traits(mb)))
     resources:
-        mem_mb=memory(lambda mb: 500 + min(20 * mb.tables, 2000 + 30 * n_traits(mb))),
+        mem_mb=memory(lambda mb: 500 + min(20 * mb.tables, 2000 + 30 * phenotypes.n_traits(mb))),
         runtime=minutes(lambda mb: 30 + mb.tables / 3),
     params:
-        settings=lambda wildcards: plan.cohort_settings(wildcards.set),
+        settings=per_set(phenotypes.cohort_settings),
     script:
         "../scripts/steps/fit_null_models.py"
 
 
 rule count_alleles:
     input:
-        store=STORE,
-        cohort="{set}/per_person/cohort.h5",
-        ancestry=lambda wildcards: ANCESTRY if plan.prunes(wildcards.set) else [],
+        store=genotypes.STORE,
+        cohort=phenotypes.COHORT,
+        ancestry=lambda wildcards: phenotypes.ANCESTRY if phenotypes.prunes(wildcards.set) else [],
     output:
-        frequencies="{set}/work/frequencies.parquet",
+        frequencies=phenotypes.FREQUENCIES,
     log:
         "logs/{set}/count_alleles.log",
     conda:
@@ -55,10 +66,13 @@ rule count_alleles:
     threads: workers(lambda mb: mb.store / 50)
     resources:
         mem_mb=memory(
-            lambda mb: 200 + cohort_mb(mb) + 300 * mb.threads + 60 * variants_in(mb.store)
+            lambda mb: 200
+            + phenotypes.cohort_mb(mb)
+            + 300 * mb.threads
+            + 60 * variants_in(mb.store)
         ),
         runtime=minutes(lambda mb: mb.store / 50 / mb.threads),
     params:
-        pruning=lambda wildcards: plan.pruning_settings(wildcards.set),
+        pruning=per_set(phenotypes.pruning_settings),
     script:
         "../scripts/steps/count_alleles.py"

@@ -1,48 +1,24 @@
-from rvflow.pipeline.stages.prediction import PredictionPlan
+from rvflow.pipeline.resources import memory, minutes, workers
+from rvflow.pipeline.stage import per_set
+from rvflow.pipeline.stages.association import Association
+from rvflow.pipeline.stages.genotypes import Genotypes
+from rvflow.pipeline.stages.phenotypes import Phenotypes
+from rvflow.pipeline.stages.prediction import Prediction
+from rvflow.pipeline.workflow import plan_of
 
-prediction = PredictionPlan(plan)
-try:
-    prediction.check()
-except InputError as error:
-    raise WorkflowError(str(error)) from None
-REPORT_FILES.append(prediction.for_report)
-
-
-def polygenic_files(wildcards):
-    scoring_files = list(prediction.scoring_files(wildcards.set).values())
-    return {"scoring_files": scoring_files, "calls": prediction.genotype_files(wildcards.set)}
-
-
-def polygenic_calls(wildcards):
-    return prediction.calls(wildcards.set)[int(wildcards.file)]
-
-
-def listing_mb(mb):
-    """One file's variants, and a block of its dosages."""
-    return min(mb.largest("calls"), 4000)
-
-
-def prediction_seconds(mb):
-    return n_traits(mb) * min(0.15 * cohort_mb(mb), 20)
-
-
-def prediction_mb(mb):
-    shared = 600 + 4 * cohort_mb(mb) + mb.polygenic + 3 * mb.largest("scores")
-    return shared + (mb.threads - 1) * min(200 + 4 * cohort_mb(mb), 1000)
-
-
-def learned_scores(wildcards):
-    if "deeprvat" not in plan.sets[wildcards.set].methods:
-        return {"scores": []}
-    return {"scores": plan.scores(wildcards.set), "folds": models.files(wildcards.set)["folds"]}
+plan = plan_of(workflow)
+genotypes = plan[Genotypes]
+phenotypes = plan[Phenotypes]
+association = plan[Association]
+prediction = plan[Prediction]
 
 
 rule match_polygenic:
     input:
-        unpack(polygenic_files),
+        unpack(per_set(prediction.polygenic_files)),
     output:
-        weights="{set}/work/polygenic_weights.parquet",
-        counts="{set}/prediction/polygenic_variants.tsv",
+        weights=prediction.WEIGHTS,
+        counts=prediction.MATCHING,
     log:
         "logs/{set}/match_polygenic.log",
     conda:
@@ -52,23 +28,23 @@ rule match_polygenic:
             lambda mb: 500
             + 80 * mb.largest("scoring_files")
             + 6 * mb.scoring_files
-            + listing_mb(mb)
+            + prediction.listing_mb(mb)
         ),
         runtime=minutes(lambda mb: 30 + 0.7 * mb.scoring_files + min(0.005 * mb.calls, 3600)),
     params:
         call_files=lambda wildcards: [list(map(str, f)) for f in prediction.calls(wildcards.set)],
-        settings=lambda wildcards: prediction.matching_settings(wildcards.set),
+        settings=per_set(prediction.matching_settings),
     script:
         "../scripts/steps/match_polygenic.py"
 
 
 rule score_polygenic:
     input:
-        store=STORE,
-        weights="{set}/work/polygenic_weights.parquet",
-        calls=polygenic_calls,
+        store=genotypes.STORE,
+        weights=prediction.WEIGHTS,
+        calls=lambda wildcards: prediction.calls(wildcards.set)[int(wildcards.file)],
     output:
-        scores="{set}/per_person/polygenic/{file}.h5",
+        scores=prediction.PARTIAL_SCORES,
     log:
         "logs/{set}/score_polygenic/{file}.log",
     wildcard_constraints:
@@ -77,10 +53,10 @@ rule score_polygenic:
         "../envs/whole_genome.yaml"
     threads: workers(lambda mb: 0.01 * mb.calls)
     resources:
-        mem_mb=memory(lambda mb: 500 + 5 * mb.weights + mb.threads * listing_mb(mb)),
+        mem_mb=memory(lambda mb: 500 + 5 * mb.weights + mb.threads * prediction.listing_mb(mb)),
         runtime=minutes(lambda mb: 30 + 0.06 * mb.calls / mb.threads),
     params:
-        call_format=lambda wildcards: prediction.sets[wildcards.set].polygenic_scores.call_format,
+        call_format=lambda wildcards: prediction.wanted[wildcards.set].polygenic_scores.call_format,
         traits=lambda wildcards: list(prediction.scoring_files(wildcards.set)),
     script:
         "../scripts/steps/score_polygenic.py"
@@ -88,32 +64,32 @@ rule score_polygenic:
 
 rule predict_traits:
     input:
-        unpack(gene_files),
-        unpack(learned_scores),
-        cohort="{set}/per_person/cohort.h5",
-        results="{set}/work/genes.parquet",
-        tables=settings.phenotypes.tables if settings.phenotypes else [],
-        ancestry=[ANCESTRY] if settings.ancestry else [],
-        score_tables=lambda wildcards: prediction.score_tables(wildcards.set),
-        polygenic=lambda wildcards: prediction.partial_scores(wildcards.set),
+        unpack(per_set(phenotypes.gene_files)),
+        unpack(per_set(prediction.learned_scores)),
+        cohort=phenotypes.COHORT,
+        results=association.RESULTS,
+        tables=phenotypes.tables,
+        ancestry=[phenotypes.ANCESTRY] if plan.config.ancestry else [],
+        score_tables=per_set(prediction.score_tables),
+        polygenic=per_set(prediction.partial_scores),
     output:
         **prediction.tables("{set}"),
-        record="{set}/work/prediction.json",
-        predictions="{set}/per_person/predictions.parquet",
+        record=prediction.RECORD,
+        predictions=prediction.PREDICTIONS,
     log:
         "logs/{set}/predict_traits.log",
     conda:
         "../envs/stats.yaml"
-    threads: workers(prediction_seconds)
+    threads: workers(prediction.prediction_seconds)
     resources:
-        mem_mb=memory(prediction_mb),
-        runtime=minutes(lambda mb: 30 + prediction_seconds(mb) / mb.threads),
+        mem_mb=memory(prediction.prediction_mb),
+        runtime=minutes(lambda mb: 30 + prediction.prediction_seconds(mb) / mb.threads),
     params:
-        reading=lambda wildcards: prediction.reading_settings(wildcards.set),
-        coding=lambda wildcards: prediction.coding_settings(wildcards.set),
-        columns=lambda wildcards: prediction.score_columns(wildcards.set),
-        burdens=lambda wildcards: prediction.sets[wildcards.set].burdens,
-        variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
-        settings=lambda wildcards: prediction.settings(wildcards.set),
+        reading=per_set(prediction.reading_settings),
+        coding=per_set(prediction.coding_settings),
+        columns=per_set(prediction.score_columns),
+        burdens=lambda wildcards: prediction.wanted[wildcards.set].burdens,
+        variant_filter=per_set(phenotypes.variant_filter),
+        settings=per_set(prediction.settings),
     script:
         "../scripts/steps/predict_traits.py"

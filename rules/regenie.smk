@@ -1,32 +1,31 @@
-# One job prepares each call of plink2 or REGENIE, the next is the program alone, and a third reads it.
-from rvflow.programs.commands import call_of
 from rvflow.config.settings import REGENIE_SCORES, REGENIE_SETS
+from rvflow.pipeline.resources import memory, minutes, workers
+from rvflow.pipeline.stage import per_set
+from rvflow.pipeline.stages.annotation import Annotation
+from rvflow.pipeline.stages.association import Association
+from rvflow.pipeline.stages.deeprvat import DeepRvat
+from rvflow.pipeline.stages.genotypes import Genotypes
+from rvflow.pipeline.stages.phenotypes import Phenotypes
+from rvflow.pipeline.stages.regenie import Regenie
+from rvflow.pipeline.stages.whole_genome import WholeGenome
+from rvflow.pipeline.workflow import plan_of
+from rvflow.programs.commands import call_of
 
-CALLS = "{set}/per_person/regenie"
-PRUNED = "{set}/per_person/step1/pruned"
-REGENIE = call_of("REGENIE", "regenie --threads {threads}")
-
-
-def step2_files(wildcards):
-    """What step 2 reads, whatever it tests."""
-    return {
-        "store": STORE,
-        "cohort": f"{wildcards.set}/per_person/cohort.h5",
-        "people": CALLS.format(set=wildcards.set) + "/people",
-        "loco": whole_genome.loco(wildcards.set),
-    }
-
-
-def step2_options(name, key):
-    own = plan.sets[name].regenie
-    return {"binary_options": own.binary_options, "options": getattr(own, key)}
+plan = plan_of(workflow)
+genotypes = plan[Genotypes]
+annotation = plan[Annotation]
+phenotypes = plan[Phenotypes]
+whole_genome = plan[WholeGenome]
+association = plan[Association]
+deeprvat = plan[DeepRvat]
+regenie = plan[Regenie]
 
 
 rule prepare_pruning:
     input:
-        unpack(panel_files),
+        unpack(per_set(whole_genome.panel_files)),
     output:
-        given=temp(directory(CALLS + "/pruning/given")),
+        given=temp(directory(regenie.PRUNING_GIVEN)),
     log:
         "logs/{set}/prepare_pruning.log",
     conda:
@@ -35,8 +34,8 @@ rule prepare_pruning:
         mem_mb=memory(lambda mb: 1500 + 1.5 * mb.cohort),
         runtime=minutes(lambda mb: 0.05 * mb.given),
     params:
-        panel=lambda wildcards: whole_genome.panel(wildcards.set),
-        selection=lambda wildcards: whole_genome.selection(wildcards.set),
+        panel=per_set(whole_genome.panel),
+        selection=per_set(whole_genome.selection),
         pruning=lambda wildcards: plan.sets[wildcards.set].regenie.pruning,
     script:
         "../scripts/steps/prepare_pruning.py"
@@ -44,10 +43,10 @@ rule prepare_pruning:
 
 rule prune_snps:
     input:
-        given=CALLS + "/pruning/given",
-        panel=lambda wildcards: whole_genome.files(wildcards.set),
+        given=regenie.PRUNING_GIVEN,
+        panel=per_set(whole_genome.files),
     output:
-        answer=directory(PRUNED),
+        answer=directory(regenie.PRUNED),
     log:
         "logs/{set}/prune_snps.log",
     conda:
@@ -62,11 +61,11 @@ rule prune_snps:
 
 rule prepare_regenie_step1:
     input:
-        store=STORE,
-        cohort=UNADJUSTED,
-        snps=PRUNED,
+        store=genotypes.STORE,
+        cohort=phenotypes.UNADJUSTED,
+        snps=regenie.PRUNED,
     output:
-        given=temp(directory(CALLS + "/step1/given")),
+        given=temp(directory(regenie.STEP1_GIVEN)),
     log:
         "logs/{set}/prepare_regenie_step1.log",
     conda:
@@ -75,7 +74,7 @@ rule prepare_regenie_step1:
         mem_mb=memory(lambda mb: 1000 + 6 * mb.cohort),
         runtime=minutes(lambda mb: 60 + 0.2 * mb.cohort),
     params:
-        ridge=lambda wildcards: whole_genome.ridge(wildcards.set),
+        ridge=per_set(whole_genome.ridge),
         options=lambda wildcards: plan.sets[wildcards.set].regenie.step1_options,
     script:
         "../scripts/steps/prepare_regenie_step1.py"
@@ -83,11 +82,11 @@ rule prepare_regenie_step1:
 
 rule regenie_step1:
     input:
-        given=CALLS + "/step1/given",
-        cohort=UNADJUSTED,
-        snps=PRUNED,
+        given=regenie.STEP1_GIVEN,
+        cohort=phenotypes.UNADJUSTED,
+        snps=regenie.PRUNED,
     output:
-        answer=temp(directory(CALLS + "/step1/answer")),
+        answer=temp(directory(regenie.STEP1_ANSWER)),
     log:
         "logs/{set}/regenie_step1.log",
     conda:
@@ -97,17 +96,17 @@ rule regenie_step1:
         mem_mb=memory(lambda mb: 1000 + min(60 * mb.cohort, 16000 + 8 * mb.cohort)),
         runtime=minutes(lambda mb: 60 + mb.snps / mb.threads),
     shell:
-        REGENIE
+        regenie.CALL
 
 
 rule read_regenie_step1:
     input:
-        answer=CALLS + "/step1/answer",
-        store=STORE,
-        cohort=UNADJUSTED,
-        snps=PRUNED,
+        answer=regenie.STEP1_ANSWER,
+        store=genotypes.STORE,
+        cohort=phenotypes.UNADJUSTED,
+        snps=regenie.PRUNED,
     output:
-        predictions="{set}/per_person/step1/regenie.h5",
+        predictions=whole_genome.FROM_REGENIE,
     log:
         "logs/{set}/read_regenie_step1.log",
     conda:
@@ -116,7 +115,7 @@ rule read_regenie_step1:
         mem_mb=memory(lambda mb: 700 + 3 * mb.cohort + 4 * mb.largest("answer")),
         runtime=minutes(lambda mb: 0.2 * mb.answer),
     params:
-        ridge=lambda wildcards: whole_genome.ridge(wildcards.set),
+        ridge=per_set(whole_genome.ridge),
     script:
         "../scripts/steps/read_regenie_step1.py"
 
@@ -124,48 +123,48 @@ rule read_regenie_step1:
 # Every block of step 2 shares these tables.
 rule prepare_regenie_people:
     input:
-        store=STORE,
-        cohort="{set}/per_person/cohort.h5",
+        store=genotypes.STORE,
+        cohort=phenotypes.COHORT,
     output:
-        people=temp(directory(CALLS + "/people")),
+        people=temp(directory(regenie.PEOPLE)),
     log:
         "logs/{set}/prepare_regenie_people.log",
     conda:
         "../envs/whole_genome.yaml"
     resources:
-        mem_mb=memory(lambda mb: 1000 + 6 * cohort_mb(mb)),
-        runtime=minutes(lambda mb: 60 + cohort_mb(mb)),
+        mem_mb=memory(lambda mb: 1000 + 6 * phenotypes.cohort_mb(mb)),
+        runtime=minutes(lambda mb: 60 + phenotypes.cohort_mb(mb)),
     script:
         "../scripts/steps/prepare_regenie_people.py"
 
 
 rule prepare_regenie_scores:
     input:
-        unpack(step2_files),
-        scores="{set}/per_person/scores/{block}.h5",
-        bgen="{set}/per_person/scores.bgen",
-        beside=multiext("{set}/per_person/scores", ".bgen.bgi", ".sample"),
+        unpack(per_set(regenie.step2_files)),
+        scores=deeprvat.SCORES,
+        bgen=deeprvat.BGEN,
+        beside=[deeprvat.BGEN_INDEX, deeprvat.BGEN_SAMPLES],
     output:
-        given=temp(directory(CALLS + "/scores/{block}/given")),
+        given=temp(directory(regenie.SCORES_GIVEN)),
     log:
         "logs/{set}/prepare_regenie_scores/{block}.log",
     conda:
         "../envs/whole_genome.yaml"
     resources:
-        mem_mb=memory(lambda mb: 500 + 2 * cohort_mb(mb) + 2 * mb.scores),
+        mem_mb=memory(lambda mb: 500 + 2 * phenotypes.cohort_mb(mb) + 2 * mb.scores),
         runtime=minutes(60),
     params:
-        options=lambda wildcards: step2_options(wildcards.set, "score_options"),
+        options=lambda wildcards: regenie.step2_options(wildcards.set, "score_options"),
     script:
         "../scripts/steps/prepare_regenie_scores.py"
 
 
 rule regenie_scores:
     input:
-        unpack(step2_files),
-        given=CALLS + "/scores/{block}/given",
+        unpack(per_set(regenie.step2_files)),
+        given=regenie.SCORES_GIVEN,
     output:
-        answer=temp(directory(CALLS + "/scores/{block}/answer")),
+        answer=temp(directory(regenie.SCORES_ANSWER)),
     log:
         "logs/{set}/regenie_scores/{block}.log",
     conda:
@@ -174,23 +173,23 @@ rule regenie_scores:
         mem_mb=memory(lambda mb: 1000 + 3 * mb.cohort),
         runtime=minutes(lambda mb: 60 + 2 * mb.cohort),
     shell:
-        REGENIE
+        regenie.CALL
 
 
 rule read_regenie_scores:
     input:
-        answer=CALLS + "/scores/{block}/answer",
-        cohort="{set}/per_person/cohort.h5",
-        scores="{set}/per_person/scores/{block}.h5",
-        scale="{set}/per_person/scores.scale.json",
+        answer=regenie.SCORES_ANSWER,
+        cohort=phenotypes.COHORT,
+        scores=deeprvat.SCORES,
+        scale=deeprvat.BGEN_SCALE,
     output:
-        outcomes=f"{{set}}/per_person/tests/{REGENIE_SCORES}/{{block}}.parquet",
+        outcomes=association.OUTCOMES.of(method=REGENIE_SCORES),
     log:
         "logs/{set}/read_regenie_scores/{block}.log",
     conda:
         "../envs/whole_genome.yaml"
     resources:
-        mem_mb=memory(lambda mb: 500 + 2 * cohort_mb(mb) + 2 * mb.scores),
+        mem_mb=memory(lambda mb: 500 + 2 * phenotypes.cohort_mb(mb) + 2 * mb.scores),
         runtime=minutes(60),
     script:
         "../scripts/steps/read_regenie_scores.py"
@@ -198,44 +197,47 @@ rule read_regenie_scores:
 
 rule prepare_regenie_sets:
     input:
-        unpack(lambda wildcards: gene_files(wildcards) | step2_files(wildcards)),
-        genes="genes.parquet",
+        unpack(
+            lambda wildcards: phenotypes.gene_files(wildcards.set)
+            | regenie.step2_files(wildcards.set)
+        ),
+        genes=annotation.GENES,
     output:
-        given=temp(directory(CALLS + "/sets/{block}/given")),
+        given=temp(directory(regenie.SETS_GIVEN)),
     log:
         "logs/{set}/prepare_regenie_sets/{block}.log",
     conda:
         "../envs/whole_genome.yaml"
     resources:
-        mem_mb=memory(lambda mb: 1500 + 3 * mb.cohort + 4 * mb.store * mb.share),
+        mem_mb=memory(lambda mb: 1500 + 3 * mb.cohort + 4 * mb.store * mb.fraction),
         runtime=minutes(lambda mb: 60 + mb.cohort),
     params:
-        variant_filter=lambda wildcards: plan.variant_filter(wildcards.set),
-        settings=lambda wildcards: plan.method_settings(wildcards.set, "burden_skat"),
-        options=lambda wildcards: step2_options(wildcards.set, "gene_options"),
+        variant_filter=per_set(phenotypes.variant_filter),
+        settings=lambda wildcards: association.method_settings(wildcards.set, "burden_skat"),
+        options=lambda wildcards: regenie.step2_options(wildcards.set, "gene_options"),
     script:
         "../scripts/steps/prepare_regenie_sets.py"
 
 
 use rule regenie_scores as regenie_sets with:
     input:
-        unpack(step2_files),
-        given=CALLS + "/sets/{block}/given",
+        unpack(per_set(regenie.step2_files)),
+        given=regenie.SETS_GIVEN,
     output:
-        answer=temp(directory(CALLS + "/sets/{block}/answer")),
+        answer=temp(directory(regenie.SETS_ANSWER)),
     log:
         "logs/{set}/regenie_sets/{block}.log",
     resources:
-        mem_mb=memory(lambda mb: 1500 + 3 * mb.cohort + 4 * mb.store * mb.share),
+        mem_mb=memory(lambda mb: 1500 + 3 * mb.cohort + 4 * mb.store * mb.fraction),
         runtime=minutes(lambda mb: 60 + 4 * mb.cohort),
 
 
 rule read_regenie_sets:
     input:
-        given=CALLS + "/sets/{block}/given",
-        answer=CALLS + "/sets/{block}/answer",
+        given=regenie.SETS_GIVEN,
+        answer=regenie.SETS_ANSWER,
     output:
-        outcomes=f"{{set}}/per_person/tests/{REGENIE_SETS}/{{block}}.parquet",
+        outcomes=association.OUTCOMES.of(method=REGENIE_SETS),
     log:
         "logs/{set}/read_regenie_sets/{block}.log",
     conda:
@@ -244,6 +246,6 @@ rule read_regenie_sets:
         mem_mb=memory(lambda mb: 500 + 20 * mb.answer),
         runtime=minutes(lambda mb: 60 + mb.answer),
     params:
-        settings=lambda wildcards: plan.method_settings(wildcards.set, "burden_skat"),
+        settings=lambda wildcards: association.method_settings(wildcards.set, "burden_skat"),
     script:
         "../scripts/steps/read_regenie_sets.py"

@@ -1,5 +1,9 @@
 # What holds for every rule, and what happens around a run.
+import os
+import sys
+import time
 import uuid
+from pathlib import Path
 
 from rvflow.runtime.code_versions import version_of
 from rvflow.runtime.errors import listing
@@ -9,16 +13,21 @@ from rvflow.pipeline.upkeep.shell_quoting import mend_quoting
 from rvflow.pipeline.upkeep.first_release import move_unfiltered_tests, record_outdated_files
 from rvflow.pipeline.upkeep.outdated import OUTDATED, follow_moved_fasta, move_outdated
 from rvflow.pipeline.upkeep.snakemake_hooks import erase_if_withdrawn, install_hooks
+from rvflow.pipeline.workflow import CONFIG_COPY, plan_of
+from rvflow.runtime.files import STORE
 
+plan = plan_of(workflow)
+STARTED = time.time()
+STEPS = Path(str(workflow.current_basedir)).resolve().parent / "scripts/steps"
 mend_quoting()
 install_hooks(workflow)
 
 
 def step_version(step):
-    return lambda wildcards: version_of(ROOT / "scripts/steps" / Path(step).name)
+    return lambda wildcards: version_of(STEPS / Path(step).name)
 
 
-for scripted in filter(lambda own: own.script, workflow.rules):
+for scripted in filter(lambda each: each.script, workflow.rules):
     scripted.set_params(step_code=step_version(scripted.script))
 
 # Without its records, Snakemake would take results of other settings for current.
@@ -33,11 +42,11 @@ if Path(STORE).exists() and not Path(".snakemake/metadata").exists():
 onstart:
     copy = Path(".snakemake/configs", f"{uuid.uuid4().hex}.json").absolute()
     copy.parent.mkdir(exist_ok=True)
-    copy.write_text(config_copy)
-    os.environ["RVFLOW_CONFIG_COPY"] = str(copy)
+    copy.write_text(workflow.rvflow_config_copy)
+    os.environ[CONFIG_COPY] = str(copy)
     remove_table()
-    if settings.reference:
-        follow_moved_fasta(workflow.dag, settings.reference.fasta)
+    if plan.config.reference:
+        follow_moved_fasta(workflow.dag, plan.config.reference.fasta)
     record_outdated_files()
     if moved := move_unfiltered_tests():
         print(
@@ -50,7 +59,7 @@ onstart:
             f"The config no longer asks for {listing(moved)}. Moved to {OUTDATED.absolute()}",
             file=sys.stderr,
         )
-    if unerased := erase_if_withdrawn(workflow, ROOT / "scripts/steps", log):
+    if unerased := erase_if_withdrawn(workflow, STEPS, log):
         print(
             f"WARNING: The list of withdrawn people has changed. These files in {Path.cwd()} are "
             "yours or inputs of the config, and were not erased. Check them for those people:",

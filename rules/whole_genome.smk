@@ -1,107 +1,89 @@
-import re
+from rvflow.pipeline.resources import memory, minutes
+from rvflow.pipeline.stage import per_set
+from rvflow.pipeline.stages.genotypes import Genotypes
+from rvflow.pipeline.stages.phenotypes import Phenotypes
+from rvflow.pipeline.stages.whole_genome import WholeGenome
+from rvflow.pipeline.workflow import plan_of
 
-from rvflow.pipeline.stages.whole_genome import WholeGenomePlan
-
-whole_genome = WholeGenomePlan(plan)
-try:
-    whole_genome.check()
-except InputError as error:
-    raise WorkflowError(str(error)) from None
-ADJUSTED_SETS = "|".join(map(re.escape, whole_genome.sets)) or "(?!)"
-UNADJUSTED = "{set}/per_person/step1/cohort.h5"
-
-
-def panel_files(wildcards):
-    """What a job reads common SNPs from."""
-    cohort = UNADJUSTED.format(set=wildcards.set)
-    return {"store": STORE, "cohort": cohort, "given": whole_genome.files(wildcards.set)}
-
-
-def level0_mb(mb):
-    """A block's genotypes and predictions. The cohort's size tells the number of people."""
-    own = plan.sets[mb.wildcards.set]
-    million_people = mb.cohort / (24 * n_traits(mb) + 8 * len(own.covariates) + 24)
-    grown_blocks = 1500 * (million_people < 0.05)
-    return (
-        600
-        + grown_blocks
-        + million_people * (4 * own.whole_genome.ridge.block_size + 110 * n_traits(mb) + 300)
-    )
+plan = plan_of(workflow)
+genotypes = plan[Genotypes]
+phenotypes = plan[Phenotypes]
+whole_genome = plan[WholeGenome]
 
 
 # In a set with a whole-genome model, the null models are fitted first and get their offsets after.
 use rule fit_null_models as fit_covariates with:
     output:
-        cohort=UNADJUSTED,
-        people="{set}/per_person/step1/people.tsv",
+        cohort=phenotypes.UNADJUSTED,
+        people=phenotypes.UNADJUSTED_PEOPLE,
     log:
         "logs/{set}/fit_covariates.log",
 
 
 rule select_snps:
     input:
-        unpack(panel_files),
+        unpack(per_set(whole_genome.panel_files)),
     output:
-        snps="{set}/work/snps/{block}.parquet",
+        snps=whole_genome.SNPS,
     log:
         "logs/{set}/select_snps/{block}.log",
     conda:
         "../envs/whole_genome.yaml"
     resources:
         mem_mb=memory(lambda mb: 1500 + 1.5 * mb.cohort),
-        runtime=minutes(lambda mb: 30 + 0.02 * mb.given * mb.share),
+        runtime=minutes(lambda mb: 30 + 0.02 * mb.given * mb.fraction),
     params:
-        panel=lambda wildcards: whole_genome.panel(wildcards.set),
-        selection=lambda wildcards: whole_genome.selection(wildcards.set),
+        panel=per_set(whole_genome.panel),
+        selection=per_set(whole_genome.selection),
     script:
         "../scripts/steps/select_snps.py"
 
 
 rule predict_blocks:
     input:
-        unpack(panel_files),
-        snps=lambda wildcards: whole_genome.snp_tables(wildcards.set),
+        unpack(per_set(whole_genome.panel_files)),
+        snps=per_set(whole_genome.snp_tables),
     output:
-        predictions=temp("{set}/per_person/step1/blocks/{block}.h5"),
+        predictions=temp(whole_genome.BLOCK_PREDICTIONS),
     log:
         "logs/{set}/predict_blocks/{block}.log",
     conda:
         "../envs/whole_genome.yaml"
     resources:
-        mem_mb=memory(level0_mb),
-        runtime=minutes(lambda mb: 30 + 0.2 * mb.given * mb.share),
+        mem_mb=memory(whole_genome.level0_mb),
+        runtime=minutes(lambda mb: 30 + 0.2 * mb.given * mb.fraction),
     params:
-        panel=lambda wildcards: whole_genome.panel(wildcards.set),
-        ridge=lambda wildcards: whole_genome.ridge(wildcards.set),
+        panel=per_set(whole_genome.panel),
+        ridge=per_set(whole_genome.ridge),
     script:
         "../scripts/steps/predict_blocks.py"
 
 
 rule stack_blocks:
     input:
-        cohort=UNADJUSTED,
-        blocks=lambda wildcards: whole_genome.block_predictions(wildcards.set),
+        cohort=phenotypes.UNADJUSTED,
+        blocks=per_set(whole_genome.block_predictions),
     output:
-        predictions="{set}/per_person/step1/stacked/{block}.h5",
+        predictions=whole_genome.STACKED,
     log:
         "logs/{set}/stack_blocks/{block}.log",
     conda:
         "../envs/whole_genome.yaml"
     resources:
-        mem_mb=memory(lambda mb: 1000 + 2 * mb.cohort + 1.1 * mb.blocks / n_traits(mb)),
-        runtime=minutes(lambda mb: 30 + 0.2 * mb.blocks * mb.share),
+        mem_mb=memory(lambda mb: 1000 + 2 * mb.cohort + 1.1 * mb.blocks / phenotypes.n_traits(mb)),
+        runtime=minutes(lambda mb: 30 + 0.2 * mb.blocks * mb.fraction),
     params:
-        ridge=lambda wildcards: whole_genome.ridge(wildcards.set),
+        ridge=per_set(whole_genome.ridge),
     script:
         "../scripts/steps/stack_blocks.py"
 
 
 rule adopt_predictions:
     input:
-        store=STORE,
-        given=lambda wildcards: whole_genome.files(wildcards.set),
+        store=genotypes.STORE,
+        given=per_set(whole_genome.files),
     output:
-        predictions="{set}/per_person/step1/given.h5",
+        predictions=whole_genome.GIVEN,
     log:
         "logs/{set}/adopt_predictions.log",
     conda:
@@ -117,17 +99,17 @@ rule adopt_predictions:
 
 rule add_offsets:
     input:
-        store=STORE,
-        cohort=UNADJUSTED,
-        predictions=lambda wildcards: whole_genome.predictions(wildcards.set),
+        store=genotypes.STORE,
+        cohort=phenotypes.UNADJUSTED,
+        predictions=per_set(whole_genome.predictions),
     output:
-        cohort="{set}/per_person/cohort.h5",
-        people="{set}/per_person/people.tsv",
-        summary="{set}/whole_genome.tsv",
+        cohort=phenotypes.COHORT,
+        people=phenotypes.PEOPLE,
+        summary=whole_genome.SUMMARY,
     log:
         "logs/{set}/add_offsets.log",
     wildcard_constraints:
-        set=ADJUSTED_SETS,
+        set=whole_genome.set_pattern,
     conda:
         "../envs/stats.yaml"
     resources:
@@ -142,10 +124,10 @@ ruleorder: add_offsets > fit_null_models
 
 rule export_loco:
     input:
-        store=STORE,
-        cohort="{set}/per_person/cohort.h5",
+        store=genotypes.STORE,
+        cohort=phenotypes.COHORT,
     output:
-        loco=directory("{set}/per_person/loco"),
+        loco=directory(whole_genome.LOCO),
     log:
         "logs/{set}/export_loco.log",
     conda:

@@ -11,6 +11,7 @@ from rvflow.formats.tables.result_tables import write_table
 from rvflow.hits import follow_up
 from rvflow.hits.carrier_groups import EVERYONE_ELSE, GROUPS, SCORE_COLUMNS
 from rvflow.pipeline.plan import Plan
+from rvflow.pipeline.stages.report import Report
 from rvflow.runtime.files import write_json
 from rvflow.store.frames import save_frame
 
@@ -135,5 +136,5 @@ def _record(traits, methods, settings):
         "warnings": [],
         "masks": {},
         "annotation_coverage": [source | {"matched": 1, "eligible": 1, "genes": 1}],
-        "settings": Plan(config).record("biobank"),
+        "settings": Plan(config)[Report].record("biobank"),
     }

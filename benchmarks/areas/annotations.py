@@ -21,7 +21,7 @@ from rvflow.annotate.pairs import load_genome, pairs_from_gene_model
 from rvflow.annotate.source import open_source
 from rvflow.config.load import load_config
 from rvflow.pipeline.plan import Plan
-from rvflow.pipeline.stages.annotation import COMPONENTS, PAIRS, WORK, AnnotationPlan
+from rvflow.pipeline.stages.annotation import Annotation
 
 FILES = {
     "cadd": "CADD",
@@ -72,19 +72,23 @@ def network_settings(exome: Exome, key: str) -> dict[str, object]:
 
 def forget(exome: Exome) -> None:
     """The values that earlier runs have cached."""
-    shutil.rmtree(exome.folder / "results" / WORK / "cache", ignore_errors=True)
+    shutil.rmtree(exome.folder / "results" / "annotation_work" / "cache", ignore_errors=True)
 
 
 def in_python(config: Path, with_genes: bool) -> None:
     settings = load_config(config)
-    plan, results = AnnotationPlan(Plan(settings)), settings.output
-    scratch, pairs, reference = results / "python", results / PAIRS, results / "reference"
+    plan, results = Plan(settings)[Annotation], settings.output
+    scratch, pairs, reference = (
+        results / "python",
+        results / Annotation.PAIRS,
+        results / "reference",
+    )
     if with_genes:
         inputs = settings.genotypes.store, reference, settings.reference.genes
         pairs_from_gene_model(*inputs, 300, scratch / "pairs", scratch / "genes.parquet")
     block = scratch / "block.parquet"
     for name, planned in plan.sources.items():
-        fitted = {"components": results / COMPONENTS} if name == "deepsea" else {}
+        fitted = {"components": results / Annotation.COMPONENTS} if name == "deepsea" else {}
         source = open_source(name, load_genome(reference, pairs), planned.arguments | fitted)
         annotate_block(source, pairs, (1, 1), scratch / "cache", [], block)
     sources = [source | {"blocks": [block]} for source in plan.joined()]

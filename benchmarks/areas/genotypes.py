@@ -13,11 +13,12 @@ from call_files import SUFFIXES, Shape, write_cohort
 from interfaces import SecondCore, Timing, jobs_of, run_until, simulate, with_second_core
 from measure import RVFLOW, cpu_seconds, run_program
 from rvflow.config.settings import QcSettings
-from rvflow.pipeline.plan import STORE, with_companions
+from rvflow.formats.call_formats import with_companions
 from rvflow.qc.block import filter_in_parts
 from rvflow.qc.export import export_calls, export_deeprvat, export_vcf
 from rvflow.qc.import_deeprvat import import_genotypes
 from rvflow.qc.join import join_blocks
+from rvflow.runtime.files import STORE
 from rvflow.store.genotypes import Store
 from rvflow.units.frequencies import write_frequencies
 

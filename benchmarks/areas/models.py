@@ -18,8 +18,8 @@ from rvflow.deeprvat.seed_genes import TrainingData, build_training_data
 from rvflow.deeprvat.train import train
 from rvflow.deepset.ensemble import Ensemble
 from rvflow.deepset.problem import RECIPES
+from rvflow.formats.call_formats import with_companions
 from rvflow.phenotypes.cohort import load_cohort
-from rvflow.pipeline.plan import with_companions
 from rvflow.predict.polygenic import score_file
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store

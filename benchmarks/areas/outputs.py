@@ -122,7 +122,10 @@ def made_up(folder: Path, n_genes: int, n_traits: int, methods: list[str], n_hit
     def tables(n_workers: int = 1) -> None:
         combined = combine_files(files["outcomes"], 5, n_workers)
         results = gene_results(combined, genes, traits, methods, 0.05)
-        paths = (folder / name for name in ("genes.parquet", "tests.tsv.gz", "inflation.tsv"))
+        paths = (
+            folder / name
+            for name in ("genes.parquet", "tests.tsv.gz", "inflation.tsv", "withheld.tsv.gz")
+        )
         write_tests(files["outcomes"], *paths, 5, n_workers)
         write_gene_results(results, folder / "genes.tsv", folder / "exact.parquet", n_workers)
 

@@ -14,7 +14,8 @@ from rvflow.phenotypes.ancestry import (
 )
 from rvflow.phenotypes.cohort import load_cohort, save_cohort
 from rvflow.phenotypes.prepare import prepare_cohort
-from rvflow.pipeline.plan import ANCESTRY, Plan
+from rvflow.pipeline.plan import Plan
+from rvflow.pipeline.stages.phenotypes import Phenotypes
 from rvflow.store.genotypes import Store
 from rvflow.units.frequencies import write_frequencies
 
@@ -29,16 +30,16 @@ def steps(config: Path) -> dict[str, Callable[[], None]]:
         samples = opened.samples
 
     def fit() -> None:
-        cohort = prepare_cohort(samples, **plan.cohort_settings("a"))
+        cohort = prepare_cohort(samples, **plan[Phenotypes].cohort_settings("a"))
         save_cohort(folder / "cohort.h5", folder / "people.tsv", samples, cohort)
 
     def assign() -> None:
-        probabilities = ancestry_probabilities(samples, **plan.ancestry_settings())
+        probabilities = ancestry_probabilities(samples, **plan[Phenotypes].ancestry_settings())
         save_probabilities(folder / "ancestry.tsv", samples, probabilities)
 
     def prune() -> None:
         included = load_cohort(folder / "results/a/per_person/cohort.h5").included
-        probabilities = load_probabilities(folder / "results" / ANCESTRY)
+        probabilities = load_probabilities(folder / "results" / Phenotypes.ANCESTRY)
         write_frequencies(store, included, folder / "frequencies.parquet", probabilities)
 
     return {"fit_null_models": fit, "assign_ancestry": assign, "count_alleles": prune}

@@ -21,7 +21,7 @@ from rvflow.config.load import load_config
 from rvflow.formats.columns import DEEPRIPE_PLUS, DEEPSEA, MODEL_TERMS, consequence
 from rvflow.formats.genomes.fasta import Reference
 from rvflow.pipeline.plan import Plan
-from rvflow.pipeline.stages.annotation import PAIRS, AnnotationPlan
+from rvflow.pipeline.stages.annotation import Annotation
 from rvflow.runtime.errors import InputError
 
 SITES = genome.cohort_sites(24, seed=3)
@@ -200,7 +200,7 @@ def test_a_cache_is_dropped_when_and_only_when_its_values_could_change(project):
     def cache(store="store.h5", **changes):
         entry = {"files": "cadd.tsv.gz"} | changes
         config = load_config(genome.annotation_config(project, store, scores={"PHRED": entry}))
-        return AnnotationPlan(Plan(config)).cache("scores.PHRED")
+        return Plan(config)[Annotation].cache("scores.PHRED")
 
     seen = [cache(), cache(if_several="max")]
     assert cache("other.h5") == seen[0]
@@ -216,7 +216,7 @@ def test_a_cache_follows_the_subfolders_of_veps(project):
     config, seen = load_config(genome.annotation_config(project, vep="115_GRCh38")), []
     for text in ("cut", "repaired"):
         (folder / "all_vars.gz").write_text(text)
-        seen += [AnnotationPlan(Plan(config)).cache("vep") for _ in range(2)]
+        seen += [Plan(config)[Annotation].cache("vep") for _ in range(2)]
     assert seen[0] == seen[1] != seen[2] == seen[3]
 
 
@@ -278,7 +278,7 @@ class Flanks(Source):
 
 @pytest.mark.parametrize("n_workers", [1, 3])
 def test_workers_share_a_block_and_cache_all_of_it(complete, tmp_path, n_workers, caplog):
-    pairs = complete[0] / "results" / PAIRS
+    pairs = complete[0] / "results" / Annotation.PAIRS
     source, rows = (
         Flanks(Reference(complete[0] / "results/reference")),
         pd.concat(load_pairs(pairs)),

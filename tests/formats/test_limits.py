@@ -14,9 +14,10 @@ from rvflow.config.load import load_config
 from rvflow.config.schema import MAX_TRAITS
 from rvflow.config.settings import MAX_SAMPLES, QcSettings
 from rvflow.formats import sample_limit
+from rvflow.formats.call_formats import with_companions
 from rvflow.formats.calls import open_calls
 from rvflow.pipeline.check import check_inputs
-from rvflow.pipeline.plan import DEEPRVAT_FILES, with_companions
+from rvflow.pipeline.stages.genotypes import DEEPRVAT_FILES
 from rvflow.qc.block import filter_in_parts
 from rvflow.qc.import_deeprvat import import_genotypes
 from rvflow.runtime.errors import InputError

@@ -26,7 +26,7 @@ from rvflow.formats.genomes.gene_model import read_gene_model
 from rvflow.formats.tables.variant_tables import VariantTable
 from rvflow.pipeline.check import check_inputs
 from rvflow.pipeline.plan import Plan
-from rvflow.pipeline.stages.annotation import AnnotationPlan
+from rvflow.pipeline.stages.annotation import Annotation
 from rvflow.replication.gene_lists import find_genes, read_gene_list
 from rvflow.replication.studies import StudyTable
 from rvflow.runtime import left_out
@@ -179,7 +179,7 @@ def test_unused_lines_of_a_score_file_are_counted_also_from_the_cache(
     path, text = tmp_path / "mine.tsv.gz", "#chrom\tpos\tref\talt\tgene_id\tx\n" + tabbed(lines)
     indexed(path, text) if has_index else path.write_bytes(gzip.compress(text.encode()))
     config = load_config(genome.annotation_config(tmp_path, scores={"x": {"files": path.name}}))
-    plan, block = AnnotationPlan(Plan(config)), tmp_path / "block.parquet"
+    plan, block = Plan(config)[Annotation], tmp_path / "block.parquet"
     source = open_source("scores", small_genome, plan.sources["scores.x"].arguments)
     for attempt in ("computed", "cached"):
         annotate_block(source, pairs, (1, 1), tmp_path / "cache", [], block)

@@ -8,6 +8,7 @@ from helpers import ROOT, write_config
 from rvflow.config.load import load_config
 from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.pipeline.plan import Plan
+from rvflow.pipeline.stages.phenotypes import Phenotypes
 from rvflow.runtime.errors import InputError
 
 N, RNG = 60, np.random.default_rng(0)
@@ -38,7 +39,7 @@ def values_of(folder, derived):
         phenotypes={"tables": "table.csv", "derived": derived},
         phenotype_sets={"set": {"traits": ["x"], "rank_normalize": False}},
     )
-    cohort = prepare_cohort(SAMPLES, **Plan(load_config(config)).cohort_settings("set"))
+    cohort = prepare_cohort(SAMPLES, **Plan(load_config(config))[Phenotypes].cohort_settings("set"))
     return cohort.values[0]
 
 
@@ -108,4 +109,4 @@ def test_the_papers_example_configs_are_valid(path):
     config = load_config(path)
     assert config.qc.min_hwe_p == {"clarke": 1e-15, "monti": 1e-5}[config.qc.preset]
     for name in config.phenotype_sets:
-        assert Plan(config).cohort_settings(name)["derived"]
+        assert Plan(config)[Phenotypes].cohort_settings(name)["derived"]

@@ -7,6 +7,7 @@ from helpers import run, write_config
 from rvflow.config.schema import Config
 from rvflow.pipeline.plan import Plan
 from rvflow.pipeline.resources import MOST_THREADS, Sizes, memory, minutes, workers
+from rvflow.pipeline.stages.association import Association
 
 
 def sized_file(path, megabytes):
@@ -57,7 +58,9 @@ def test_blocks_of_genes_follow_the_work(tmp_path, key, megabytes, n_traits, exp
         phenotype_sets={"a": {"traits": [f"t{n}" for n in range(n_traits)]}},
     )
     methods = ["deeprvat", "burden_skat", "staar"]
-    assert [len(Plan(config).block_outcomes("a", method)) for method in methods] == expected
+    assert [
+        len(Plan(config)[Association].block_outcomes("a", method)) for method in methods
+    ] == expected
 
 
 def test_the_workflow_sizes_what_it_submits(tmp_path):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from bed_reader import to_bed
 
-from rvflow.pipeline.plan import with_companions
+from rvflow.formats.call_formats import with_companions
 from rvflow.predict.matching import match_scoring_files
 from rvflow.predict.polygenic import score_file
 from rvflow.predict.scoring_files import ScoringFile

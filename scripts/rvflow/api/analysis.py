@@ -26,9 +26,8 @@ from rvflow.config.settings import METHOD_SETTINGS, SCORE_METHODS, VariantFilter
 from rvflow.formats.columns import STORE_ROW, VARIANT_KEY
 from rvflow.formats.tables.result_tables import read_table
 from rvflow.phenotypes.cohort import Cohort, load_cohort
-from rvflow.pipeline.plan import STORE
 from rvflow.runtime.errors import InputError, listing, suggestion
-from rvflow.runtime.files import read_json
+from rvflow.runtime.files import STORE, read_json
 from rvflow.runtime.lineage import Lineage
 from rvflow.stats.association import column_test
 from rvflow.stats.design import single_column

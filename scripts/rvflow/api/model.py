@@ -12,7 +12,7 @@ from rvflow.api.paths import PathLike, absolute
 from rvflow.config.settings import MODEL_FILE
 from rvflow.deeprvat.folds import check_new_cohort, load_folds
 from rvflow.deeprvat.training_cohort import check_other_carriers
-from rvflow.pipeline.stages.deeprvat import FOLDS
+from rvflow.pipeline.stages.deeprvat import DeepRvat
 from rvflow.runtime.errors import InputError, listing
 from rvflow.store.genotypes import Store
 
@@ -77,6 +77,6 @@ def load_model(folder: PathLike, trained_people: PathLike | None = None) -> Mode
             f"{folder} has no {MODEL_FILE}. Give a set's `model` folder. For upstream's weights, "
             "run a set with them as `pretrained`, and take that set's `.model`."
         )
-    beside = folder.resolve().parent / FOLDS
+    beside = DeepRvat.folds_beside(folder.resolve())
     folds = absolute(trained_people) if trained_people else beside if beside.is_file() else None
     return Model(folder / MODEL_FILE, folds)

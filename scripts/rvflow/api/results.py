@@ -9,8 +9,8 @@ from rvflow.api.genes import find_genes
 from rvflow.api.genotypes import Genotypes, GenotypeStore
 from rvflow.api.paths import PathLike, RunFiles, absolute, made_by
 from rvflow.formats.columns import STORE_ROW, VARIANT_KEY
-from rvflow.pipeline.plan import STORE
 from rvflow.runtime.errors import InputError, suggestion
+from rvflow.runtime.files import STORE
 from rvflow.store.annotations import annotation_names, load_annotations
 from rvflow.store.frames import load_frame
 

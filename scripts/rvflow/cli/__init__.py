@@ -118,8 +118,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 def export(arguments: argparse.Namespace) -> None:
     from rvflow.deeprvat.export_scores import current_blocks, export_scores
-    from rvflow.pipeline.plan import STORE
     from rvflow.qc.export import export_calls, export_deeprvat, export_vcf
+    from rvflow.runtime.files import STORE
     from rvflow.runtime.lineage import Lineage
 
     if not (arguments.results / STORE).exists():

@@ -10,7 +10,7 @@ import yaml
 from rvflow.config.load import read_yaml
 from rvflow.config.settings import REGENIE_SCORES
 from rvflow.formats.columns import CADD
-from rvflow.pipeline.plan import DEEPRVAT_FILES
+from rvflow.pipeline.stages.genotypes import DEEPRVAT_FILES
 from rvflow.runtime.errors import InputError, listing
 from rvflow.runtime.files import new_folder
 

@@ -289,6 +289,12 @@ class Config(Section):
         description="Jobs per stage and set; by default from the input's size and the traits",
     )
 
+    def trainer(self, name: str) -> str | None:
+        """Return the set of this config whose trained model is the pretrained one of set `name`."""
+        folder, output = self.phenotype_sets[name].pretrained, self.output.resolve()
+        trained = (other for other, chosen in self.phenotype_sets.items() if chosen.trains)
+        return next((other for other in trained if folder == output / other / "model"), None)
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         qc_alone = self.genotypes.call_format == "vcf" and not self.phenotype_sets

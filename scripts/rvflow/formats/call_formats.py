@@ -1,5 +1,6 @@
 """The formats of call files. Each has a reader in the `formats.calls` module of its name."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -25,3 +26,15 @@ CALL_FORMATS = {
     ),
     "bgen": CallFormat("BGEN files of hard calls", "bgen", ((".bgen",),), (".sample",)),
 }
+
+
+def with_companions(path: Path, call_format: str) -> list[Path]:
+    """Return a call file and those that belong beside it. `path` may be their stem, as in PLINK."""
+    suffixes = CALL_FORMATS[call_format].suffixes
+    if not suffixes:
+        return [path]
+    stem = str(path).removesuffix(suffixes[0][0])
+    options = [[Path(stem + suffix) for suffix in group] for group in suffixes]
+    files = [next(filter(Path.is_file, group), group[0]) for group in options]
+    optional = [Path(stem + suffix) for suffix in CALL_FORMATS[call_format].optional]
+    return files + [file for file in optional if file.is_file()]

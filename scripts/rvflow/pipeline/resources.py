@@ -53,7 +53,7 @@ class Sizes:
         return max(map(megabytes, files), default=0)
 
     @property
-    def share(self) -> float:
+    def fraction(self) -> float:
         """The job's part of the genome, if its `block` is named like 3-of-64."""
         return 1 / int(self.wildcards.block.rpartition("-of-")[2])
 

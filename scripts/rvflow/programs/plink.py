@@ -1,6 +1,5 @@
 """LD clumping, by PLINK 1.9."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,19 +8,8 @@ import pandas as pd
 from bed_reader import to_bed
 
 from rvflow.programs.commands import GIVEN, Commands
-from rvflow.runtime.errors import InputError
 
 MISSING_COUNT = -127
-
-
-def find_plink() -> str:
-    # On Debian, `plink` is another program.
-    if program := shutil.which("plink1.9") or shutil.which("plink"):
-        return program
-    raise InputError(
-        "Clumping needs PLINK 1.9, as plink1.9 or plink on PATH. Install it, run with "
-        "--sdm conda, or set `conditional: {select: {choose: best}}`."
-    )
 
 
 def ask_for_clumps(

@@ -6,7 +6,6 @@ has to suit REGENIE.
 
 import math
 import shlex
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,23 +19,12 @@ from rvflow.formats.tables.id_lists import check_no_spaces
 from rvflow.phenotypes.cohort import Cohort, load_cohort
 from rvflow.programs.commands import GIVEN, Commands
 from rvflow.regenie.pgen_writer import write_plain
-from rvflow.runtime.errors import InputError
 from rvflow.runtime.files import atomic
 from rvflow.stats.null import RANK_TOLERANCE
 from rvflow.store.genotypes import Store
 from rvflow.whole_genome.prediction_lists import loco_name, write_prediction_list
 
 NO_RESULT, FAILED = "REGENIE gave no result", "REGENIE's correction failed"
-
-
-def find_program(name: str) -> str:
-    """Return the path of a program on PATH, or raise an error that says how to get it."""
-    if program := shutil.which(name):
-        return program
-    raise InputError(
-        f"The program {name} is not on PATH. Install it, run with --sdm conda, or use rvflow's own "
-        "methods and `whole_genome: {program: rvflow}`."
-    )
 
 
 class Group(NamedTuple):

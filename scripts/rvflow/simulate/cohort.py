@@ -26,9 +26,8 @@ from rvflow.formats.columns import (
     consequence,
 )
 from rvflow.formats.tables.result_tables import write_table
-from rvflow.pipeline.plan import STORE
 from rvflow.runtime.errors import InputError
-from rvflow.runtime.files import new_folder
+from rvflow.runtime.files import STORE, new_folder
 from rvflow.runtime.lineage import Lineage
 from rvflow.runtime.progress import progress
 from rvflow.simulate.annotations import simulate_annotations

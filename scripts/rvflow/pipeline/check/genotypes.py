@@ -10,12 +10,14 @@ import pandas as pd
 
 from rvflow.formats import deeprvat
 from rvflow.formats.calls import open_calls, quick_check
-from rvflow.formats.genomes.fasta import Reference
+from rvflow.formats.genomes.fasta import Reference, index_fasta
 from rvflow.phenotypes.tables import Sheets
 from rvflow.pipeline.check import outlook
 from rvflow.pipeline.check.findings import Findings
+from rvflow.pipeline.check.study import StudyCheck
 from rvflow.pipeline.check.trial import Trial
 from rvflow.pipeline.plan import Plan
+from rvflow.pipeline.stages.genotypes import Genotypes
 from rvflow.qc.filters import PASS, filter_record
 from rvflow.qc.merge import check_same_samples
 from rvflow.qc.summary import enter_removed
@@ -28,7 +30,18 @@ CALLS_READ = 2_000_000  # from the start of the call files, which takes about a 
 SAMPLE_IDS_READ = 3_000_000  # bounds how many of a biobank's headers are parsed
 
 
-def check_genotypes(
+def check_study(study: StudyCheck) -> None:
+    """Index the FASTA and read the genotypes, which gives later stages the genome and the people."""
+    given, trial = study.plan.config.reference, study.trial
+    if given and given.fasta.is_file():
+        with study.findings.problems.collect():
+            index_fasta(given.fasta, trial.reference)
+            study.reference = Reference(trial.reference)
+    if study.has_libraries:
+        study.samples = _check_genotypes(study.plan, study.reference, trial, study.findings)
+
+
+def _check_genotypes(
     plan: Plan, reference: Reference | None, trial: Trial, findings: Findings
 ) -> pd.Index | None:
     """Returns the people whom the sets will choose from, if that much could be read."""
@@ -87,11 +100,11 @@ def _describe_unread(verdicts: Counter[str], findings: Findings) -> None:
 
 
 def _stored_samples(plan: Plan) -> pd.Index | None:
-    if not plan.genotype_files[0].is_file():
+    if not plan[Genotypes].genotype_files[0].is_file():
         return None
     if folder := plan.config.genotypes.deeprvat:
         return deeprvat.read_samples(folder)
-    with Store(plan.genotype_files[0]) as store:
+    with Store(plan[Genotypes].genotype_files[0]) as store:
         return store.samples
 
 
@@ -100,7 +113,7 @@ def _read_first_records(
 ) -> pd.Index | None:
     """Adds each site's filter to `verdicts`, and returns the samples."""
     call_format, qc = str(plan.config.genotypes.call_format), plan.config.qc
-    present = [files for files in plan.call_files if all(map(Path.is_file, files))]
+    present = [files for files in plan[Genotypes].call_files if all(map(Path.is_file, files))]
     first, step = None, 1
     for number, files in enumerate(present):
         with findings.problems.collect():

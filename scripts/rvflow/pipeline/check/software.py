@@ -8,30 +8,17 @@ from pathlib import Path
 from rvflow.config.load import programs_of_profile, read_yaml
 from rvflow.config.schema import Config
 from rvflow.formats.call_formats import CALL_FORMATS
-from rvflow.pipeline.check.findings import Findings
-from rvflow.pipeline.plan import Plan
-from rvflow.pipeline.stages.annotation import AnnotationPlan
-from rvflow.pipeline.stages.whole_genome import WholeGenomePlan
-from rvflow.programs.plink import find_plink
-from rvflow.regenie.program import find_program
+from rvflow.pipeline.check.study import StudyCheck
 from rvflow.runtime.errors import Problems
 
 
-def check_software(plan: Plan, profile: Path | None, findings: Findings) -> bool:
-    """Returns whether every Python library is there."""
-    programs = programs_of_profile(profile) if profile else []
+def check_software(study: StudyCheck, profile: Path | None) -> None:
+    """Check the profile and the installed software, and note what later checks may rely on."""
+    programs, problems = programs_of_profile(profile) if profile else [], study.findings.problems
     if profile:
-        _check_profile(profile, findings.problems)
-    has_libraries = _check_installed(plan.config, programs, findings.problems)
-    if "conda" not in programs:
-        for name in sorted(WholeGenomePlan(plan).programs()):
-            with findings.problems.collect():
-                find_program(name)
-        if "vep" in AnnotationPlan(plan).sources and shutil.which("vep") is None:
-            findings.risks.append(
-                "vep is not on PATH, so run with `--software-deployment-method conda`."
-            )
-    return has_libraries
+        _check_profile(profile, problems)
+    study.uses_conda = "conda" in programs
+    study.has_libraries = _check_installed(study.plan.config, programs, problems)
 
 
 def _check_profile(folder: Path, problems: Problems) -> None:
@@ -61,10 +48,4 @@ def _check_installed(config: Config, programs: Sequence[str], problems: Problems
         for name in programs
         if shutil.which(name) is None
     ]
-    clumps = any(
-        own.conditional and own.conditional.clumps for own in config.phenotype_sets.values()
-    )
-    if clumps and "conda" not in programs:
-        with problems.collect():
-            find_plink()
     return not absent

@@ -15,7 +15,8 @@ from rvflow.formats.calls import open_calls
 from rvflow.formats.calls.base import CallReader, Record
 from rvflow.formats.genomes.fasta import Reference
 from rvflow.pipeline.plan import Plan
-from rvflow.pipeline.stages.annotation import AnnotationPlan
+from rvflow.pipeline.stages.annotation import Annotation
+from rvflow.pipeline.stages.genotypes import Genotypes
 from rvflow.qc.block import filter_block
 from rvflow.qc.import_deeprvat import import_genotypes
 from rvflow.qc.join import join_blocks
@@ -64,17 +65,20 @@ class Trial:
         """Leaves no store if the genotypes are too large."""
         plan, config = self._plan, self._plan.config
         if config.genotypes.call_format:
-            if plan.genotype_mb <= MOST_GENOTYPE_MB and len(plan.call_files) <= MOST_CALL_FILES:
+            if (
+                plan[Genotypes].genotype_mb <= MOST_GENOTYPE_MB
+                and len(plan[Genotypes].call_files) <= MOST_CALL_FILES
+            ):
                 self._filter_calls(reference, MOST_CALLS // (n_samples + RECORD_COST))
-        elif plan.genotype_mb <= MOST_STORE_MB:
+        elif plan[Genotypes].genotype_mb <= MOST_STORE_MB:
             if config.genotypes.deeprvat:
                 import_genotypes(config.genotypes.deeprvat, self.store, config.withdrawn)
             else:
-                adopt_store(plan.genotype_files[0], self.store, config.withdrawn)
+                adopt_store(plan[Genotypes].genotype_files[0], self.store, config.withdrawn)
 
     def _filter_calls(self, reference: Reference | None, most_records: int) -> None:
         config, allowance, blocks = self._plan.config, iter(range(most_records)), {}
-        for number, files in enumerate(self._plan.call_files):
+        for number, files in enumerate(self._plan[Genotypes].call_files):
             reader = _Bounded(open_calls(str(config.genotypes.call_format), files), allowance)
             blocks[block := self.folder / f"block{number}.h5"] = files[0]
             try:
@@ -95,7 +99,7 @@ class Trial:
             model = self.reference, config.reference.genes, config.annotations.exon_distance
             sources = config.annotations.exon_sources
             pairs_from_gene_model(self.store, *model, pairs, self.genes, sources)
-        plan, joined = AnnotationPlan(self._plan), []
+        plan, joined = self._plan[Annotation], []
         for planned, entry in zip(plan.sources.values(), plan.joined(), strict=True):
             source = open_source(
                 planned.module, load_genome(self.reference, pairs), planned.arguments
@@ -107,8 +111,8 @@ class Trial:
         join_annotations(pairs, joined, config.annotations.tables, self.annotations, coverage)
 
     def _annotation_is_quick(self) -> bool:
-        config, plan = self._plan.config, AnnotationPlan(self._plan)
-        files = [*self._plan.deeprvat_files[2:], *config.annotations.tables]
+        config, plan = self._plan.config, self._plan[Annotation]
+        files = [*self._plan[Genotypes].deeprvat_files[2:], *config.annotations.tables]
         files += [config.reference.genes] if config.reference else []
         for name, source in plan.sources.items():
             is_lookup = source.entry.rule == "look_up_scores"
@@ -117,4 +121,4 @@ class Trial:
             files += source.paths
         with Store(self.store) as store:
             is_small = store.n_variants <= MOST_VARIANTS and megabytes(files) <= MOST_ANNOTATION_MB
-        return self._plan.annotates and is_small
+        return self._plan[Annotation].is_wanted and is_small

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from rvflow.pipeline.plan import STORE
 from rvflow.pipeline.upkeep.ownership import (
     IsUnfinished,
     UsersInputs,
@@ -15,6 +14,7 @@ from rvflow.pipeline.upkeep.ownership import (
 from rvflow.runtime.checksums import FOLDER as RECORDS
 from rvflow.runtime.checksums import read_record
 from rvflow.runtime.errors import InputError, listing
+from rvflow.runtime.files import STORE
 
 
 def check_can_replace(

@@ -6,7 +6,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from rvflow.pipeline.plan import STORE
 from rvflow.pipeline.upkeep.ownership import (
     FASTA_LINK,
     UsersInputs,
@@ -15,7 +14,7 @@ from rvflow.pipeline.upkeep.ownership import (
     sort_files,
 )
 from rvflow.runtime.checksums import Record, forget_checksums, read_record, write_record
-from rvflow.runtime.files import atomic
+from rvflow.runtime.files import STORE, atomic
 
 OUTDATED = Path("outdated")
 SHARED_FOLDERS = ["per_person", "qc"]

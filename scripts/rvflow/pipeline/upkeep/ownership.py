@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from rvflow.pipeline.plan import STORE
 from rvflow.runtime.checksums import FOLDER, Record, read_record
-from rvflow.runtime.files import files_at
+from rvflow.runtime.files import STORE, files_at
 
 # Snakemake and file browsers leave these in folders.
 FOLDER_MARKS = {".snakemake_timestamp", ".DS_Store", "Thumbs.db"}

@@ -1,33 +1,25 @@
-from rvflow.pipeline.stages.annotation import COMPONENTS, COVERAGE, PAIRS, VEP_CALL, WORK, AnnotationPlan
+from rvflow.pipeline.resources import memory, minutes, variants_in, workers
+from rvflow.pipeline.stages.annotation import Annotation
+from rvflow.pipeline.stages.genotypes import Genotypes
+from rvflow.pipeline.workflow import plan_of
 from rvflow.programs.commands import call_of
 
-annotation = AnnotationPlan(plan)
-try:
-    annotation.check()
-except InputError as error:
-    raise WorkflowError(str(error)) from None
-
-# For each megabyte of pairs, which is about 60,000 of them.
-SOURCE_SECONDS = {"spliceai_network": 4000, "deepsea": 500, "deepripe": 100, "vep": 600}
+plan = plan_of(workflow)
+genotypes = plan[Genotypes]
+annotation = plan[Annotation]
 
 
-def source_seconds(mb):
-    is_lookup = annotation.sources[mb.wildcards.source].entry.rule == "look_up_scores"
-    per_mb = 5 if is_lookup else SOURCE_SECONDS.get(mb.wildcards.source, 4000)
-    return per_mb * mb.pairs * mb.share
-
-
-if plan.annotates:
+if annotation.is_wanted:
 
     rule assign_genes:
         input:
-            store=STORE,
-            upstream=plan.deeprvat_files,
-            reference=[] if plan.deeprvat_files else "reference",
-            gene_model=[] if plan.deeprvat_files else settings.reference.genes,
+            store=genotypes.STORE,
+            upstream=genotypes.deeprvat_files,
+            reference=[] if genotypes.deeprvat_files else genotypes.REFERENCE,
+            gene_model=[] if genotypes.deeprvat_files else plan.config.reference.genes,
         output:
-            pairs=directory(PAIRS),
-            genes="genes.parquet",
+            pairs=directory(annotation.PAIRS),
+            genes=annotation.GENES,
         log:
             "logs/assign_genes.log",
         conda:
@@ -41,36 +33,36 @@ if plan.annotates:
             ),
             runtime=minutes(lambda mb: 60 + 6 * variants_in(mb.store)),
         params:
-            exon_distance=settings.annotations.exon_distance,
-            exon_sources=settings.annotations.exon_sources,
+            exon_distance=plan.config.annotations.exon_distance,
+            exon_sources=plan.config.annotations.exon_sources,
         script:
             "../scripts/steps/assign_genes.py"
 
     rule look_up_scores:
         input:
             unpack(lambda wildcards: annotation.vep_folders(wildcards.source, wildcards.block)),
-            pairs=PAIRS,
-            reference="reference",
+            pairs=annotation.PAIRS,
+            reference=genotypes.REFERENCE,
             files=lambda wildcards: annotation.sources[wildcards.source].paths,
             earlier=lambda wildcards: annotation.earlier_blocks(wildcards.source),
             components=lambda wildcards: annotation.components(wildcards.source),
         output:
-            block=WORK + "/blocks/{source}/{block}.parquet",
+            block=annotation.SOURCE_BLOCK,
         log:
             "logs/annotate/{source}/{block}.log",
         wildcard_constraints:
             source=annotation.names_for("look_up_scores"),
         conda:
             "../envs/genome.yaml"
-        threads: workers(source_seconds)
+        threads: workers(annotation.source_seconds)
         resources:
             mem_mb=memory(
                 lambda mb: 700
                 + 500 * mb.threads
                 + 15 * mb.largest("pairs")
-                + 30 * mb.pairs * mb.share
+                + 30 * mb.pairs * mb.fraction
             ),
-            runtime=minutes(lambda mb: 120 + source_seconds(mb)),
+            runtime=minutes(lambda mb: 120 + annotation.source_seconds(mb)),
         params:
             module=lambda wildcards: annotation.sources[wildcards.source].module,
             arguments=lambda wildcards: annotation.sources[wildcards.source].as_json,
@@ -80,19 +72,19 @@ if plan.annotates:
 
     rule prepare_vep:
         input:
-            pairs=PAIRS,
-            reference="reference",
+            pairs=annotation.PAIRS,
+            reference=genotypes.REFERENCE,
             files=lambda wildcards: annotation.sources[wildcards.source].paths,
             earlier=lambda wildcards: annotation.earlier_blocks(wildcards.source),
         output:
-            given=temp(directory(VEP_CALL + "/given")),
+            given=temp(directory(annotation.VEP_GIVEN)),
         log:
             "logs/annotate/{source}/prepare/{block}.log",
         conda:
             "../envs/genome.yaml"
         resources:
-            mem_mb=memory(lambda mb: 700 + 15 * mb.largest("pairs") + 30 * mb.pairs * mb.share),
-            runtime=minutes(lambda mb: 120 + 5 * mb.pairs * mb.share),
+            mem_mb=memory(lambda mb: 700 + 15 * mb.largest("pairs") + 30 * mb.pairs * mb.fraction),
+            runtime=minutes(lambda mb: 120 + 5 * mb.pairs * mb.fraction),
         params:
             arguments=lambda wildcards: annotation.sources[wildcards.source].as_json,
             cache=lambda wildcards: annotation.cache(wildcards.source),
@@ -101,17 +93,17 @@ if plan.annotates:
 
     rule run_vep:
         input:
-            given=VEP_CALL + "/given",
-            pairs=PAIRS,
+            given=annotation.VEP_GIVEN,
+            pairs=annotation.PAIRS,
         output:
-            answer=temp(directory(VEP_CALL + "/answer")),
+            answer=temp(directory(annotation.VEP_ANSWER)),
         log:
             "logs/annotate/{source}/run/{block}.log",
         conda:
             "../envs/vep.yaml"
         resources:
             mem_mb=memory(4000),
-            runtime=minutes(lambda mb: 300 + source_seconds(mb)),
+            runtime=minutes(lambda mb: 300 + annotation.source_seconds(mb)),
         shell:
             call_of("VEP", "vep")
 
@@ -120,7 +112,7 @@ if plan.annotates:
             source=annotation.names_for("run_vep"),
         threads: 1
         resources:
-            runtime=minutes(lambda mb: 120 + 5 * mb.pairs * mb.share),
+            runtime=minutes(lambda mb: 120 + 5 * mb.pairs * mb.fraction),
 
     use rule look_up_scores as run_network with:
         wildcard_constraints:
@@ -129,17 +121,17 @@ if plan.annotates:
             "../envs/networks.yaml"
         resources:
             mem_mb=memory(lambda mb: 1400 + 600 * mb.threads + 15 * mb.largest("pairs")),
-            runtime=minutes(lambda mb: 60 + source_seconds(mb)),
+            runtime=minutes(lambda mb: 60 + annotation.source_seconds(mb)),
 
     if annotation.components():
 
         rule fit_deepsea_components:
             input:
-                reference="reference",
-                gene_model=settings.reference.genes,
+                reference=genotypes.REFERENCE,
+                gene_model=plan.config.reference.genes,
                 files=annotation.sources["deepsea"].paths,
             output:
-                components=COMPONENTS,
+                components=annotation.COMPONENTS,
             log:
                 "logs/fit_deepsea_components.log",
             conda:
@@ -155,9 +147,9 @@ if plan.annotates:
 
         rule save_deepsea_components:
             input:
-                components=COMPONENTS,
+                components=annotation.COMPONENTS,
             output:
-                components="{set}/model/deepsea_components.h5",
+                components=annotation.MODEL_COMPONENTS,
             log:
                 "logs/{set}/save_deepsea_components.log",
             localrule: True
@@ -168,13 +160,13 @@ if plan.annotates:
 
     rule annotate_variants:
         input:
-            pairs=PAIRS,
+            pairs=annotation.PAIRS,
             blocks=[annotation.blocks(name) for name in annotation.sources],
-            tables=settings.annotations.tables,
+            tables=plan.config.annotations.tables,
             scores=[path for source in annotation.joined() for path in source["files"]],
         output:
-            folder=directory("annotations"),
-            coverage=COVERAGE,
+            folder=directory(annotation.ANNOTATIONS),
+            coverage=annotation.COVERAGE,
         log:
             "logs/annotate_variants.log",
         conda:
@@ -184,6 +176,6 @@ if plan.annotates:
             runtime=minutes(lambda mb: mb.pairs / 5 + (mb.blocks + mb.tables + mb.scores) / 20),
         params:
             sources=annotation.joined(),
-            purged_caches=[WORK + "/cache"] if settings.withdrawn else [],
+            purged_caches=[annotation.CACHES] if plan.config.withdrawn else [],
         script:
             "../scripts/steps/annotate_variants.py"

@@ -1,5 +1,6 @@
 """Checking the annotation sources and tables, and the columns that the sets name."""
 
+import shutil
 from pathlib import Path
 
 from rvflow.annotate.source import Genome, open_source
@@ -11,16 +12,43 @@ from rvflow.deepset.problem import Models
 from rvflow.formats import deeprvat
 from rvflow.formats.columns import BUILT_IN, DEEPSEA
 from rvflow.formats.formulas import names_in
+from rvflow.formats.genomes.gene_model import read_gene_model
 from rvflow.pipeline.check import outlook
 from rvflow.pipeline.check.findings import Findings
+from rvflow.pipeline.check.study import StudyCheck
 from rvflow.pipeline.plan import Plan
-from rvflow.pipeline.stages.annotation import AnnotationPlan
+from rvflow.pipeline.stages.annotation import Annotation
 from rvflow.runtime.errors import Problems
+from rvflow.runtime.left_out import collecting
 from rvflow.store.records import load_record
 from rvflow.units.genes import check_annotations_exist
 
+GENE_MODEL_LINES_READ = 20_000
 
-def check_annotations(plan: Plan, genome: Genome | None, findings: Findings) -> None:
+
+def check_study(study: StudyCheck) -> None:
+    """Read the start of the gene model and the annotations, and annotate a small study in full."""
+    plan, findings, genome = study.plan, study.findings, None
+    with collecting():  # what the start of a file lacks is not the file's count
+        if study.reference and (given := plan.config.reference) and given.genes.is_file():
+            with findings.problems.collect():
+                model = read_gene_model(given.genes, study.reference, GENE_MODEL_LINES_READ)
+                genome = Genome(study.reference, model.chosen)
+        _check_first_lines(plan, genome, findings)
+    if "vep" in plan[Annotation].sources and not (study.uses_conda or shutil.which("vep")):
+        findings.risks.append(
+            "vep is not on PATH, so run with `--software-deployment-method conda`."
+        )
+    if not findings.problems.messages:
+        with findings.problems.collect():
+            study.trial.annotate()
+    if plan[Annotation].is_wanted and not study.trial.annotations.exists():
+        findings.unread.append(
+            "the gene model and the annotations past their first lines, and which variants they match"
+        )
+
+
+def _check_first_lines(plan: Plan, genome: Genome | None, findings: Findings) -> None:
     """Read the start of every source and table."""
     config, problems = plan.config, findings.problems
     known_before = len(problems.messages)
@@ -37,7 +65,7 @@ def check_annotations(plan: Plan, genome: Genome | None, findings: Findings) -> 
             if genome:
                 table.check(genome.reference)
     all_were_read = all(map(Path.is_file, config.annotations.tables)) and (
-        genome or not AnnotationPlan(plan).sources
+        genome or not plan[Annotation].sources
     )
     if len(problems.messages) == known_before and all_were_read:
         for name, own in config.phenotype_sets.items():
@@ -50,9 +78,7 @@ def check_annotations(plan: Plan, genome: Genome | None, findings: Findings) -> 
 
 def _check_sources(plan: Plan, genome: Genome | None, problems: Problems) -> list[str]:
     """Returns the columns that the sources will give."""
-    annotation, columns = AnnotationPlan(plan), list[str]()
-    with problems.collect():
-        annotation.check()
+    annotation, columns = plan[Annotation], list[str]()
     for name, planned in annotation.sources.items():
         if genome and all(map(Path.exists, planned.paths)):
             with problems.collect():
