@@ -5,7 +5,7 @@ Snakemake offers no settings for these, so this module replaces some of its meth
 
 import sys
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -187,7 +187,8 @@ def _release_finished_outputs(persistence: Any) -> None:
         await finished(job)
         if "output" in locks and (lock := Path(locks["output"])).exists():
             held = set(lock.read_text(encoding="utf-8").splitlines()) - set(job.output)
-            with atomic(lock) as draft:
+            # On a full disk the lock stays, and the run goes on to say why its job failed.
+            with suppress(OSError), atomic(lock) as draft:
                 draft.write_text("".join(f"{name}\n" for name in held), encoding="utf-8")
 
     def unlock() -> None:
