@@ -22,7 +22,7 @@ from rvflow.association.engine import Mask, load_method, mask_outcomes
 from rvflow.association.outcomes import COUNTS, Outcome, as_table
 from rvflow.association.score_tests import kernel_of, score_outcomes
 from rvflow.config.load import load_config
-from rvflow.config.settings import SCORE_METHODS
+from rvflow.config.methods import SCORE_METHODS
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.pipeline.plan import Plan
 from rvflow.pipeline.stages.association import Association

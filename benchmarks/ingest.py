@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from measure import RVFLOW, cpu_seconds, run_program
-from rvflow.config.settings import QcSettings
+from rvflow.config.settings.qc import QcSettings
 from rvflow.formats.calls import open_calls
 from rvflow.formats.genomes.fasta import Reference
 from rvflow.qc.block import filter_block

@@ -21,7 +21,7 @@ import yaml
 from measure import RVFLOW, cpu_seconds, run_program
 from rvflow.association.results import lambda_gc
 from rvflow.association.score_tests import score_table
-from rvflow.config.settings import RidgeSettings, SnpFilter
+from rvflow.config.settings.whole_genome import RidgeSettings, SnpFilter
 from rvflow.deeprvat.export_scores import export_bgen
 from rvflow.phenotypes.cohort import Cohort, fit_cohort, load_cohort
 from rvflow.regenie.program import Regenie

@@ -1,4 +1,4 @@
-from rvflow.config.settings import METHOD_SETTINGS, SCORE_METHODS
+from rvflow.config.methods import METHOD_SETTINGS, SCORE_METHODS
 from rvflow.pipeline.resources import memory, minutes, workers
 from rvflow.pipeline.stage import per_set
 from rvflow.pipeline.stages.annotation import Annotation

@@ -1,4 +1,4 @@
-from rvflow.config.settings import REGENIE_SCORES, REGENIE_SETS
+from rvflow.config.methods import REGENIE_SCORES, REGENIE_SETS
 from rvflow.pipeline.resources import memory, minutes, workers
 from rvflow.pipeline.stage import per_set
 from rvflow.pipeline.stages.annotation import Annotation

@@ -1,5 +1,5 @@
 from rvflow import __version__
-from rvflow.config.settings import METHOD_SETTINGS
+from rvflow.config.methods import METHOD_SETTINGS
 from rvflow.pipeline.resources import memory, minutes, workers
 from rvflow.pipeline.stage import per_set
 from rvflow.pipeline.stages.annotation import Annotation

@@ -14,7 +14,7 @@ from scipy import sparse
 from rvflow.association.engine import load_method, run_method
 from rvflow.association.methods.staar import write_quantiles
 from rvflow.association.outcomes import as_table
-from rvflow.config.settings import VariantFilter
+from rvflow.config.settings.variants import VariantFilter
 from rvflow.formats.columns import STORE_ROW
 from rvflow.stats.design import from_columns
 from rvflow.stats.null import fit_null, orthonormal_basis

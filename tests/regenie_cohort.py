@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from conftest import reference_folder
-from rvflow.config.settings import RidgeSettings, SnpFilter
+from rvflow.config.settings.whole_genome import RidgeSettings, SnpFilter
 from rvflow.formats.dosages import Dosages
 from rvflow.phenotypes.cohort import fit_cohort, load_cohort
 from rvflow.regenie.program import read_results

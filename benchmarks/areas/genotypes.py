@@ -12,7 +12,7 @@ import yaml
 from call_files import SUFFIXES, Shape, write_cohort
 from interfaces import SecondCore, Timing, jobs_of, run_until, simulate, with_second_core
 from measure import RVFLOW, cpu_seconds, run_program
-from rvflow.config.settings import QcSettings
+from rvflow.config.settings.qc import QcSettings
 from rvflow.formats.call_formats import with_companions
 from rvflow.qc.block import filter_in_parts
 from rvflow.qc.export import export_calls, export_deeprvat, export_vcf

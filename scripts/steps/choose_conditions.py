@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from rvflow.association.results import load_hits
-from rvflow.config.settings import ConditioningSettings
+from rvflow.config.settings.conditional import ConditioningSettings
 from rvflow.formats.columns import PAIR
 from rvflow.hits.conditions import (
     check_people,

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.config.settings import PruningSettings
+from rvflow.config.settings.cohort import PruningSettings
 from rvflow.phenotypes.ancestry import load_probabilities
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.pipeline.job import running

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.config.settings import QcSettings
+from rvflow.config.settings.qc import QcSettings
 from rvflow.pipeline.job import optional_path, running
 from rvflow.qc.block import filter_in_parts
 

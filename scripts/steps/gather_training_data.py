@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.config.settings import DeepRvatSettings
+from rvflow.config.settings.deeprvat import DeepRvatSettings
 from rvflow.deeprvat.seed_genes import build_training_data
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.pipeline.job import running

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from rvflow.association.slrt import finish_blocks
-from rvflow.config.settings import MontiSettings
+from rvflow.config.methods.monti import MontiSettings
 from rvflow.pipeline.job import running
 
 with running(globals()) as job:

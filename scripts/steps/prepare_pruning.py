@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.config.settings import SnpFilter
+from rvflow.config.settings.whole_genome import SnpFilter
 from rvflow.pipeline.job import running
 from rvflow.programs.commands import writing_commands
 from rvflow.regenie.step1 import ask_for_pruning

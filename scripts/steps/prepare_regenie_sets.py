@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.config.settings import BurdenSkatSettings
+from rvflow.config.methods.burden_skat import BurdenSkatSettings
 from rvflow.pipeline.job import running
 from rvflow.programs.commands import writing_commands
 from rvflow.regenie.program import Regenie, link_people

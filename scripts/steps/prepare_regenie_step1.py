@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.config.settings import RidgeSettings
+from rvflow.config.settings.whole_genome import RidgeSettings
 from rvflow.pipeline.job import running
 from rvflow.programs.commands import writing_commands
 from rvflow.regenie.program import Regenie

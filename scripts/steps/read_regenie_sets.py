@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from rvflow.association.outcomes import save_outcomes
-from rvflow.config.settings import BurdenSkatSettings
+from rvflow.config.methods.burden_skat import BurdenSkatSettings
 from rvflow.pipeline.job import running
 from rvflow.regenie.sets import regenie_set_outcomes
 

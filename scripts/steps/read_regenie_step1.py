@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.config.settings import RidgeSettings
+from rvflow.config.settings.whole_genome import RidgeSettings
 from rvflow.pipeline.job import running
 from rvflow.regenie.program import Regenie
 from rvflow.regenie.step1 import blocks_in, step1_predictions

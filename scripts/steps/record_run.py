@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.config.settings import VariantFilter
+from rvflow.config.settings.variants import VariantFilter
 from rvflow.pipeline.job import optional_path, running
 from rvflow.report.record import write_run_record
 from rvflow.units.genes import GeneSource

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.config.settings import SnpFilter
+from rvflow.config.settings.whole_genome import SnpFilter
 from rvflow.pipeline.job import running
 from rvflow.whole_genome.snps import open_panel, part_of, select_snps
 

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.config.settings import RidgeSettings
+from rvflow.config.settings.whole_genome import RidgeSettings
 from rvflow.phenotypes.cohort import load_cohort
 from rvflow.pipeline.job import running
 from rvflow.whole_genome.level0 import load_chromosomes

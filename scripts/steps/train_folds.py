@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from rvflow.config.settings import DeepRvatSettings
+from rvflow.config.settings.deeprvat import DeepRvatSettings
 from rvflow.deeprvat.seed_genes import TrainingData
 from rvflow.deeprvat.train import CheckpointFile, train
 from rvflow.deepset.problem import RECIPES

@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import exported_calls, run, rvflow, write_config
-from rvflow.config.settings import QC_PRESETS, QcSettings
+from rvflow.config.settings.qc import QC_PRESETS, QcSettings
 from rvflow.deeprvat import bgen_writer as bgen
 from rvflow.formats.calls import open_calls, vcf_parts
 from rvflow.formats.genomes.fasta import Reference, index_fasta

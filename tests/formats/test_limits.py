@@ -12,10 +12,11 @@ from conftest import OWN_COPIES
 from helpers import write_config
 from rvflow.config.load import load_config
 from rvflow.config.schema import MAX_TRAITS
-from rvflow.config.settings import MAX_SAMPLES, QcSettings
+from rvflow.config.settings.qc import QcSettings
 from rvflow.formats import sample_limit
 from rvflow.formats.call_formats import with_companions
 from rvflow.formats.calls import open_calls
+from rvflow.formats.sample_limit import MAX_SAMPLES
 from rvflow.pipeline.check import check_inputs
 from rvflow.pipeline.stages.genotypes import DEEPRVAT_FILES
 from rvflow.qc.block import filter_in_parts

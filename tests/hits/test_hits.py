@@ -15,7 +15,7 @@ import dense
 from helpers import planned_jobs, read_tsv, run, rvflow, write_config, write_store
 from programs import calling
 from rvflow.association.outcomes import TOO_LIKE
-from rvflow.config.settings import ConditioningSettings
+from rvflow.config.settings.conditional import ConditioningSettings
 from rvflow.formats.genomes.fasta import Reference, index_fasta
 from rvflow.formats.tables.variant_tables import VariantTable
 from rvflow.hits.conditions import check_people, find_signals, gwas_conditions, listed_conditions

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import read_tsv, run, rvflow, write_config, write_store
-from rvflow.config.settings import PruningSettings
+from rvflow.config.settings.cohort import PruningSettings
 from rvflow.formats.tables.id_lists import read_id_list
 from rvflow.phenotypes.ancestry import ancestry_probabilities
 from rvflow.phenotypes.relatives import assign_folds, families, most_unrelated, read_related_pairs

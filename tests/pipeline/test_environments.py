@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from helpers import ROOT
-from rvflow.config.settings import METHOD_SETTINGS
+from rvflow.config.methods import METHOD_SETTINGS
 from rvflow.runtime.code_versions import PACKAGE, reached
 
 DISTRIBUTIONS = {

@@ -15,8 +15,9 @@ from regenie_cohort import EXPECTED, adjusted, cohort_of, log10p, plink, samples
 from rvflow.association.engine import load_method, run_method
 from rvflow.association.outcomes import NO_CARRIER, Outcome, as_table
 from rvflow.association.score_tests import score_table
+from rvflow.config.methods.burden_skat import BurdenSkatSettings
 from rvflow.config.schema import PhenotypeSet
-from rvflow.config.settings import BurdenSkatSettings, RidgeSettings, SnpFilter
+from rvflow.config.settings.whole_genome import RidgeSettings, SnpFilter
 from rvflow.deeprvat.export_scores import export_bgen
 from rvflow.formats.dosages import Dosages
 from rvflow.regenie import scores, sets

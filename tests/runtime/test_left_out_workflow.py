@@ -11,7 +11,7 @@ import pytest
 from conftest import OWN_COPIES
 from helpers import read_tsv, run, write_config
 from rvflow.config.load import load_config
-from rvflow.config.settings import QcSettings
+from rvflow.config.settings.qc import QcSettings
 from rvflow.pipeline.check import check_inputs
 from rvflow.qc.block import filter_in_parts
 from rvflow.runtime.left_out import collecting

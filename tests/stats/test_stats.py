@@ -14,7 +14,7 @@ from helpers import dense_of, design_of, null_of
 from rvflow.association.engine import Carriers, Mask, mask_outcomes
 from rvflow.association.methods.burden_skat import Description, skat_design
 from rvflow.association.outcomes import Outcome
-from rvflow.config.settings import BurdenSkatSettings
+from rvflow.config.methods.burden_skat import BurdenSkatSettings
 from rvflow.formats.tables.result_tables import format_p
 from rvflow.stats.association import column_test, kernel_test
 from rvflow.stats.exact_tests import fisher_below, fisher_p, hwe_p

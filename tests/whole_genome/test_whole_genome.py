@@ -18,7 +18,7 @@ from helpers import design_of
 from regenie_cohort import EVERY_SNP, adjusted, cohort_of, log10p, plink, samples, step1
 from rvflow.association.engine import Carriers
 from rvflow.association.methods.burden_skat import skat_design
-from rvflow.config.settings import RidgeSettings, SnpFilter
+from rvflow.config.settings.whole_genome import RidgeSettings, SnpFilter
 from rvflow.phenotypes.cohort import fit_cohort
 from rvflow.runtime.errors import InputError
 from rvflow.stats.association import column_test, kernel_test

@@ -22,7 +22,8 @@ from rvflow.association.outcomes import as_table
 from rvflow.association.results import KEY, TEST_COLUMNS, combine_tests, without_few_carriers
 from rvflow.association.score_tests import score_outcomes
 from rvflow.config.load import load_set
-from rvflow.config.settings import METHOD_SETTINGS, SCORE_METHODS, VariantFilter
+from rvflow.config.methods import METHOD_SETTINGS, SCORE_METHODS
+from rvflow.config.settings.variants import VariantFilter
 from rvflow.formats.columns import STORE_ROW, VARIANT_KEY
 from rvflow.formats.tables.result_tables import read_table
 from rvflow.phenotypes.cohort import Cohort, load_cohort

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rvflow.api.paths import PathLike, absolute
-from rvflow.config.settings import MODEL_FILE
+from rvflow.config.settings.deeprvat import MODEL_FILE
 from rvflow.deeprvat.folds import check_new_cohort, load_folds
 from rvflow.deeprvat.training_cohort import check_other_carriers
 from rvflow.pipeline.stages.deeprvat import DeepRvat

@@ -14,7 +14,7 @@ import pandas as pd
 from rvflow.association.gene_batches import by_share
 from rvflow.association.mask_disclosure import GeneCarriers, Tested, with_likes_marked
 from rvflow.association.outcomes import COUNTS, EXPLAINED, NO_CARRIER, Outcome, as_table
-from rvflow.config.settings import METHOD_SETTINGS
+from rvflow.config.methods import METHOD_SETTINGS
 from rvflow.formats.formulas import names_in
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.runtime.errors import listing

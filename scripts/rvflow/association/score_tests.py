@@ -9,7 +9,7 @@ import pandas as pd
 
 from rvflow.association.gene_batches import Nulls, by_share
 from rvflow.association.outcomes import EXPLAINED, NO_CARRIER, PART, Outcome, as_table
-from rvflow.config.settings import REGENIE_SCORES, SCORE_METHODS
+from rvflow.config.methods import REGENIE_SCORES, SCORE_METHODS
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.runtime.progress import progress
 from rvflow.stats.association import Association, SetTests, column_test, found

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rvflow.association.outcomes import COUNTS, FOLLOW_UP, PART, load_outcomes, save_outcomes
-from rvflow.config.settings import MontiSettings
+from rvflow.config.methods.monti import MontiSettings
 from rvflow.runtime.parallel import in_parallel
 from rvflow.runtime.progress import progress
 from rvflow.stats.cauchy import cauchy_by_row

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from rvflow.config.load import read_yaml
-from rvflow.config.settings import REGENIE_SCORES
+from rvflow.config.methods import REGENIE_SCORES
 from rvflow.formats.columns import CADD
 from rvflow.pipeline.stages.genotypes import DEEPRVAT_FILES
 from rvflow.runtime.errors import InputError, listing

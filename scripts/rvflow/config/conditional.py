@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from rvflow.config.fields import CommonGenotypes, InputPath, InputPaths
-from rvflow.config.settings import ConditioningSettings
+from rvflow.config.settings.conditional import ConditioningSettings
 
 
 class Conditional(CommonGenotypes):

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rvflow.config.fields import InputPath, Names, Section, as_list
-from rvflow.config.settings import ANY_STUDY
+from rvflow.config.settings.context import ANY_STUDY
 
 
 def _term(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from rvflow.config.fields import InputPath, InputPaths, Names, Section
-from rvflow.config.settings import KINSHIP_THRESHOLD
+from rvflow.config.settings.cohort import KINSHIP_THRESHOLD
 
 # Each kind of derivation, with the further keys that it needs and those that it allows.
 DERIVATIONS = {

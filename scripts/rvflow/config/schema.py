@@ -16,22 +16,16 @@ from rvflow.config.annotations import Annotations
 from rvflow.config.conditional import Conditional
 from rvflow.config.context import Context
 from rvflow.config.fields import Folder, InputPath, InputPaths, Names, Section, as_list, distinct
+from rvflow.config.methods import METHOD_SETTINGS, REGENIE_SCORES, REGENIE_SETS, SCORE_METHODS
+from rvflow.config.methods.burden_skat import BurdenSkatSettings
+from rvflow.config.methods.monti import MontiSettings
+from rvflow.config.methods.staar import StaarSettings
 from rvflow.config.phenotypes import Ancestry, Kinship, People, Phenotypes
 from rvflow.config.prediction import Prediction
-from rvflow.config.settings import (
-    METHOD_SETTINGS,
-    QC_PRESETS,
-    REGENIE_SCORES,
-    REGENIE_SETS,
-    SCORE_METHODS,
-    BurdenSkatSettings,
-    DeepRvatSettings,
-    MontiSettings,
-    PruningSettings,
-    QcSettings,
-    StaarSettings,
-    VariantFilter,
-)
+from rvflow.config.settings.cohort import PruningSettings
+from rvflow.config.settings.deeprvat import DeepRvatSettings
+from rvflow.config.settings.qc import QC_PRESETS, QcSettings
+from rvflow.config.settings.variants import VariantFilter
 from rvflow.config.whole_genome import Regenie, WholeGenome
 from rvflow.formats.call_formats import CALL_FORMATS
 from rvflow.formats.columns import CADD

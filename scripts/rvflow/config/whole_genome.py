@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from rvflow.config.fields import CommonGenotypes, InputPath, InputPaths, Section
-from rvflow.config.settings import RidgeSettings, SnpFilter
+from rvflow.config.settings.whole_genome import RidgeSettings, SnpFilter
 
 # Options that rvflow gives itself, or that would make it misread the results.
 RESERVED = {

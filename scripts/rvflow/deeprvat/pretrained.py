@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.config.settings import MODEL_FILE
+from rvflow.config.settings.deeprvat import MODEL_FILE
 from rvflow.deeprvat import upstream_models as deeprvat_models
 from rvflow.deeprvat.seed_genes import upstream_scaling
 from rvflow.deepset.ensemble import orient

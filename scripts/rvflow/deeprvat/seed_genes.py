@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import pdtrc
 
 from rvflow.association.results import with_printed_p
-from rvflow.config.settings import DeepRvatSettings
+from rvflow.config.settings.deeprvat import DeepRvatSettings
 from rvflow.deepset.inputs import InputScaling
 from rvflow.deepset.problem import RECIPES, SeedGenes
 from rvflow.deepset.sets import variant_sets

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from rvflow.config.settings import MAX_SAMPLES
 from rvflow.runtime.errors import InputError
 
+MAX_SAMPLES = 10_000_000
 FIXED_VCF_COLUMNS = 9
 HEADER_STARTS = b"#", b"FID", b"IID"
 

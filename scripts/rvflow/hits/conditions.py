@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.config.settings import ConditioningSettings
+from rvflow.config.settings.conditional import ConditioningSettings
 from rvflow.formats.columns import PAIR
 from rvflow.formats.genomes.contigs import plink_contig_keys
 from rvflow.formats.genomes.gene_ids import plain_names

@@ -21,7 +21,7 @@ from rvflow.association.score_tests import (
     scores_of_genes,
     variant_design,
 )
-from rvflow.config.settings import REGENIE_SETS
+from rvflow.config.methods import REGENIE_SETS
 from rvflow.formats.columns import PAIR, PROTEIN_POSITION, STORE_ROW
 from rvflow.hits.carrier_groups import enough_cases, group_members, group_of_variant
 from rvflow.hits.follow_up import amino_acids, read_hit_genes

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rvflow.config.settings import KINSHIP_THRESHOLD
+from rvflow.config.settings.cohort import KINSHIP_THRESHOLD
 from rvflow.phenotypes.ancestry import group_sizes, load_probabilities
 from rvflow.phenotypes.cohort import Cohort, fit_cohort
 from rvflow.phenotypes.derive import Variables

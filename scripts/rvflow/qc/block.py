@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.config.settings import QcSettings
+from rvflow.config.settings.qc import QcSettings
 from rvflow.formats.calls import is_divisible, open_calls
 from rvflow.formats.calls.base import CallReader
 from rvflow.formats.columns import VARIANT_KEY

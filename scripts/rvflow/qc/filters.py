@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rvflow.config.settings import QcSettings
+from rvflow.config.settings.qc import QcSettings
 from rvflow.formats.calls.base import BASES, NO_ALLELE, NO_CALL, Record
 from rvflow.formats.genomes.contigs import contig_key
 from rvflow.stats.exact_tests import hwe_p

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rvflow.association.outcomes import NO_CARRIER, Outcome
-from rvflow.config.settings import REGENIE_SCORES
+from rvflow.config.methods import REGENIE_SCORES
 from rvflow.deeprvat.bgen_writer import ALLELES
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.programs.commands import GIVEN, Commands

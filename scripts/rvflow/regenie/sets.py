@@ -17,7 +17,8 @@ from scipy import sparse
 from rvflow.association.engine import Carriers, mask_outcomes
 from rvflow.association.methods.burden_skat import Description
 from rvflow.association.outcomes import Outcome, as_table, load_outcomes, save_outcomes
-from rvflow.config.settings import REGENIE_SETS, BurdenSkatSettings
+from rvflow.config.methods import REGENIE_SETS
+from rvflow.config.methods.burden_skat import BurdenSkatSettings
 from rvflow.formats.genomes.contigs import chromosome_number
 from rvflow.programs.commands import GIVEN, Commands
 from rvflow.regenie.pgen_writer import NO_CALL, write_pgen, write_plain

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.config.settings import RidgeSettings, SnpFilter
+from rvflow.config.settings.whole_genome import RidgeSettings, SnpFilter
 from rvflow.formats.genomes.contigs import N_CHROMOSOMES
 from rvflow.programs.commands import GIVEN, Commands
 from rvflow.regenie.pgen_writer import NO_CALL, write_pgen

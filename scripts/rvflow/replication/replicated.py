@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from rvflow.config.settings import ANY_STUDY
+from rvflow.config.settings.context import ANY_STUDY
 from rvflow.replication.gene_lists import find_genes
 from rvflow.replication.studies import StudyTable
 from rvflow.runtime.errors import InputError, listing

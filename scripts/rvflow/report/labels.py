@@ -2,7 +2,7 @@
 
 import zlib
 
-from rvflow.config.settings import REGENIE_SCORES, REGENIE_SETS
+from rvflow.config.methods import REGENIE_SCORES, REGENIE_SETS
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"]

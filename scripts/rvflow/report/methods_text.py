@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from rvflow.config.settings import REGENIE_SCORES, REGENIE_SETS
+from rvflow.config.methods import REGENIE_SCORES, REGENIE_SETS
 from rvflow.report.blocks import Run, Section
 from rvflow.report.labels import METHODS, corrected_over, counted, method_label
 from rvflow.report.references import REFERENCES

@@ -11,7 +11,7 @@ import pandas as pd
 from rvflow import __version__
 from rvflow.association.engine import load_method
 from rvflow.association.losses import enter_people, enter_untested, enter_variants
-from rvflow.config.settings import VariantFilter
+from rvflow.config.settings.variants import VariantFilter
 from rvflow.deeprvat.seed_genes import TrainingData
 from rvflow.deepset.problem import Models
 from rvflow.phenotypes.cohort import load_cohort

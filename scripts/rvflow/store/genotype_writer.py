@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.config.settings import MAX_SAMPLES
+from rvflow.formats.sample_limit import MAX_SAMPLES
 from rvflow.runtime.errors import InputError
 from rvflow.runtime.parallel import RunningTotals, in_parallel
 from rvflow.store.chunks import Stretch, VectorWriter

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.config.settings import PruningSettings
+from rvflow.config.settings.cohort import PruningSettings
 from rvflow.formats.columns import STORE_ROW
 from rvflow.formats.genomes.contigs import contig_key
 from rvflow.runtime.errors import InputError, suggestion

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from rvflow.config.settings import VariantFilter
+from rvflow.config.settings.variants import VariantFilter
 from rvflow.formats.columns import CADD_PHRED, EXTERNAL_MAF, SOURCE_OF, STORE_ROW, VARIANT_KEY
 from rvflow.runtime.errors import InputError, listing, suggestion
 from rvflow.runtime.progress import progress

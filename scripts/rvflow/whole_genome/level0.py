@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.linalg import cho_factor, cho_solve, get_blas_funcs
 from scipy.special import chdtrc
 
-from rvflow.config.settings import RidgeSettings
+from rvflow.config.settings.whole_genome import RidgeSettings
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.runtime.compiled import compiled
 from rvflow.runtime.progress import progress

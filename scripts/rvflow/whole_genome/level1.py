@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import expit, log_expit, logit
 
-from rvflow.config.settings import RidgeSettings
+from rvflow.config.settings.whole_genome import RidgeSettings
 from rvflow.formats.genomes.contigs import N_CHROMOSOMES
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.whole_genome.level0 import (

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from rvflow.config.settings import SnpFilter
+from rvflow.config.settings.whole_genome import SnpFilter
 from rvflow.formats.dosages import Dosages
 from rvflow.formats.genomes.contigs import N_CHROMOSOMES, chromosome_number
 from rvflow.phenotypes.cohort import Cohort, load_cohort

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rvflow.association.engine import Carriers, Mask, Method, Test
-from rvflow.config.settings import BurdenSkatSettings
+from rvflow.config.methods.burden_skat import BurdenSkatSettings
 from rvflow.formats.formulas import names_in
 from rvflow.stats.association import (
     Association,

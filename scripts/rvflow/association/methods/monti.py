@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 from rvflow.association.engine import Carriers, Mask, Method, Test, UntestableError
 from rvflow.association.outcomes import FOLLOW_UP, PART
 from rvflow.association.slrt import finish_slrt
-from rvflow.config.settings import MontiSettings
+from rvflow.config.methods.monti import MontiSettings
 from rvflow.formats.columns import (
     DEEPRIPE,
     MISSENSE,

@@ -11,7 +11,7 @@ import pandas as pd
 from rvflow.association.engine import Carriers, Mask, Method, Test
 from rvflow.association.methods.burden_skat import acatv
 from rvflow.association.outcomes import PART
-from rvflow.config.settings import StaarSettings
+from rvflow.config.methods.staar import StaarSettings
 from rvflow.formats.columns import MISSENSE, NOT_SCORES, POLYPHEN, SIFT, consequence
 from rvflow.stats.association import SetTests, column_test, found
 from rvflow.stats.cauchy import cauchy_log_p

@@ -6,7 +6,7 @@ from pathlib import Path
 from rvflow.annotate.source import Genome, open_source
 from rvflow.annotate.user_tables import UserTable, check_names_are_new
 from rvflow.config.schema import PhenotypeSet
-from rvflow.config.settings import MODEL_FILE
+from rvflow.config.settings.deeprvat import MODEL_FILE
 from rvflow.deeprvat import upstream_models as deeprvat_models
 from rvflow.deepset.problem import Models
 from rvflow.formats import deeprvat

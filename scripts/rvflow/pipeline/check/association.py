@@ -5,7 +5,7 @@ from dataclasses import replace
 from rvflow.association.engine import load_method
 from rvflow.association.losses import enter_variants
 from rvflow.association.methods.staar import write_quantiles
-from rvflow.config.settings import VariantFilter
+from rvflow.config.settings.variants import VariantFilter
 from rvflow.pipeline.check.study import SetCheck
 from rvflow.pipeline.stages.association import Association
 from rvflow.pipeline.stages.phenotypes import Phenotypes

@@ -4,7 +4,7 @@ import pandas as pd
 
 from rvflow.association.engine import load_method, method_table
 from rvflow.association.results import combine_tests, gene_results, without_few_carriers
-from rvflow.config.settings import MODEL_FILE
+from rvflow.config.settings.deeprvat import MODEL_FILE
 from rvflow.deeprvat.folds import check_new_cohort, load_folds
 from rvflow.deeprvat.pretrained import load_pretrained
 from rvflow.deeprvat.seed_genes import build_training_data, read_seed_genes

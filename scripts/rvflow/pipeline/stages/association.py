@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from rvflow.config.settings import METHOD_SETTINGS
+from rvflow.config.methods import METHOD_SETTINGS
 from rvflow.pipeline.paths import Output
 from rvflow.pipeline.resources import Sizes
 from rvflow.pipeline.stage import WHOLE_RUN, Stage

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rvflow.config.settings import MODEL_FILE
+from rvflow.config.settings.deeprvat import MODEL_FILE
 from rvflow.formats.columns import DEEPSEA
 from rvflow.pipeline.paths import Output
 from rvflow.pipeline.resources import Sizes

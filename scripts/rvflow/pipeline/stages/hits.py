@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rvflow.config.settings import REGENIE_SETS
+from rvflow.config.methods import REGENIE_SETS
 from rvflow.pipeline.paths import Output
 from rvflow.pipeline.resources import Sizes
 from rvflow.pipeline.stage import WHOLE_RUN, Stage

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rvflow.config.settings import REGENIE_SCORES, REGENIE_SETS
+from rvflow.config.methods import REGENIE_SCORES, REGENIE_SETS
 from rvflow.pipeline.paths import Output
 from rvflow.pipeline.stage import Stage
 from rvflow.pipeline.stages.genotypes import Genotypes

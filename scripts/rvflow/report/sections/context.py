@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from rvflow.config.settings import ANY_STUDY
+from rvflow.config.settings.context import ANY_STUDY
 from rvflow.formats.tables.result_tables import read_table
 from rvflow.replication.known import KNOWN, NEW, NOT_LOOKED_UP
 from rvflow.replication.replicated import PAIR
