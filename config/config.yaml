@@ -1,30 +1,35 @@
 # yaml-language-server: $schema=config.schema.json
-# Relative paths start at this file. docs/config.md lists every key with its default.
+# Relative paths start at the folder of this file. docs/config.md lists every key with its default.
 
-output: results
+output: results # the folder for all results
 
+# Give exactly one kind of genotype file.
 genotypes:
-  vcf: [calls/*.vcf.gz] # VCF or BCF, with DP and AD; each file is one job
-  # plink: calls/*.bed  # or this, or pgen, or bgen
-  # deeprvat: FOLDER    # or upstream DeepRVAT's files, which bring genes and annotations
+  vcf: [calls/*.vcf.gz] # VCF or BCF with the fields DP and AD; each file is one job
+  # plink: calls/*.bed  # PLINK 1 files; the keys pgen and bgen work in the same way
+  # deeprvat: FOLDER    # upstream DeepRVAT's files, which bring their own genes and annotations
 
 reference:
   fasta: GRCh38.fa # the genome that the variants were called against
-  genes: gencode.gtf.gz # GTF or GFF3
+  genes: gencode.gtf.gz # the gene model of the same genome build, as GTF or GFF3
 
+# If your VCF has no read depths (DP and AD), turn off the filters that need them.
 # qc:
-#   use_depths: false # for calls without DP and AD
+#   use_depths: false
 
-# annotations: # docs/annotation.md has every source, and `rvflow fetch` downloads the open ones
+# DeepRVAT needs scores such as CADD to tell harmful missense variants from others.
+# docs/annotation.md describes every source, and `rvflow fetch` downloads the open ones.
+# annotations:
 #   cadd: resources/cadd/*.tsv.gz
 #   gnomad: resources/gnomad/*.vcf.bgz
-#   tables: [scores.tsv.gz] # chrom pos ref alt, then columns of your own scores
+#   tables: [scores.tsv.gz] # the columns chrom, pos, ref and alt, and then your own scores
 
-# kinship: {table: king.kin0} # related pairs, so that relatives are left out
+# If the cohort has relatives, list the related pairs. rvflow then analyses only unrelated people.
+# kinship: {table: king.kin0}
 
 phenotypes:
-  tables: [traits.tsv, covariates.tsv] # joined on sample ID
+  tables: [traits.tsv, covariates.tsv] # each has a row per person; they are joined by sample ID
 
-# Each set is analysed on its own, and gets a folder of results.
+# A phenotype set is one analysis, with its traits, covariates and methods, and a folder of results.
 phenotype_sets:
   lipids: phenotype_sets/lipids.yaml

@@ -1,5 +1,5 @@
 # The set-up of Clarke et al. 2024 (doi 10.1038/s41588-024-01919-z), for UK Biobank exomes.
-# Rename the columns to those of your own extract. Field numbers are in the comments.
+# Rename the columns to those of your own extract. The comments give UK Biobank's field numbers.
 
 output: results
 
@@ -16,10 +16,10 @@ qc:
   preset: clarke
 
 kinship:
-  table: ukb_rel.dat # the default threshold takes relatives up to the third degree
+  table: ukb_rel.dat # by default, pairs up to the third degree count as related
 
 annotations:
-  exon_sources: [HAVANA] # GENCODE's curated transcripts
+  exon_sources: [HAVANA] # use only the exons of GENCODE's curated transcripts
   vep: {cache: resources/vep/cache/homo_sapiens/115_GRCh38, condel: resources/condel}
   cadd: resources/cadd/*.tsv.gz
   alphamissense: resources/alphamissense/AlphaMissense_hg38.tsv.gz
@@ -37,6 +37,7 @@ phenotypes:
     age_sex: {product: [age, sex]}
     whr: {ratio: [waist, hip]} # fields 48 and 49
     whr_adjusted: {residual: whr, adjust_for: [bmi]} # field 21001
+    # Statins lower cholesterol, so the values of people who take them are scaled up.
     cholesterol_adjusted:
       divide: cholesterol # field 30690
       by: 0.8
@@ -50,6 +51,7 @@ phenotypes:
       exclude_controls: {columns: ["41270-0.*"], codes: [E10*, E13*, E14*]}
 
 phenotype_sets:
+  # This set trains DeepRVAT, and runs the methods that the paper compares it with.
   unrelated_european:
     traits: [cholesterol_adjusted, ldl_adjusted, hdl, triglycerides, whr_adjusted, type_2_diabetes]
     covariates: [sex, age, age2, age_sex, PC1, PC2, PC3, PC4, PC5, PC6, PC7, PC8, PC9, PC10,
@@ -67,13 +69,15 @@ phenotype_sets:
     deeprvat:
       recipe: paper
 
-  everyone: # relatives and all ancestries, as for the paper's discoveries
+  # This set uses that model on everyone, relatives and all ancestries included, as the paper does
+  # for its discoveries.
+  everyone:
     traits: [cholesterol_adjusted, ldl_adjusted, hdl, triglycerides, whr_adjusted, type_2_diabetes]
     covariates: [sex, age, age2, age_sex, PC1, PC2, PC3, PC4, PC5, PC6, PC7, PC8, PC9, PC10,
                  PC11, PC12, PC13, PC14, PC15, PC16, PC17, PC18, PC19, PC20]
     pretrained: results/unrelated_european/model
-    methods: [regenie_deeprvat] # or deeprvat, which needs no other program
+    methods: [regenie_deeprvat] # with deeprvat in its place, rvflow runs step 2 itself
     whole_genome:
-      plink: [array/*.bed] # the paper takes as many SNPs from the imputed data
+      plink: [array/*.bed] # the paper takes as many SNPs, but from the imputed data
       program: regenie
       select: {max_missing: 0.01}

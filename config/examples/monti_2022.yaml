@@ -19,12 +19,13 @@ kinship:
   table: ukb_rel.dat
 
 ancestry:
-  # 1000 Genomes samples with their PCs, onto which the cohort has been projected.
+  # The 1000 Genomes samples, with their PCs and labels. The cohort's PCs, in the phenotype
+  # tables, must be projections onto the same axes.
   reference: 1000_genomes_pcs.tsv
   label: super_population
 
 annotations:
-  # The paper takes frequencies from the cohort alone.
+  # The paper takes allele frequencies from the cohort alone, so gnomAD's are turned off.
   vep: {cache: resources/vep/cache/homo_sapiens/115_GRCh38, gnomad_field: null}
   spliceai: spliceai_scores.masked.snv.hg38.vcf.gz
   deepripe: resources/deepripe
@@ -35,10 +36,11 @@ phenotypes:
     testosterone_by_sex: {rank_normalize: testosterone, within: sex}
 
 phenotype_sets:
-  # With every ancestry in the analysis, variants whose frequency marks one are pruned.
+  # This set analyses all ancestries, so variants whose frequency differs between them are left out.
   all_ancestries: &biomarkers
     traits: [ldl, hdl, triglycerides, urate, testosterone_by_sex]
-    # The probabilities sum to 1, so one ancestry is left out. Add as many PCs as you need.
+    # The ancestry probabilities sum to 1, so that of EUR is not a covariate.
+    # Add as many PCs as you need.
     covariates: [sex, bmi, age, smoking, PC1, PC2, PC3, PC4,
                  ancestry_AFR, ancestry_AMR, ancestry_EAS, ancestry_SAS]
     categorical: [smoking]
@@ -51,6 +53,7 @@ phenotype_sets:
       bgen: [imputed/*.bgen]
       select: {choose: best, min_maf: 0}
 
+  # This set repeats the same analysis in Europeans alone.
   european:
     <<: *biomarkers
     people: {ancestry: EUR, min_probability: 0.995}

@@ -1,20 +1,29 @@
+# Traits and covariates are columns of the phenotype tables.
 # DeepRVAT learns from all the traits of a set, so more traits make a better model.
 traits: [ldl, hdl]
 covariates: [age, sex, PC1, PC2]
-methods: [deeprvat, burden_skat] # also: omnibus, staar, monti
+methods: [deeprvat, burden_skat] # you can add omnibus, staar and monti
 
-# pretrained: FOLDER # score with this model, and skip training
+# List the covariates whose numbers name groups, so that each group gets its own effect.
+# categorical: [centre]
 
-# whole_genome: {plink: array.bed} # keep relatives, and allow for them with common SNPs
+# The default thresholds are those of Clarke et al., and suit 100,000 people or more.
+# A smaller cohort needs wider ones, such as these.
+# variants: {max_maf: 0.01} # test the variants below this minor allele frequency
+# burden_skat: {min_eaf: 5} # the least summed frequency times people (or cases) of a tested mask
 
-# categorical: [centre] # covariates whose numbers name groups
+# To skip training, give the folder of a trained model, such as another set's `model`.
+# pretrained: FOLDER
 
-# prediction: {test_share: 0.4} # hold people out of the whole set, and predict their traits
-# context: {gene_lists: {OMIM: genemap2.txt}} # also: studies, gwas_catalog, compare_with
+# To keep relatives, give common SNPs. A whole-genome model then allows for the relatedness.
+# whole_genome: {plink: array.bed}
 
-# The defaults are those of Clarke et al., for 100,000 people or more. A small cohort needs wider ones.
-# variants: {max_maf: 0.01}
-# burden_skat: {min_eaf: 5}
+# To predict the traits, hold out a fraction of the people. They take no part in the set's tests.
+# prediction: {test_share: 0.4}
 
+# To compare the hits with what is known, give gene_lists, studies, gwas_catalog or compare_with.
+# context: {gene_lists: {OMIM: genemap2.txt}}
+
+# By default DeepRVAT learns from every score and consequence. To use fewer, list them.
 # deeprvat:
-#   annotations: [MAF_MB, is_plof, Consequence_missense_variant, CADD_raw] # by default, all
+#   annotations: [MAF_MB, is_plof, Consequence_missense_variant, CADD_raw]
