@@ -151,7 +151,7 @@ def test_the_examples_of_the_python_page_run(demo, tmp_path, monkeypatch):
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, names)
     assert names["again"]["p_gene"].tolist() == pytest.approx([names["best"]["p"]], rel=1e-6, abs=0)
-    assert names["own"]["p"].iloc[0] < 1e-4
+    assert names["burden_result"]["p"].iloc[0] < 1e-4
 
 
 def test_the_first_dry_run_shows_every_stage_and_a_second_run_does_nothing(demo):
