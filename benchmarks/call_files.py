@@ -13,7 +13,7 @@ from bed_reader import create_bed
 from bgen import BgenWriter
 from scipy import sparse
 
-from rvflow.formats.genomes.sites import bcftools_command
+from rvflow.programs.bcftools import bcftools_command
 from rvflow.regenie.pgen_writer import write_pgen
 from rvflow.simulate.genotypes import allele_counts, vcf_header, vcf_records
 

@@ -13,7 +13,7 @@ from cyvcf2 import VCF
 from rvflow.formats.calls.base import NO_ALLELE, NO_CALL, CallReader, Calls, Record
 from rvflow.formats.calls.vcf_parts import bgzipped_start, piped_part
 from rvflow.formats.genomes.fasta import Reference
-from rvflow.formats.genomes.sites import bcftools_command
+from rvflow.programs.bcftools import bcftools_command
 from rvflow.runtime.errors import InputError
 from rvflow.runtime.files import reading
 from rvflow.runtime.left_out import leave_out

@@ -1,8 +1,10 @@
-"""The bcftools that pysam bundles, run on sites alone so that no genotype is parsed twice."""
+"""Normalises variants, and writes them as a VCF without genotypes.
+
+bcftools gets the sites alone, so that no genotype is parsed twice.
+"""
 
 import csv
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -10,20 +12,8 @@ import pandas as pd
 
 from rvflow.formats.columns import VARIANT_KEY
 from rvflow.formats.genomes.fasta import Reference
+from rvflow.programs.bcftools import bcftools_command
 from rvflow.runtime.errors import InputError
-
-# Each call gets its own process, because bcftools keeps state from one call to the next.
-BCFTOOLS = """
-import sys, pysam.bcftools
-try:
-    getattr(pysam.bcftools, sys.argv[1])(*sys.argv[2:], catch_stdout=False)
-except pysam.SamtoolsError as error:
-    sys.exit(error.value.strip().splitlines()[-1])
-"""
-
-
-def bcftools_command(*arguments: object) -> list[str]:
-    return [sys.executable, "-c", BCFTOOLS, *map(str, arguments)]
 
 
 def normalize(sites: pd.DataFrame, reference: Reference | None) -> pd.DataFrame:

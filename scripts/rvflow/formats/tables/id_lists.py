@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rvflow.formats.id_forms import refuse_other_forms
+from rvflow.formats.tables.id_forms import refuse_other_forms
 from rvflow.formats.tables.layout import folded, split_fields
 from rvflow.formats.tables.reader import Table, as_text, is_parquet
 from rvflow.formats.tables.sample_ids import FAMILY_NAMES, ID_NAMES, RESPELT, match_ids
