@@ -6,7 +6,7 @@ import pytest
 from conftest import OWN_COPIES
 from helpers import read_tsv, rvflow, write_config
 from rvflow.config.load import load_config
-from rvflow.pipeline.check import check_inputs, sets, trial
+from rvflow.pipeline.check import check_inputs, phenotypes, trial
 from rvflow.runtime.errors import InputError
 
 BASE = OWN_COPIES / "inputs/base"
@@ -87,7 +87,7 @@ def test_files_that_do_not_fit(tmp_path, name, change, words):
 def test_traits_checked_a_few_at_a_time_give_the_same_notes(tmp_path, monkeypatch):
     config = load_config(study(tmp_path, burden_skat={"min_eaf": 50}))
     together = list(check_inputs(config).lines())
-    monkeypatch.setattr(sets, "TRAIT_VALUES_HELD", 1)
+    monkeypatch.setattr(phenotypes, "TRAIT_VALUES_HELD", 1)
     apart = list(check_inputs(config).lines())
     # This one warning lists traits, and so comes once for each batch.
     few_genes = [note for note in apart if "burden/SKAT tests only masks" in note]

@@ -68,16 +68,16 @@ def _check_first_lines(plan: Plan, genome: Genome | None, findings: Findings) ->
         genome or not plan[Annotation].sources
     )
     if len(problems.messages) == known_before and all_were_read:
-        for name, own in config.phenotype_sets.items():
+        for name, chosen in config.phenotype_sets.items():
             findings.warnings += [
-                f"{name}: {text}" for text in outlook.of_annotations(own, available)
+                f"{name}: {text}" for text in outlook.of_annotations(chosen, available)
             ]
             with problems.collect():
-                check_annotations_exist(_annotations_used(own), [*available, "pos"])
+                check_annotations_exist(_annotations_used(chosen), [*available, "pos"])
 
 
 def _check_sources(plan: Plan, genome: Genome | None, problems: Problems) -> list[str]:
-    """Returns the columns that the sources will give."""
+    """Open each source, and return the columns that they will give."""
     annotation, columns = plan[Annotation], list[str]()
     for name, planned in annotation.sources.items():
         if genome and all(map(Path.exists, planned.paths)):
@@ -92,20 +92,22 @@ def _check_sources(plan: Plan, genome: Genome | None, problems: Problems) -> lis
     return columns
 
 
-def _annotations_used(own: PhenotypeSet) -> list[str]:
+def _annotations_used(chosen: PhenotypeSet) -> list[str]:
     formulas = [
-        *own.burden_skat.masks.values(),
-        *own.burden_skat.weights.values(),
-        *own.staar.masks.values(),
+        *chosen.burden_skat.masks.values(),
+        *chosen.burden_skat.weights.values(),
+        *chosen.staar.masks.values(),
     ]
     names = [
-        *(own.deeprvat.annotations or []),
-        *(own.staar.annotations or []),
-        *own.monti.rbp_annotations,
-        *((own.prediction and own.prediction.burdens) or []),
+        *(chosen.deeprvat.annotations or []),
+        *(chosen.staar.annotations or []),
+        *chosen.monti.rbp_annotations,
+        *((chosen.prediction and chosen.prediction.burdens) or []),
     ]
-    if own.pretrained and (own.pretrained / MODEL_FILE).is_file():
-        names += load_record(own.pretrained / MODEL_FILE, "model", Models).scaling.names
-    elif own.pretrained and (own.pretrained / deeprvat_models.CONFIG).is_file():
-        names += [n for n in deeprvat_models.read_input_names(own.pretrained) if n not in DEEPSEA]
+    if chosen.pretrained and (chosen.pretrained / MODEL_FILE).is_file():
+        names += load_record(chosen.pretrained / MODEL_FILE, "model", Models).scaling.names
+    elif chosen.pretrained and (chosen.pretrained / deeprvat_models.CONFIG).is_file():
+        names += [
+            n for n in deeprvat_models.read_input_names(chosen.pretrained) if n not in DEEPSEA
+        ]
     return list(dict.fromkeys([*names, *names_in(*formulas)]))

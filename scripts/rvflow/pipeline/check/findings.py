@@ -11,6 +11,8 @@ from rvflow.runtime.left_out.account import Account
 
 
 class Findings:
+    """The problems, notes and losses that the checks collect, in the order of finding them."""
+
     def __init__(self) -> None:
         self.problems = Problems()
         self.notes: list[str] = []
@@ -21,14 +23,14 @@ class Findings:
 
     @contextmanager
     def counting(self, set_name: str) -> Iterator[None]:
-        """What is left out inside belongs to this set."""
+        """Count whatever is left out inside this context towards this set."""
         with collecting() as tally:
             yield
         self.left_out[set_name].add(tally.by_part())
 
     @contextmanager
     def keeping_logged_warnings(self) -> Iterator[None]:
-        """The library's warnings join the others, and its progress is not shown."""
+        """Collect the warnings that the library logs inside this context, and hide its progress."""
 
         def keep(record: logging.LogRecord) -> bool:
             self.warnings.append(record.getMessage())
@@ -44,7 +46,7 @@ class Findings:
             logger.handlers, logger.propagate = before
 
     def lines(self) -> Iterator[str]:
-        """All that is worth knowing about inputs without problems, and last the verdict."""
+        """Yield all that is worth knowing about inputs without problems, and last the verdict."""
         yield from dict.fromkeys(self.notes)
         account = list(Account.of(self.left_out).lines())
         yield from account

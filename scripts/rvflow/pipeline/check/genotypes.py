@@ -44,7 +44,7 @@ def check_study(study: StudyCheck) -> None:
 def _check_genotypes(
     plan: Plan, reference: Reference | None, trial: Trial, findings: Findings
 ) -> pd.Index | None:
-    """Returns the people whom the sets will choose from, if that much could be read."""
+    """Return the people whom the sets will choose from, if that much could be read."""
     samples, verdicts, problems = None, Counter[str](), findings.problems
     if plan.config.genotypes.call_format:
         with collecting():  # a reader's count of a few records is not the file's
@@ -111,7 +111,7 @@ def _stored_samples(plan: Plan) -> pd.Index | None:
 def _read_first_records(
     plan: Plan, reference: Reference | None, verdicts: Counter[str], findings: Findings
 ) -> pd.Index | None:
-    """Adds each site's filter to `verdicts`, and returns the samples."""
+    """Add the filter of each site that is read to `verdicts`, and return the samples."""
     call_format, qc = str(plan.config.genotypes.call_format), plan.config.qc
     present = [files for files in plan[Genotypes].call_files if all(map(Path.is_file, files))]
     first, step = None, 1

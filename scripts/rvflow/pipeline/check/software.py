@@ -37,7 +37,7 @@ def _check_installed(config: Config, programs: Sequence[str], problems: Problems
         libraries.append(CALL_FORMATS[call_format].library)
     if config.ancestry and config.ancestry.reference:
         libraries.append("sklearn")
-    if any(own.is_scored for own in config.phenotype_sets.values()):
+    if any(chosen.is_scored for chosen in config.phenotype_sets.values()):
         libraries += ["torch", "pytorch_lightning", "bgen"]
     absent = [name for name in libraries if find_spec(name) is None]
     problems.messages += [

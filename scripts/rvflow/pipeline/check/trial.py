@@ -51,18 +51,20 @@ class _Bounded(CallReader):
 
 
 def megabytes(paths: Iterable[Path]) -> float:
-    """Their total size. A folder may hold any amount."""
+    """Return their total size. A folder may hold any amount, and counts as infinite."""
     return sum(path.stat().st_size / 1e6 if path.is_file() else float("inf") for path in paths)
 
 
 class Trial:
+    """The files that the trial makes. Those of a stage that was too large do not exist."""
+
     def __init__(self, plan: Plan, folder: Path) -> None:
         self._plan, self.folder = plan, folder
         self.reference, self.store = folder / "reference", folder / "genotypes.h5"
         self.annotations, self.genes = folder / "annotations", folder / "genes.parquet"
 
     def make_store(self, reference: Reference | None, n_samples: int) -> None:
-        """Leaves no store if the genotypes are too large."""
+        """Run QC, or take over the user's store, unless the genotypes are too large."""
         plan, config = self._plan, self._plan.config
         if config.genotypes.call_format:
             if (
@@ -89,7 +91,7 @@ class Trial:
         join_blocks(blocks, self.store, samples, self.folder, config.qc.max_sample_missing)
 
     def annotate(self) -> None:
-        """Leaves no annotations if their files are too large, or if a program makes them."""
+        """Annotate the store, unless the sources' files are too large or a program makes them."""
         if not (self.store.exists() and self._annotation_is_quick()):
             return
         config, pairs = self._plan.config, self.folder / "pairs"
