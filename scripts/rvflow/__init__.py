@@ -1,3 +1,3 @@
 """From variant calls to rare-variant gene discoveries."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
