@@ -38,7 +38,7 @@ def annotations(folder):
 def computed(text):
     """For each source that ran, the rows that it computed."""
     counts = re.findall(r"\[\w+ (\S+) \d+-of-\d+\] INFO (\d+) rows to compute", text)
-    return {source: sum(int(n) for own, n in counts if own == source) for source, _ in counts}
+    return {source: sum(int(n) for logged, n in counts if logged == source) for source, _ in counts}
 
 
 def write_vep_table(folder):
@@ -47,16 +47,16 @@ def write_vep_table(folder):
     for chrom, pos, ref, alt in SITES:
         change = genome.amino_acids("ENSG01", chrom, pos, alt) if len(ref + alt) == 2 else None
         if genome.is_missense(change):
-            own = (
+            fields = (
                 "missense_variant",
                 change[2],
                 "SIFT=deleterious(0.01);PolyPhen=benign(0.2);CADD_RAW=99;gnomADe_AF=0.3",
             )
         elif (chrom, pos, ref, alt) == donor:
-            own = "splice_donor_variant,intron_variant", "-", "IMPACT=HIGH"
+            fields = "splice_donor_variant,intron_variant", "-", "IMPACT=HIGH"
         else:
             continue
-        lines.append((".", f"{chrom[3:]}:{pos}", alt, "ENSG01", "ENST01", *own))
+        lines.append((".", f"{chrom[3:]}:{pos}", alt, "ENSG01", "ENST01", *fields))
     header = "#Uploaded_variation Location Allele Gene Feature Consequence Protein_position Extra"
     described = "".join(
         f"## {field} : text\n" for field in ("SIFT", "PolyPhen", "CADD_RAW", "gnomADe_AF")
@@ -76,7 +76,7 @@ def complete(tmp_path_factory):
     genome.write_cohort(folder, SITES)
     donor = write_vep_table(folder)
     networks.write_deepripe(
-        folder / "deepripe", {name: own[:2] for name, own in DEEPRIPE_FILES.items()}
+        folder / "deepripe", {name: entry[:2] for name, entry in DEEPRIPE_FILES.items()}
     )
     torch.save(networks.plain_deepsea().state_dict(), folder / "deepsea.pth")
     sources = genome.write_score_files(folder, SITES) | {
@@ -89,10 +89,17 @@ def complete(tmp_path_factory):
         (f"s{n:04}", value) for n, value in enumerate(np.random.default_rng(0).normal(size=100))
     ]
     (folder / "traits.tsv").write_text(genome.tabbed([("sample", "y"), *traits]))
-    own = {"traits": ["y"], "methods": ["burden_skat"], "deeprvat": {"annotations": INPUTS}}
+    phenotype_set = {
+        "traits": ["y"],
+        "methods": ["burden_skat"],
+        "deeprvat": {"annotations": INPUTS},
+    }
     content = yaml.safe_load(genome.annotation_config(folder, **sources).read_text())
     config = write_config(
-        folder, **content, phenotypes={"tables": "traits.tsv"}, phenotype_sets={"set": own}
+        folder,
+        **content,
+        phenotypes={"tables": "traits.tsv"},
+        phenotype_sets={"set": phenotype_set},
     )
     rvflow("check", config)
     text = run(config, "all", "set/model/deepsea_components.h5").text
@@ -273,7 +280,7 @@ class Flanks(Source):
         flanks = map(
             self.reference.padded, rows["chrom"], rows["pos"], [50] * len(rows), strict=False
         )
-        return pd.DataFrame({"gc": [own.count("G") for own in flanks]}, rows.index)
+        return pd.DataFrame({"gc": [flank.count("G") for flank in flanks]}, rows.index)
 
 
 @pytest.mark.parametrize("n_workers", [1, 3])

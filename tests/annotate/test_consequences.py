@@ -95,16 +95,16 @@ def as_gencode(gtf, is_gff3):
         if line.startswith("#"):
             continue
         contig, _, feature, start, end, _, strand, phase, text = line.split("\t")
-        own = dict(re.findall(r'(\w+) "([^"]*)"', text))
+        given = dict(re.findall(r'(\w+) "([^"]*)"', text))
         keys = {
-            "gene_id": own["gene_id"] + ".4",
-            "gene_type": own["gene_biotype"],
-            "gene_name": own["gene_name"],
+            "gene_id": given["gene_id"] + ".4",
+            "gene_type": given["gene_biotype"],
+            "gene_name": given["gene_name"],
         }
         links = {"ID": keys["gene_id"]}
         if feature != "gene":
-            name = own["transcript_id"] + ".1"
-            keys |= {"transcript_id": name, "transcript_type": own["transcript_biotype"]}
+            name = given["transcript_id"] + ".1"
+            keys |= {"transcript_id": name, "transcript_type": given["transcript_biotype"]}
             links = {"ID": f"{feature}:{name}", "Parent": name}
             if feature == "transcript":
                 links = {"ID": name, "Parent": keys["gene_id"]}

@@ -86,7 +86,7 @@ def test_each_gene_gets_its_own_scores(small_genome, rows, files):
     expected = []
     for row in rows.itertuples():
         site, gene = (row.chrom, row.pos, row.ref, row.alt), row.gene_id[:-2]
-        own, is_snv = score(*site, gene), len(row.ref) == len(row.alt)
+        of_gene, is_snv = score(*site, gene), len(row.ref) == len(row.alt)
         is_inside = gene in dict(genome.genes_at(row.chrom, row.pos))
         is_missense = is_snv and genome.is_missense(
             genome.amino_acids(gene, row.chrom, row.pos, row.alt)
@@ -94,11 +94,11 @@ def test_each_gene_gets_its_own_scores(small_genome, rows, files):
         known = {
             "CADD_raw": (score(*site), len(row.alt) == 1),
             "CADD_PHRED": (40 * score(*site), len(row.alt) == 1),
-            "alphamissense": (own, is_missense),
-            "PrimateAI_score": (own / 2, is_missense),
-            "AbSplice_DNA": (own / 4, is_inside),
+            "alphamissense": (of_gene, is_missense),
+            "PrimateAI_score": (of_gene / 2, is_missense),
+            "AbSplice_DNA": (of_gene / 4, is_inside),
             "external_MAF": (score(*site) / 50, site in SITES[::2]),
-            "SpliceAI_delta_score": (own, is_inside and is_snv),
+            "SpliceAI_delta_score": (of_gene, is_inside and is_snv),
         }
         expected.append(
             {name: value if is_known else np.nan for name, (value, is_known) in known.items()}
@@ -161,8 +161,8 @@ def test_an_info_list_is_read_by_allele_only_if_it_fits(small_genome, tmp_path):
     def values(number, alts, key="scores", text="0.1,0.3", **options):
         vcf = vcf_text([("1", 5, ".", "A", alts, ".", "PASS", f"AF={text}")], "AF")
         (path := tmp_path / "a.vcf").write_text(vcf.replace("Number=A", f"Number={number}"))
-        own = source(key, small_genome, {"files": str(path)} | options, "AF" * (key == "scores"))
-        return annotated(own, bare_rows([("1", 5, "A", "C")])).iloc[0, 0]
+        lookup = source(key, small_genome, {"files": str(path)} | options, "AF" * (key == "scores"))
+        return annotated(lookup, bare_rows([("1", 5, "A", "C")])).iloc[0, 0]
 
     assert values(".", "C", if_several="max") == pytest.approx(0.3)
     assert values("2", "C,G", if_several="mean") == pytest.approx(0.2)

@@ -38,7 +38,7 @@ def picked_by_vep(table, sites):
         pd.DataFrame(known, columns=["#Uploaded_variation", "chrom", "pos", "ref", "alt"])
     )
     flags = {
-        consequence(t): rows["Consequence"].str.split(",").map(lambda own, t=t: int(t in own))
+        consequence(t): rows["Consequence"].str.split(",").map(lambda terms, t=t: int(t in terms))
         for t in TERMS
     }
     first = (

@@ -69,10 +69,12 @@ def write_vcf(path, records, samples=None):
 
 def ingest(folder, reference, files, call_format="vcf", n_parts=1, **qc):
     qc, blocks = QcSettings(**qc), {}
-    for own in files:
+    for file_set in files:
         for part in range(1, n_parts + 1):
-            blocks[block := folder / f"block{len(blocks)}.h5"] = own[0]
-            filter_block(open_calls(call_format, own), reference, block, qc, part=(part, n_parts))
+            blocks[block := folder / f"block{len(blocks)}.h5"] = file_set[0]
+            filter_block(
+                open_calls(call_format, file_set), reference, block, qc, part=(part, n_parts)
+            )
     join_blocks(blocks, folder / "store.h5", folder / "samples.tsv", folder, qc.max_sample_missing)
     return folder / "store.h5"
 
@@ -306,15 +308,15 @@ def test_a_bgen_file_made_in_parts_holds_every_value(tmp_path, cores):
     rng, path = np.random.default_rng(0), tmp_path / "scores.bgen"
     samples, expected, variants = [f"s{n}" for n in range(50)], [], []
     for number, usual in enumerate([0.1, 0.1, 0.3, 0.3, 0.0]):
-        own, values = np.sort(rng.permutation(50)[: 3 * number]), rng.random(3 * number)
-        variants.append(bgen.PseudoVariant(f"g{number}", "1", number + 1, usual, own, values))
+        carriers, values = np.sort(rng.permutation(50)[: 3 * number]), rng.random(3 * number)
+        variants.append(bgen.PseudoVariant(f"g{number}", "1", number + 1, usual, carriers, values))
         expected.append(np.full(50, usual))
-        expected[-1][own] = values
+        expected[-1][carriers] = values
     bgen.write_bgen(path, samples, [variants[:3], [], variants[3:]], cores)
     assert {file.suffix for file in tmp_path.iterdir()} == {".bgen", ".bgi", ".sample"}
     with BgenReader(path) as reader:
         assert reader.samples == samples
-        found = [reader.with_rsid(own.name)[0].probabilities[:, 0] for own in variants]
+        found = [reader.with_rsid(gene.name)[0].probabilities[:, 0] for gene in variants]
     assert np.allclose(found, expected, rtol=0, atol=2**-16)
 
 
@@ -480,8 +482,10 @@ def test_workers_share_one_vcf_and_notice_damage_in_any_part(tmp_path, genome):
         f"{c} {pos} G A . GT 0/1 ./. 1/1" for c in ("1", "chrX") for pos in range(1, 300, 10)
     ]
     vcf, qc = _bgzipped(write_vcf(tmp_path / "a.vcf", records), 100), QcSettings(**GT_ONLY)
-    share = partial(filter_in_parts, "vcf", [vcf], genome.path.parent, settings=qc, n_workers=2)
-    share(tmp_path / "parts")
+    filter_into = partial(
+        filter_in_parts, "vcf", [vcf], genome.path.parent, settings=qc, n_workers=2
+    )
+    filter_into(tmp_path / "parts")
     blocks = dict.fromkeys(sorted((tmp_path / "parts").iterdir()), vcf)
     assert [Store(block).n_variants > 10 for block in blocks] == [True, True]
     join_blocks(blocks, tmp_path / "store.h5", tmp_path / "samples.tsv", tmp_path, 1)
@@ -490,5 +494,5 @@ def test_workers_share_one_vcf_and_notice_damage_in_any_part(tmp_path, genome):
     packed[packed.rindex(packed[:16], 0, -28) - 8] ^= 1  # a late block's checksum
     vcf.write_bytes(packed)
     with pytest.raises(InputError, match=r"a\.vcf\.gz is damaged"):
-        share(tmp_path / "damaged")
+        filter_into(tmp_path / "damaged")
     assert not (tmp_path / "damaged").exists()

@@ -1,4 +1,4 @@
-"""The annotation table: the pairs of variant and gene, joined with every source's values."""
+"""Joins the pairs of variant and gene with every source's values, to make the annotation table."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -39,11 +39,15 @@ def join_annotations(
     folder: Path,
     coverage_table: Path,
 ) -> None:
-    """Each source has a `name`, its `blocks`, `fills_gaps`, `is_users_own` and `unused` columns.
+    """Write the annotation table to `folder`, and what each source matched to `coverage_table`.
 
-    VEP may also have columns that the config `asked` for, and a user's own score has `files`
-    with a `position_column`.
-    A later source's column replaces an earlier one's, which lets a score file replace a VEP plugin.
+    `pairs` is the folder of the pairs, and `table_paths` are the user's tables. Each source has a
+    `name`, the files of its values as `blocks`, the `unused` columns to drop, and the flags
+    `fills_gaps` and `is_users_own`. VEP may also have columns that the config `asked` for, and a
+    user's score has `files` with a `position_column`.
+
+    A later source's column replaces an earlier one's, so that a score file can replace a VEP
+    plugin. A source that `fills_gaps` replaces only missing values.
     """
     tables = [UserTable(path) for path in table_paths]
     built_in = Coverage("built in", False)
@@ -100,7 +104,7 @@ def annotate_from_gene_model(
     folder: Path,
     gene_table: Path,
 ) -> None:
-    """Both steps at once, for a caller outside the workflow whose only sources are tables."""
+    """Make the pairs and join the user's tables to them, for a caller outside the workflow."""
     with tempfile.TemporaryDirectory() as scratch:
         pairs = Path(scratch, "pairs")
         pairs_from_gene_model(store, reference_folder, gene_model, exon_distance, pairs, gene_table)
@@ -108,6 +112,7 @@ def annotate_from_gene_model(
 
 
 def _joined(rows: pd.DataFrame, values: pd.DataFrame, fills_gaps: bool) -> pd.DataFrame:
+    """Add a source's columns to the rows, and update the MAF and pLoF columns to fit them."""
     if EXTERNAL_MAF in values:
         values = values.assign(
             **{EXTERNAL_MAF: np.fmax(values[EXTERNAL_MAF], rows.get(EXTERNAL_MAF, np.nan))}
@@ -117,7 +122,7 @@ def _joined(rows: pd.DataFrame, values: pd.DataFrame, fills_gaps: bool) -> pd.Da
         maf = rows["MAF"].mask(is_commoner, values[EXTERNAL_MAF])
         rows = rows.assign(MAF=maf, MAF_MB=rows["MAF_MB"].mask(is_commoner, maf_transform(maf)))
     if CONSEQUENCES[0] in values:
-        # VEP speaks for the rows that it knows. The others keep the built-in consequences.
+        # VEP's consequences replace the built-in ones, in the rows for which it has any.
         is_known = values[CONSEQUENCES[0]].notna()
         called = rows[CONSEQUENCES].mask(is_known, values[CONSEQUENCES], axis=0)
         values = values.assign(

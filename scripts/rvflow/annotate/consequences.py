@@ -1,4 +1,4 @@
-"""Which genes a variant belongs to, and what it does to each."""
+"""Finds the genes that a variant belongs to, and its consequences for each."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,11 @@ from rvflow.formats.genomes.gene_model import GeneModel
 def genes_and_consequences(
     variants: pd.DataFrame, model: GeneModel, reference: Reference, exon_distance: int
 ) -> pd.DataFrame:
-    """A row per variant and gene, for variants of one contig in order of position."""
+    """Return a row for each variant and gene, with STORE_ROW, `gene_id` and the `consequences`.
+
+    `variants` are those of one contig in order of position, indexed by store row. A variant belongs
+    to every gene that has an exon within `exon_distance` bases of it.
+    """
     contig = variants["chrom"].iloc[0]
     rows = _near_exons(variants, model.exons[model.exons["chrom"] == contig], exon_distance)
     chosen = model.chosen[model.chosen["chrom"] == contig]
@@ -22,17 +26,21 @@ def genes_and_consequences(
 
 
 def consequences(rows: pd.DataFrame, chosen: pd.DataFrame, reference: Reference) -> pd.DataFrame:
-    """Of each row's variant, on the transcript that `chosen` has for the row's gene."""
+    """Return what each row's variant does to the transcript that `chosen` has for its gene.
+
+    `rows` has pos, ref, alt and gene_id. The result has the same index, a 0/1 column for each of
+    TERMS, the position in the protein, and the amino acids of a missense variant.
+    """
     changes = list(map(change_of, *(rows[name].tolist() for name in ("pos", "ref", "alt"))))
     starts, ends = np.array([change[:2] for change in changes], np.int64).reshape(-1, 2).T
     flags = {term: np.zeros(len(rows), np.int8) for term in TERMS}
     positions, amino_acids = np.full(len(rows), np.nan, np.float32), [""] * len(rows)
     of_gene = rows.groupby("gene_id").indices
     for gene_id, transcript in _transcripts(chosen[chosen["gene_id"].isin(of_gene)], reference):
-        own = of_gene[gene_id]
-        for term, applies in transcript.splice_terms(starts[own], ends[own]).items():
-            flags[term][own] = applies
-        for row in own[transcript.near_coding(starts[own], ends[own])].tolist():
+        gene_rows = of_gene[gene_id]
+        for term, applies in transcript.splice_terms(starts[gene_rows], ends[gene_rows]).items():
+            flags[term][gene_rows] = applies
+        for row in gene_rows[transcript.near_coding(starts[gene_rows], ends[gene_rows])].tolist():
             terms, positions[row], amino_acids[row] = transcript.effect(changes[row])
             for term in terms:
                 flags[term][row] = 1
@@ -43,10 +51,12 @@ def consequences(rows: pd.DataFrame, chosen: pd.DataFrame, reference: Reference)
 
 def _transcripts(chosen: pd.DataFrame, reference: Reference) -> Iterator[tuple[str, Transcript]]:
     parts = list(chosen.itertuples())
-    for gene_id, own in chosen.groupby("gene_id").indices.items():
-        cds = [parts[row] for row in own if parts[row].feature == "CDS"]
+    for gene_id, gene_rows in chosen.groupby("gene_id").indices.items():
+        cds = [parts[row] for row in gene_rows if parts[row].feature == "CDS"]
         coding = [(part.start, part.end) for part in cds]
-        exons = [(parts[row].start, parts[row].end) for row in own if parts[row].feature == "exon"]
+        exons = [
+            (parts[row].start, parts[row].end) for row in gene_rows if parts[row].feature == "exon"
+        ]
         is_forward = cds[0].strand != "-"
         first = cds[0 if is_forward else -1]
         phase = int(first.phase) if first.phase in ("1", "2") else 0
@@ -55,7 +65,7 @@ def _transcripts(chosen: pd.DataFrame, reference: Reference) -> Iterator[tuple[s
 
 
 def _near_exons(variants: pd.DataFrame, exons: pd.DataFrame, distance: int) -> pd.DataFrame:
-    """Pairs of a variant and a gene with an exon at most `distance` bases from its REF allele."""
+    """Pair each variant with the genes that have an exon within `distance` bases of its REF."""
     starts = variants["pos"].to_numpy()
     ends = starts + variants["ref"].str.len().to_numpy() - 1
     low, high = exons["start"].to_numpy() - distance, exons["end"].to_numpy() + distance

@@ -1,4 +1,4 @@
-"""How many of the rows that each source could annotate it did."""
+"""Counts the rows that each source gave a value, and refuses a source that matches almost none."""
 
 import logging
 from collections import Counter
@@ -31,9 +31,9 @@ from rvflow.runtime.errors import InputError, Problems, listing
 from rvflow.runtime.left_out import leave_out
 
 log = logging.getLogger(__name__)
-# Chance alone matches this share when the genome build is wrong. A user's table may be sparse.
+# Chance alone matches this fraction when the genome build is wrong. A user's table may be sparse.
 LEAST_MATCHED, LEAST_MATCHED_BY_TABLE = 0.01, 0.001
-EXPECTED_SHARE = 0.5
+EXPECTED_FRACTION = 0.5
 FEWEST_ON_A_CONTIG = 50
 MOST_OF_OTHER_GENES = 10  # times the lines that are used
 OF_MISSENSE = (SIFT, POLYPHEN, CONDEL, PRIMATEAI, ALPHAMISSENSE)
@@ -41,8 +41,13 @@ PRINTED_UNASKED = (SIFT, POLYPHEN, EXTERNAL_MAF)
 
 
 class Coverage:
+    """The counts of one source, which are added contig by contig.
+
+    A user's own source may be sparse, so less is expected of it. `asked` are the columns of VEP
+    that the config names.
+    """
+
     def __init__(self, source: str, is_users_own: bool, asked: Collection[str] = ()) -> None:
-        """`asked` are the columns of VEP that the config names."""
         self._asked, self._fields = asked, dict[str, list[pd.DataFrame]]()
         self.source, self._is_users_own = source, is_users_own
         self._columns: list[str] = []
@@ -51,6 +56,7 @@ class Coverage:
         self.lines: LineCounts | None = None  # known only of a user's own file
 
     def add(self, rows: pd.DataFrame, values: pd.DataFrame, applies: pd.Series | bool) -> None:
+        """Count, by gene, the rows that the source `applies` to and those that have any value."""
         self._columns = list(values)
         counted = rows[["chrom", "gene_id"]].assign(
             eligible=applies, matched=values.notna().any(axis=1)
@@ -68,12 +74,12 @@ class Coverage:
         )
 
     def set_total_lines(self, n_lines: int) -> None:
-        """Give the size of the source's files, once `add_listed` has had all contigs."""
+        """Record how many lines the source's files have, once `add_listed` has had all contigs."""
         n_used = round(self._listed["lines"])
         self.lines = LineCounts(Counter({USED: n_used, NO_VARIANT: n_lines - n_used}))
 
     def add_vep_fields(self, rows: pd.DataFrame, values: pd.DataFrame) -> None:
-        """Each is counted alone, since a record's consequences are there even if no score is."""
+        """Count each of VEP's scores apart, since a record has consequences even without any."""
         for name in values.columns.difference(CONSEQUENCES, sort=False):
             applies = values[MISSENSE] > 0 if name in OF_MISSENSE else values[MISSENSE].notna()
             counted = rows[["chrom"]].assign(
@@ -82,6 +88,11 @@ class Coverage:
             self._fields.setdefault(name, []).append(counted.groupby("chrom", sort=False).sum())
 
     def summary(self, later: Sequence["Coverage"] = ()) -> dict[str, object]:
+        """Return the source's row of the coverage table, and log its warnings.
+
+        Raise an InputError if it matches almost nothing. A field of VEP is not judged if one of the
+        `later` sources replaces it.
+        """
         genes = pd.concat(self._genes).query("eligible > 0")
         matched, eligible = int(genes["matched"].sum()), int(genes["eligible"].sum())
         found = f"{self.source} matches {matched:,} of {eligible:,} variants that it applies to"
@@ -106,7 +117,7 @@ class Coverage:
             "warning": warning,
         }
 
-    def _cause_of_mismatch(self, share_matched: float) -> str | None:
+    def _cause_of_mismatch(self, fraction_matched: float) -> str | None:
         """Give the likely cause if the source matches almost nothing.
 
         A genome-wide file matches most variants with few of its lines, and a curated list few
@@ -115,7 +126,7 @@ class Coverage:
         lines, listed = self.lines, self._listed
         if lines and lines.fates[OTHER_GENE] > MOST_OF_OTHER_GENES * lines.fates[USED]:
             return GENE_CAUSE
-        if share_matched > (LEAST_MATCHED_BY_TABLE if self._is_users_own else LEAST_MATCHED):
+        if fraction_matched > (LEAST_MATCHED_BY_TABLE if self._is_users_own else LEAST_MATCHED):
             return None
         if listed["without_value"] > MOST_OF_OTHER_GENES * listed["with_value"]:
             return GENE_CAUSE
@@ -123,10 +134,10 @@ class Coverage:
             return ANY_CAUSE
         if not lines.are_used_beyond_chance:
             return lines.likely_cause()
-        return None if share_matched else "Its lines that match have no value. Fill them in."
+        return None if fraction_matched else "Its lines that match have no value. Fill them in."
 
     def _check_fields(self, replaced: Collection[str]) -> list[str]:
-        """Returns warnings."""
+        """Refuse fields of VEP that are almost empty, and return warnings about lesser gaps."""
         empty, warnings = [], []
         for name in (name for name in self._fields if name not in replaced):
             contigs = pd.concat(self._fields[name])
@@ -156,13 +167,13 @@ class Coverage:
         matched, eligible = genes["matched"].sum(), genes["eligible"].sum()
         # Most of a large cohort's variants are in no other cohort.
         is_sparse = self._is_users_own or self._columns == [EXTERNAL_MAF]
-        if not is_sparse and matched < EXPECTED_SHARE * eligible:
+        if not is_sparse and matched < EXPECTED_FRACTION * eligible:
             return f"{self.source} has a value for only {matched / eligible:.0%} of the variants that it applies to."
         return ""
 
 
 def write_coverage(path: Path, built_in: Coverage, others: Sequence[Coverage]) -> None:
-    """Raise one error for all sources that match almost nothing."""
+    """Write a row for each source, or raise one error for all that match almost nothing."""
     problems, rows = Problems(), []
     for number, coverage in enumerate([built_in, *others]):
         with problems.collect():

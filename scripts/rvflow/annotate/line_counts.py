@@ -1,14 +1,14 @@
-"""What became of the lines of a user's annotation file."""
+"""Counts what became of the lines of a user's annotation file, and says why few of them match."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
 from rvflow.runtime.left_out import leave_out
 
-SHARE_BY_CHANCE, NUMBER_BY_CHANCE = 0.001, 2
+FRACTION_BY_CHANCE, NUMBER_BY_CHANCE = 0.001, 2
 CLEAR_LEAD = 5
 USED = "used"
-# Each reads on from "left out because".
+# Each reason completes the words "left out because".
 OTHER_CONTIG = "they lie on contigs on which no gene has a variant"
 NO_VARIANT = "they match no variant that the cohort has in a gene"
 NOT_BASES = "their alleles are not spelt in bases"
@@ -36,7 +36,7 @@ class LineCounts:
     def are_used_beyond_chance(self) -> bool:
         """Whether more lines match than they would if the file were of another build."""
         n_used, n_lines = self.fates[USED], self.fates.total()
-        return n_used > max(SHARE_BY_CHANCE * n_lines, min(NUMBER_BY_CHANCE, n_lines // 2))
+        return n_used > max(FRACTION_BY_CHANCE * n_lines, min(NUMBER_BY_CHANCE, n_lines // 2))
 
     def likely_cause(self) -> str:
         """Say why few lines match, and what to do about it."""
@@ -55,7 +55,7 @@ class LineCounts:
         return ANY_CAUSE
 
     def enter(self, source: str) -> None:
-        """Enter the lines that are not used in the account of what was left out."""
+        """Count the lines of `source` that are not used as left out, each with its reason."""
         for fate, number in self.fates.items():
             if fate != USED:
                 leave_out(source, "line", number, fate)

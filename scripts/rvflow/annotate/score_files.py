@@ -1,4 +1,4 @@
-"""Tables and VCFs of variants that are too large to load: read by index, or else as a stream."""
+"""Reads tables and VCFs of variants that are too large to load, by index or else as a stream."""
 
 import csv
 import re
@@ -37,9 +37,10 @@ MISSING = pa.array([spelt for word in MISSING_WORDS for spelt in (word, word.upp
 
 
 class ScoreFile:
-    """Its header is the first line with a column named like one of the `landmarks`.
+    """A text or Parquet file whose header is the first line that names one of the `landmarks`.
 
-    Rows come with `chrom` (as a contig key) and `pos`, once `locate` has named their columns.
+    Call `locate` before reading. Rows then have the columns asked for, `chrom` as a contig key, and
+    `pos`, which starts at 1.
     """
 
     def __init__(self, path: Path, landmarks: Sequence[str]) -> None:
@@ -48,7 +49,7 @@ class ScoreFile:
         self._index = index_of(path)
         self._place: list[str] = []
         self._offset, self._header_line = 0, ""
-        self.collapsed: list[str] = []  # columns that every read gives as one, LARGEST
+        self.collapsed: list[str] = []  # columns whose maximum every read adds as LARGEST
         try:
             with reading(path):
                 self.columns = (
@@ -58,6 +59,7 @@ class ScoreFile:
             raise self._unreadable(error) from None
 
     def find(self, *names: str) -> str | None:
+        """Return the file's spelling of the first of `names` that it has, in any letter case."""
         by_folded = {column.casefold(): column for column in self.columns}
         spellings = (
             name if name in self.columns else by_folded.get(name.casefold()) for name in names
@@ -65,6 +67,7 @@ class ScoreFile:
         return next(filter(None, spellings), None)
 
     def need(self, *names: str) -> str:
+        """Return the column that `find` gives, or refuse the file if it has none."""
         if (column := self.find(*names)) is None:
             raise InputError(
                 f"{self.path} has no column '{names[0]}'. {suggestion(names[0], self.columns)}"
@@ -72,7 +75,7 @@ class ScoreFile:
         return column
 
     def locate(self, *columns: str, zero_based: bool = False) -> None:
-        """Name the contig's and the position's columns, or one column that starts `contig:position`."""
+        """Name the columns of contig and position, or one that starts with `contig:position`."""
         self._place, self._offset = list(columns), int(zero_based)
         if self._tabix and self.columns[self._tabix.position_column :][:1] != self._place[1:]:
             self._index = self._tabix = None  # it is sorted by another column
@@ -83,15 +86,15 @@ class ScoreFile:
 
     @property
     def contigs(self) -> list[str] | None:
-        """Known only from an index."""
+        """The contigs that the file's index lists, or None if it has no usable index."""
         return list(self._tabix.contigs) if self._tabix else None
 
     def info_description(self, key: str) -> str | None:
-        """A VCF's header line for an INFO key."""
+        """Return the header line in which a VCF declares an INFO key, if it does."""
         return next((line for line in self.comments if line.startswith(f"##INFO=<ID={key},")), None)
 
     def rows_at(self, places: pd.DataFrame, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
-        """In batches, all rows at the `chrom` and `pos` of `places`, and perhaps some more."""
+        """Yield batches of all rows at the `chrom` and `pos` of `places`, and perhaps some more."""
         if self._tabix is None:
             return self.rows(columns, np.unique(places["pos"]))
         return self._indexed(self._tabix, places, columns)
@@ -99,7 +102,7 @@ class ScoreFile:
     def rows(
         self, columns: Sequence[str], positions: np.ndarray | None = None
     ) -> Iterator[pd.DataFrame]:
-        """One pass through the file."""
+        """Yield batches of all rows, or of those at the ascending `positions` on any contig."""
         for table in self._tables(self._named(columns), positions):
             yield self._frame(table, columns, positions)
 
@@ -113,7 +116,7 @@ class ScoreFile:
             return sum(len(list(filter(bytes.strip, text.splitlines()))) for text in self._texts())
 
     def sample(self, columns: Sequence[str]) -> pd.DataFrame:
-        """Some rows, from all over the file if it has an index."""
+        """Return up to 1,000 rows: from all over the file if it has an index, or else its start."""
         names = self._named(columns)
         if self._tabix:
             table = self._parse(b"".join(self._tabix.spread(50)), names)
@@ -122,7 +125,11 @@ class ScoreFile:
         return self._frame(table.take(np.arange(0, len(table), len(table) // 1000 + 1)), columns)
 
     def numbers(self, values: pd.Series, rows: pd.DataFrame) -> np.ndarray:
-        """`values` belong to `rows`, which say where a bad one stands."""
+        """Return a column as floats, with NaN where it is missing, or refuse what is not a number.
+
+        `rows` has the `chrom` and `pos` of each value, for the message. `values` may also be
+        several columns of those rows, one after the other.
+        """
         if pd.api.types.is_numeric_dtype(values):
             numbers = values.to_numpy(np.float64, na_value=np.nan)
         else:
@@ -215,7 +222,7 @@ class ScoreFile:
             raise self._unreadable(error) from None
 
     def _texts(self) -> Iterator[bytes]:
-        """All lines of data, many at a time."""
+        """Yield all lines of data, many at a time."""
         with self._open() as file:
             for _ in range(len(self.comments) + 1):
                 file.readline()
@@ -238,7 +245,7 @@ class ScoreFile:
                 yield self._frame(self._parse(b"".join(pieces), names), columns)
 
     def _thinned(self, text: bytes, positions: np.ndarray | None) -> bytes:
-        """Without lines at other positions, which in a wide table costs much less than parsing."""
+        """Drop the lines at other positions, which in a wide table costs much less than parsing."""
         if (
             positions is None
             or len(self.columns) < WIDE
@@ -338,18 +345,19 @@ def _trimmed(values: pa.ChunkedArray) -> pa.ChunkedArray:
 def open_variant_file(
     path: Path, spellings: Mapping[str, Sequence[str]] = KEY_SPELLINGS
 ) -> ScoreFile:
+    """Open a score file, and locate its columns of contig and position by these `spellings`."""
     file = ScoreFile(path, spellings["pos"])
     file.locate(file.need(*spellings["chrom"]), file.need(*spellings["pos"]))
     return file
 
 
 def extract(text: pd.Series, pattern: str) -> pd.DataFrame:
-    """Like pandas' `str.extract` with named groups, and several times faster."""
+    """Return a column for each named group, as `str.extract` does but several times faster."""
     found = pc.extract_regex(pa.array(text, pa.large_string()), pattern)
     groups = pa.table(found.flatten(), names=[field.name for field in found.type])
     return groups.to_pandas().set_axis(text.index)
 
 
 def info_values(info: pd.Series, key: str) -> pd.Series:
-    """One key's text from VCF INFO fields, NaN where it is absent."""
+    """Return one key's text from each VCF INFO field, or NaN where the key is absent."""
     return extract(info, rf"(?:^|;)\Q{key}\E=(?P<value>[^;]*)")["value"].rename(key)

@@ -1,7 +1,8 @@
-"""The lines at many positions of a sorted, bgzipped and indexed text file.
+"""Finds the lines at many positions of a sorted, bgzipped and indexed text file.
 
-htslib reads each region from the start of its 16 kb window, which in CADD is 50,000 lines. Here
-the index gives only places where blocks begin, and bisection finds the block with the position.
+htslib reads each region from the start of its 16 kb window, which in CADD is 50,000 lines. Here the
+index gives only offsets at which BGZF blocks begin, and bisection finds the one that holds the
+position. A `bgzf_block` is named by its offset in the file.
 """
 
 import gzip
@@ -22,30 +23,38 @@ from isal import isal_zlib
 from rvflow.runtime.errors import InputError
 from rvflow.runtime.files import reading
 
-BLOCK_HEADER = struct.Struct("<4s12xH")
-BLOCK_MAGIC = b"\x1f\x8b\x08\x04"
+BGZF_HEADER = struct.Struct("<4s12xH")
+BGZF_MAGIC = b"\x1f\x8b\x08\x04"
 GZIP = 31  # zlib's name for its framing
 PEEKED_BYTES = 1024
-BLOCKS_KEPT = 64
-FEW_LINES, IDLE_BLOCKS = 30, 6
+BGZF_BLOCKS_KEPT = 64
+FEW_LINES, IDLE_BGZF_BLOCKS = 30, 6
 DamagedGzip: Any = isal_zlib.IsalError
 type Cleaner = Callable[[bytes], bytes]
 
 
 class Extent(NamedTuple):
-    """A contig's lines. A virtual offset is a block's place << 16 | a place in its text."""
+    """Where a contig's lines lie in the file.
+
+    `begin` and `end` are virtual offsets: `bgzf_block << 16 | offset in its text`.
+    """
 
     begin: int
     end: int
-    blocks: list[int]  # some of the places where a block begins, ascending
+    bgzf_blocks: list[int]  # those that the index names, ascending
 
 
 def index_of(path: Path) -> Path | None:
+    """Return the .tbi or .csi index beside a file, if there is one."""
     return next(filter(Path.is_file, (Path(f"{path}.tbi"), Path(f"{path}.csi"))), None)
 
 
 class Tabix:
-    """tabix allows lines with a # amid the data. `without_headers` removes them from whole lines."""
+    """A bgzipped file with its index, which is refused if it does not fit the file.
+
+    tabix allows lines that start with # amid the data. `without_headers` takes a text of whole
+    lines and removes those.
+    """
 
     def __init__(self, path: Path, index: Path, without_headers: Cleaner = bytes) -> None:
         self.path, self._without_headers = path, without_headers
@@ -68,17 +77,21 @@ class Tabix:
                     raise self._stale
 
     def lines_at(self, contig: str, positions: Sequence[int]) -> Iterator[list[bytes]]:
-        """Lines whose position column holds one of the ascending `positions`, some at a time."""
+        """Yield, in batches, the lines of a contig that lie at one of the ascending `positions`."""
         with self._opened() as file:
             yield from self._contig(file, self.contigs[contig]).at(positions)
 
     def spread(self, n_places: int) -> list[bytes]:
-        """A few lines from each of some places throughout the file."""
-        places = [(extent, block) for extent in self.contigs.values() for block in extent.blocks]
+        """Return a few lines from each of at most `n_places` places throughout the file."""
+        places = [
+            (extent, bgzf_block)
+            for extent in self.contigs.values()
+            for bgzf_block in extent.bgzf_blocks
+        ]
         lines = []
         with self._opened() as file:
-            for extent, block in places[:: len(places) // n_places + 1]:
-                some = next(self._contig(file, extent).lines_from(block), [])
+            for extent, bgzf_block in places[:: len(places) // n_places + 1]:
+                some = next(self._contig(file, extent).lines_from(bgzf_block), [])
                 lines += some[:: len(some) // 20 + 1]
         return lines
 
@@ -95,7 +108,7 @@ class Tabix:
 
 
 def _read_index(data: bytes) -> tuple[int, dict[str, Extent], int]:
-    """The column of positions, the contigs, and the number of lines, which an old index has as 0."""
+    """Return the column of positions, the contigs, and the number of lines (0 in an old index)."""
     is_csi = data.startswith(b"CSI\1")
     if not is_csi and not data.startswith(b"TBI\1"):
         raise ValueError
@@ -133,7 +146,7 @@ class _Contig:
     def __init__(self, file: BinaryIO, extent: Extent, column: int, clean: Cleaner) -> None:
         self._file, self._extent, self._column, self._clean = file, extent, column, clean
         self._first_position: Callable[[int], Any] = cache(self._peek)
-        self._text = lru_cache(BLOCKS_KEPT)(self._unpack)
+        self._text = lru_cache(BGZF_BLOCKS_KEPT)(self._unpack)
         self._walked: list[int] = []
         self._lines_are_short = True
 
@@ -141,36 +154,40 @@ class _Contig:
         position_of, done = self._position_of, 0
         while done < len(positions):
             sought, n_idle = done, 0
-            for lines in self.lines_from(self._block_before(positions[done])):
+            for lines in self.lines_from(self._bgzf_block_before(positions[done])):
                 last, line, before, found = position_of(lines[-1]), 0, done, []
                 while done < len(positions) and (wanted := positions[done]) <= last:
                     line = bisect_left(lines, wanted, line, key=position_of)
                     while line < len(lines) and position_of(lines[line]) == wanted:
                         found.append(lines[line])
                         line += 1
-                    if wanted == last:  # the next block may have more of it
+                    if wanted == last:  # the next BGZF block may have more of it
                         break
                     done += 1
                 yield found
                 if done == len(positions):
                     return
                 n_idle = 0 if done > before else n_idle + 1
-                # Long lines make a seek as dear as reading on through several blocks.
+                # Long lines make a seek as dear as reading on through several BGZF blocks.
                 is_far = positions[done] - last > 2 * (last - position_of(lines[0]))
-                if done > sought and is_far and (len(lines) > FEW_LINES or n_idle > IDLE_BLOCKS):
+                if (
+                    done > sought
+                    and is_far
+                    and (len(lines) > FEW_LINES or n_idle > IDLE_BGZF_BLOCKS)
+                ):
                     break
             else:
                 return
 
-    def lines_from(self, block: int) -> Iterator[list[bytes]]:
-        """Whole lines, block by block, from the first that is known to begin in `block`."""
+    def lines_from(self, bgzf_block: int) -> Iterator[list[bytes]]:
+        """Yield whole lines, a BGZF block at a time, from the first known to begin in this one."""
         begin, end, _ = self._extent
-        is_first, rest = block == begin >> 16, b""
+        is_first, rest = bgzf_block == begin >> 16, b""
         n_dropped = 0 if is_first else 1
-        while block <= end >> 16 and block << 16 < end:
-            text, size = self._text(block)
-            low = begin & 0xFFFF if block == begin >> 16 else 0
-            high = end & 0xFFFF if block == end >> 16 else None
+        while bgzf_block <= end >> 16 and bgzf_block << 16 < end:
+            text, size = self._text(bgzf_block)
+            low = begin & 0xFFFF if bgzf_block == begin >> 16 else 0
+            high = end & 0xFFFF if bgzf_block == end >> 16 else None
             text = rest + text[low:high]
             lines = io.BytesIO(text).readlines()  # much faster than split
             rest = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
@@ -181,57 +198,58 @@ class _Contig:
                 if lines:
                     yield lines
                 n_dropped = 0
-            block += size
+            bgzf_block += size
         if rest and not n_dropped:
             yield [rest + b"\n"]
 
     def is_followed_by_data(self) -> bool:
-        """After the last contig, this shows an index of an earlier and shorter file."""
-        block, low = self._extent.end >> 16, self._extent.end & 0xFFFF
+        """Whether data follow. After the last contig, that shows an index of a shorter file."""
+        bgzf_block, low = self._extent.end >> 16, self._extent.end & 0xFFFF
         file_size = self._file.seek(0, io.SEEK_END)
-        while block < file_size:
-            text, size = self._text(block)
+        while bgzf_block < file_size:
+            text, size = self._text(bgzf_block)
             if rest := text[low:].strip():
                 return not rest.startswith(b"#")
-            block, low = block + size, 0
+            bgzf_block, low = bgzf_block + size, 0
         return False
 
     def _position_of(self, line: bytes) -> int:
         return int(line.split(b"\t", self._column + 1)[self._column])
 
-    def _block_before(self, position: int) -> int:
-        """The last block whose first whole line lies before `position`."""
-        known = self._extent.blocks
+    def _bgzf_block_before(self, position: int) -> int:
+        """Return the last BGZF block whose first whole line lies before `position`."""
+        known = self._extent.bgzf_blocks
         after = bisect_left(known, position, 1, key=self._first_position)
         if self._walked[:1] != [known[after - 1]]:
             limit = known[after] if after < len(known) else self._extent.end >> 16
             self._walked = [known[after - 1]]
-            while (block := self._walked[-1] + self._size(self._walked[-1])) < limit:
-                self._walked.append(block)
+            while (bgzf_block := self._walked[-1] + self._size(self._walked[-1])) < limit:
+                self._walked.append(bgzf_block)
         return self._walked[bisect_left(self._walked, position, 1, key=self._first_position) - 1]
 
-    def _peek(self, block: int) -> float:
-        if self._lines_are_short and block < self._extent.end >> 16:
-            start = zlib.decompressobj(GZIP).decompress(self._packed(block), PEEKED_BYTES)
+    def _peek(self, bgzf_block: int) -> float:
+        """Return the position of a BGZF block's first whole line, if possible from its start."""
+        if self._lines_are_short and bgzf_block < self._extent.end >> 16:
+            start = zlib.decompressobj(GZIP).decompress(self._packed(bgzf_block), PEEKED_BYTES)
             line = start.partition(b"\n")[2]
             self._lines_are_short = line.count(b"\t") > self._column + 1
             if self._lines_are_short and not line.startswith(b"#"):
                 return self._position_of(line.partition(b"\n")[0])
-        lines = next(self.lines_from(block), None)
+        lines = next(self.lines_from(bgzf_block), None)
         return self._position_of(lines[0]) if lines else math.inf
 
-    def _unpack(self, block: int) -> tuple[bytes, int]:
-        packed = self._packed(block)
+    def _unpack(self, bgzf_block: int) -> tuple[bytes, int]:
+        packed = self._packed(bgzf_block)
         return isal_zlib.decompress(packed, GZIP), len(packed)
 
-    def _size(self, block: int) -> int:
-        self._file.seek(block)
-        magic, size = BLOCK_HEADER.unpack(self._file.read(BLOCK_HEADER.size))
-        if magic != BLOCK_MAGIC:
+    def _size(self, bgzf_block: int) -> int:
+        self._file.seek(bgzf_block)
+        magic, size = BGZF_HEADER.unpack(self._file.read(BGZF_HEADER.size))
+        if magic != BGZF_MAGIC:
             raise ValueError
         return size + 1
 
-    def _packed(self, block: int) -> bytes:
-        size = self._size(block)
-        self._file.seek(block)
+    def _packed(self, bgzf_block: int) -> bytes:
+        size = self._size(bgzf_block)
+        self._file.seek(bgzf_block)
         return self._file.read(size)

@@ -1,4 +1,4 @@
-"""What a variant does to one transcript, in the terms and by the conventions of Ensembl VEP."""
+"""Works out what a variant does to one transcript, by the terms and conventions of Ensembl VEP."""
 
 from bisect import bisect_right
 from itertools import accumulate, product
@@ -32,23 +32,26 @@ class Change(NamedTuple):
 
 
 class Effect(NamedTuple):
+    """What a change does to the protein: its consequence terms, and the codon's number from 1."""
+
     terms: tuple[str, ...] = ()
     protein_position: float = np.nan
     amino_acids: str = ""  # REF's and ALT's, as in "E/G", for a missense variant
 
 
 def reverse_complement(bases: str) -> str:
+    """Return the bases as the other strand reads them."""
     return bases.translate(COMPLEMENT)[::-1]
 
 
 def _n_shared(one: str, other: str) -> int:
-    """The length of their common start."""
+    """Count the characters that both texts start with."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((n for n, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def change_of(pos: int, ref: str, alt: str) -> Change:
-    """Without the bases that an indel's alleles share, such as VCF's anchor."""
+    """Return a VCF variant as a `Change`, without the bases that an indel's alleles share."""
     if len(ref) == len(alt):
         return Change(pos, pos + len(ref) - 1, alt)
     head = _n_shared(ref, alt)
@@ -57,7 +60,12 @@ def change_of(pos: int, ref: str, alt: str) -> Change:
 
 
 class Transcript:
-    """`exons` and `coding` are (start, end) on the contig, ascending, with the stop codon inside."""
+    """One protein-coding transcript, with its spliced sequence.
+
+    `exons` and `coding` are ascending (start, end) on the contig, and `coding` includes the stop
+    codon. `phase` is the number of coding bases before the first whole codon. `has_start` is false
+    if the gene model lacks the start of the CDS.
+    """
 
     def __init__(
         self,
@@ -84,7 +92,7 @@ class Transcript:
         self._n_coding = self._cds_end - self._frame_start
 
     def splice_terms(self, starts: np.ndarray, ends: np.ndarray) -> dict[str, np.ndarray]:
-        """For many changes at once."""
+        """Return, for each splice term, which of the changes from `starts` to `ends` have it."""
         edges = np.array(self.exons)
         left, right = edges[:-1, 1] + 1, edges[1:, 0] - 1
         if not self.is_forward:
@@ -107,11 +115,12 @@ class Transcript:
         }
 
     def near_coding(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-        """Which changes may have an `effect`."""
+        """Return which changes lie in or next to the CDS. Only those can have an `effect`."""
         low, high = np.array(self.coding).T
         return np.searchsorted(low - 1, ends, "right") > np.searchsorted(high + 1, starts)
 
     def effect(self, change: Change) -> Effect:
+        """Return what one change does to the protein. Splice terms come from `splice_terms`."""
         start, end, is_exonic = self._span(change.start, change.end)
         if end <= self._cds_start or start >= self._cds_end or (start == end and not is_exonic):
             return Effect()
@@ -137,7 +146,7 @@ class Transcript:
         )
 
     def _span(self, low: int, high: int) -> tuple[int, int, bool]:
-        """The exonic bases from `low` to `high`, as a slice of the RNA. Are both ends in exons?"""
+        """Return the slice of the RNA from `low` to `high`, and whether both ends are in exons."""
         (before, low_inside), (until, high_inside) = self._place(low), self._place(high)
         until += high_inside
         is_exonic = low_inside or high_inside if low > high else low_inside and high_inside
@@ -149,7 +158,7 @@ class Transcript:
         )
 
     def _place(self, pos: int) -> tuple[int, bool]:
-        """The number of exonic bases to the left of a position, and whether it is one itself."""
+        """Return the number of exonic bases left of a position, and whether it is exonic itself."""
         exon = bisect_right(self._starts, pos) - 1
         if exon < 0 or pos > self.exons[exon][1]:
             return self._offsets[exon + 1], False
@@ -256,7 +265,7 @@ class Transcript:
 
 
 def _with_selenocysteine(codons: str, peptide: str) -> str:
-    """Inside a CDS, TGA is no stop."""
+    """Read TGA as selenocysteine, since inside a CDS it is not a stop."""
     return "".join("U" if codons[3 * n : 3 * n + 3] == "TGA" else r for n, r in enumerate(peptide))
 
 

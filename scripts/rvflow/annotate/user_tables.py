@@ -1,4 +1,4 @@
-"""Further annotations from a user's table, by variant or by variant and gene."""
+"""Reads further annotations from a user's table, by variant or by variant and gene."""
 
 from functools import cached_property
 from pathlib import Path
@@ -35,7 +35,10 @@ LINE, BASES = "__line", "[ACGTN]+"
 
 
 def check_names_are_new(source: object, names: list[str], taken: list[str]) -> None:
-    """Frequencies from several sources are no clash: the largest counts."""
+    """Refuse `names` of columns that are `taken`, in any letter case.
+
+    Several sources may give an external frequency, since the largest one counts.
+    """
     folded = {
         name.casefold() for name in [*taken, *IDENTIFIERS, *GENE_CONTEXT] if name != EXTERNAL_MAF
     }
@@ -47,6 +50,8 @@ def check_names_are_new(source: object, names: list[str], taken: list[str]) -> N
 
 
 class UserTable:
+    """A table with chrom, pos, ref, alt, perhaps gene_id, and the numeric annotations `names`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._table = table = Table(path, KEY_SPELLINGS["pos"])
@@ -57,19 +62,20 @@ class UserTable:
                 f"{', '.join(VARIANT_KEY)}, optionally gene_id, and then its annotations."
             )
         self._keys = {key: c for key, c in (keys | {"gene_id": table.find("gene_id")}).items() if c}
-        own = [c for c in table.columns if c and c not in self._keys.values() and c[:2] != "__"]
+        scores = [c for c in table.columns if c and c not in self._keys.values() and c[:2] != "__"]
         standard = {name.casefold(): name for name in [*CADD, EXTERNAL_MAF]}
-        self._values = {standard.get(c.casefold(), c): table.find(c) or c for c in own}
+        self._values = {standard.get(c.casefold(), c): table.find(c) or c for c in scores}
         self.names = list(self._values)
         self._compared: list[pd.DataFrame] = []
         self._counts = LineCounts()
 
     def check(self, reference: Reference) -> None:
+        """Refuse the table if its REF alleles show another genome build than the FASTA's."""
         sites = self._read(None, with_values=False).query("pos > 0")
         check_against_reference(self.path, spread(sites), reference)
 
     def columns_for(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Give this table's annotations of all rows of one contig, NaN where it has none."""
+        """Return the table's annotations for all `rows` of one contig, or NaN where it has none."""
         on = [key for key in self._keys if key != "chrom"]
         wanted, contig = rows[on], plink_contig_key(rows["chrom"].iloc[0])
         lines = split_alleles(self._contig(contig).rename_axis(LINE).reset_index())
@@ -99,6 +105,7 @@ class UserTable:
         return self._counts
 
     def _count(self, lines: pd.DataFrame, wanted: pd.DataFrame) -> None:
+        """Count one contig's lines as used, or under the reason why they are not."""
         is_used = _are_among(lines, wanted)
         n_used = lines.loc[is_used, LINE].nunique()
         rest = lines[~lines[LINE].isin(lines.loc[is_used, LINE])].drop_duplicates(LINE)
@@ -156,7 +163,7 @@ def _plain(genes: pd.Series) -> pd.Series:
 
 
 def _as_ids(genes: pd.Series, rows: pd.DataFrame) -> pd.Series:
-    """Replace the symbols among `genes`, unless several genes of `rows` share one."""
+    """Replace the symbols among `genes` by IDs, unless several genes of `rows` share the symbol."""
     if "gene_name" not in rows:
         return genes
     known = rows[["gene_id", "gene_name"]].drop_duplicates("gene_id").apply(plain_names)
@@ -165,7 +172,7 @@ def _as_ids(genes: pd.Series, rows: pd.DataFrame) -> pd.Series:
 
 
 def _are_among(lines: pd.DataFrame, wanted: pd.DataFrame) -> np.ndarray:
-    """Whether each line agrees with some row of `wanted`, in all the columns of that."""
+    """Return whether each line agrees with some row of `wanted`, in all the columns of `wanted`."""
     is_placed = lines["pos"].isin(wanted["pos"]).to_numpy()
     placed = lines.loc[is_placed, list(wanted)].assign(place=np.flatnonzero(is_placed))
     found = np.zeros(len(lines), bool)

@@ -1,4 +1,4 @@
-"""From VEP's records, one per variant and transcript, to annotations of a variant and gene."""
+"""Turns VEP's records of a variant and transcript into annotations of a variant and gene."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -46,12 +46,16 @@ SPLICEAI_PARTS = [
 ]
 REQUIRED = ["Allele", "Gene", "Feature", "Consequence", "Protein_position"]
 FOR_CHOICE = ["BIOTYPE", "MANE_SELECT", "MANE_PLUS_CLINICAL", "CANONICAL", "APPRIS", "TSL", "CCDS"]
-IS_OWN = "__own_transcript"
+IS_CHOSEN = "__chosen_transcript"
 LEAST_AGREEMENT, FEWEST_TO_JUDGE = 0.8, 20
 
 
 class VepFields:
-    """Which annotations the `available` fields give."""
+    """The annotations that VEP's `available` fields can give.
+
+    `columns` maps further annotations to their fields, and `condel` is a folder of Condel's tables.
+    The attribute `columns` lists all the annotations, and `needed` the fields to read.
+    """
 
     def __init__(
         self,
@@ -81,7 +85,7 @@ class VepFields:
         self.needed = list(dict.fromkeys([*REQUIRED, *self._plain.values(), *splicing, *optional]))
 
     def values(self, file: ScoreFile, records: pd.DataFrame) -> pd.DataFrame:
-        """For the records of their row's gene, with the ranks that `choose` needs."""
+        """Return the annotations of the records of their row's gene, with ranks for `choose`."""
         records = records[
             (unversioned(records["Gene"]) == unversioned(records[OURS + "gene_id"])).to_numpy()
         ]
@@ -110,12 +114,15 @@ class VepFields:
         return pd.DataFrame(values | _ranks(records, values), records.index).astype(np.float32)
 
     def choose(self, values: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-        """Each row's best transcript."""
+        """Keep the `values` of each row's best transcript, which is the gene model's if VEP has it.
+
+        Refuse VEP's output if it and the `rows` disagree on which variants are missense.
+        """
         ranks = [name for name in values if name.startswith("__")]
         values = values.sort_values(ranks, ascending=False, kind="stable")
         values = values[~values.index.duplicated()]
-        own = values[values[IS_OWN] > 0]
-        ours, theirs = rows.loc[own.index, MISSENSE] > 0, own[MISSENSE] > 0
+        on_chosen = values[values[IS_CHOSEN] > 0]
+        ours, theirs = rows.loc[on_chosen.index, MISSENSE] > 0, on_chosen[MISSENSE] > 0
         both, either = (ours & theirs).sum(), (ours | theirs).sum()
         if either >= FEWEST_TO_JUDGE and both < LEAST_AGREEMENT * either:
             raise InputError(
@@ -138,14 +145,14 @@ def _default_frequency(origin: object, available: Collection[str]) -> str | None
 
 
 def _ranks(records: pd.DataFrame, flags: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Higher is better, and an earlier rank decides before a later one."""
+    """Rank each record's transcript. Higher is better, and an earlier rank decides first."""
     marks = records.reindex(columns=FOR_CHOICE).astype("str").fillna("").replace("-", "")
     level = marks["APPRIS"].map(
         {f"{kind}{n}": top - n for kind, top in [("P", 20), ("A", 10)] for n in range(1, 6)}
     )
     transcript = unversioned(records["Feature"])
     ranks = {
-        IS_OWN: transcript == unversioned(records[OURS + "transcript_id"]),
+        IS_CHOSEN: transcript == unversioned(records[OURS + "transcript_id"]),
         "__coding": marks["BIOTYPE"] == "protein_coding",
         **{f"__{mark}": marks[mark] != "" for mark in FOR_CHOICE[1:4]},
         "__appris": level.astype(float).fillna(0),
@@ -157,7 +164,7 @@ def _ranks(records: pd.DataFrame, flags: Mapping[str, np.ndarray]) -> dict[str, 
 
 
 def _largest(file: ScoreFile, records: pd.DataFrame, text: pd.Series) -> np.ndarray:
-    """Of `0.1`, `benign(0.1)`, or several numbers joined by & or a comma."""
+    """Return the largest number in each text: `0.1`, `benign(0.1)`, or a list with & or commas."""
     text = text.str.replace(r"^[a-z_ -]*\((.*)\)$", r"\1", regex=True).rename(text.name)
     if not text.str.contains("[&,]").any():
         return file.numbers(text, records)
@@ -166,13 +173,14 @@ def _largest(file: ScoreFile, records: pd.DataFrame, text: pd.Series) -> np.ndar
 
 
 def _spliceai(file: ScoreFile, records: pd.DataFrame) -> np.ndarray:
+    """Return the largest of SpliceAI's four scores, or NaN where they are for another gene."""
     if SPLICEAI_FIELD in records:
         pattern = "^" + r"\|".join(f"(?P<{name}>[^|]*)" for name in SPLICEAI_PARTS)
         records = records.assign(
             **{name: part.array for name, part in extract(records[SPLICEAI_FIELD], pattern).items()}
         )
     symbol, *scores = (records[name] for name in SPLICEAI_PARTS)
-    is_own = (symbol == records[OURS + "gene_name"]) | (symbol == records.get("SYMBOL", ""))
+    is_same_gene = (symbol == records[OURS + "gene_name"]) | (symbol == records.get("SYMBOL", ""))
     return np.where(
-        is_own, np.max([file.numbers(score, records) for score in scores], axis=0), np.nan
+        is_same_gene, np.max([file.numbers(score, records) for score in scores], axis=0), np.nan
     )

@@ -1,4 +1,4 @@
-"""VEP's output as a VCF, as a table (--tab), or in its default form with an Extra column."""
+"""Reads VEP's output as a VCF, as a table (--tab), or in its default form with an Extra column."""
 
 import re
 from collections.abc import Sequence
@@ -16,6 +16,8 @@ DESCRIBED_FIELD = re.compile(r"## (\S+) : ")
 
 
 class VepFile(ScoreFile):
+    """An output file of VEP. `fields` lists the fields that its records have."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path, ["POS", "Location"])
         self.is_vcf = "INFO" in self.columns
@@ -32,16 +34,17 @@ class VepFile(ScoreFile):
             self.locate(self.need("Location"))
 
     def columns_for(self, fields: Sequence[str]) -> list[str]:
+        """Return the file's columns that must be read to get these fields."""
         if self.is_vcf:
             return ["REF", "ALT", "INFO"]
         return ["Location", *(field if field in self.columns else EXTRA for field in fields)]
 
     def with_ends(self, lines: pd.DataFrame) -> pd.DataFrame:
-        """A table's lines with the last position of each Location."""
+        """Add `end`, the last position of the Location, to the lines of a table."""
         return lines.assign(end=extract(lines["Location"], r"(?P<end>\d+)$")["end"].astype("Int64"))
 
     def records(self, lines: pd.DataFrame, fields: Sequence[str]) -> pd.DataFrame:
-        """A row per allele and transcript, with `fields` as text and the index of its line."""
+        """Return a row for each allele and transcript, indexed by line, with `fields` as text."""
         if not self.is_vcf:
             extra = {
                 f: info_values(lines[EXTRA], f).fillna("") for f in fields if f not in self.columns
@@ -64,7 +67,10 @@ class VepFile(ScoreFile):
 
 
 def alleles_as_printed(ref: str, alts: Sequence[str]) -> list[str]:
-    """VEP drops the first base of a record with an indel, if all its alleles share it."""
+    """Return the ALT alleles as VEP's field Allele spells them.
+
+    VEP drops the first base of a record with an indel, if all its alleles share that base.
+    """
     if any(len(alt) != len(ref) for alt in alts) and all(alt[0] in (ref[0], "*") for alt in alts):
         return [alt if alt == "*" else alt[1:] or "-" for alt in alts]
     return list(alts)

@@ -1,4 +1,4 @@
-"""The sequence around a variant, for networks with inputs of one length."""
+"""Cuts out the sequence around a variant, for networks whose inputs have one length."""
 
 from collections.abc import Callable, Sequence
 
@@ -12,9 +12,10 @@ from rvflow.annotate.transcript import reverse_complement
 def windows_of(
     genome: Genome, rows: pd.DataFrame, at: int, size: int
 ) -> tuple[list[str], list[str]]:
-    """REF's and ALT's, with the allele from index `at`. An indel moves the right flank alone.
+    """Return each row's sequence of `size` bases with REF, and the same with ALT.
 
-    A row whose `strand` is "-" gets the reverse complements.
+    The allele starts at index `at`, and an indel moves only the right flank. A row whose `strand`
+    is "-" gets the reverse complements.
     """
     refs, alts = [], []
     for row in rows.itertuples():
@@ -28,7 +29,10 @@ def windows_of(
 def differences(
     predict: Callable[[Sequence[str]], np.ndarray], refs: list[str], alts: list[str]
 ) -> np.ndarray:
-    """ALT's predictions minus REF's, with each distinct window predicted once, beside its like."""
+    """Return ALT's predictions minus REF's, as variants x tracks.
+
+    Each distinct window is predicted once, and an ALT follows its REF so that they can share work.
+    """
     numbers, distinct = pd.factorize(np.array([refs, alts], object).T.ravel())
     predictions = predict(distinct.tolist())
     return predictions[numbers[1::2]] - predictions[numbers[::2]]

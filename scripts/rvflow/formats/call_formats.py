@@ -1,18 +1,23 @@
-"""The formats of call files. Each has a reader in the `formats.calls` module of its name."""
+"""Lists the formats of call files, without importing their libraries.
+
+Each format has a reader in the `formats.calls` module of its name.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
 
 
 class CallFormat(NamedTuple):
+    """What planning a run needs to know about one format of call files."""
+
     description: str
     library: str
     # The main file's suffix, and then those of the files beside it, each with its alternatives.
     suffixes: tuple[tuple[str, ...], ...] = ()
     optional: tuple[str, ...] = ()
-    # Whether a large file can be shared out among jobs.
+    # Whether a large file can be split among jobs without reading it first.
     seekable: bool = True
-    # How many times the store's size its files have, on the low side.
+    # A low estimate of its files' size, as a multiple of the size of the genotype store.
     bulk: int = 1
 
 

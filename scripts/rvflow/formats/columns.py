@@ -24,6 +24,7 @@ TERMS = [*MODEL_TERMS, "synonymous_variant"]
 
 
 def consequence(term: str) -> str:
+    """Return the name of the 0/1 column for a consequence term, such as `stop_gained`."""
     return f"Consequence_{term}"
 
 
@@ -60,6 +61,6 @@ CONSEQUENCES = [*map(consequence, TERMS), PROTEIN_POSITION]
 BUILT_IN = ["AF", "MAF", "MAF_MB", PLOF, *CONSEQUENCES]
 AMINO_ACIDS = "amino_acids"
 GENE_CONTEXT = ["gene_name", "strand", "transcript_id", AMINO_ACIDS]  # for sources, not results
-# Neither DeepRVAT nor STAAR takes these unasked.
+# DeepRVAT and STAAR use these only if the config names them.
 NOT_SCORES = ["AF", "MAF", EXTERNAL_MAF, PROTEIN_POSITION, *DEEPRIPE]
 PAIR = ["trait", "gene_id"]

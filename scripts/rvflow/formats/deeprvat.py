@@ -1,4 +1,4 @@
-"""A data folder of upstream DeepRVAT."""
+"""Reads and writes upstream DeepRVAT's data folder: genotypes, variants, genes and annotations."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -36,7 +36,7 @@ def _table(path: Path, required: list[str]) -> Table:
 
 
 def read_variants(folder: Path) -> pd.DataFrame:
-    """Variants with upstream's `id`, in genome order."""
+    """Return the chrom, pos, ref, alt and upstream's `id` of every variant, in genome order."""
     table = _table(folder / VARIANTS, [*VARIANT_KEY, "id"])
     variants = table.read([*VARIANT_KEY, "id"]).astype({"chrom": "str", "ref": "str", "alt": "str"})
     table.reject(variants["id"], variants["id"].duplicated(), "occurs twice. IDs must be unique.")
@@ -44,20 +44,28 @@ def read_variants(folder: Path) -> pd.DataFrame:
 
 
 def read_genes(folder: Path) -> pd.DataFrame:
+    """Return a row for each gene, with upstream's number as `id`, `gene_id` and `gene_name`."""
     genes = _table(folder / GENES, ["id", "gene", "gene_name"]).read(["id", "gene", "gene_name"])
     return genes.rename(columns={"gene": "gene_id"})
 
 
 def annotation_table(folder: Path) -> Table:
+    """Open the table of annotations, without reading its rows."""
     return _table(folder / ANNOTATIONS, ["id", "gene_id"])
 
 
 def read_annotations(folder: Path, variants: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
-    """The numeric annotations of some variants, a row per variant and gene."""
+    """Return the numeric annotations of some variants, with a row for each variant and gene.
+
+    `variants` has upstream's `id` and is indexed by store row. `genes` comes from `read_genes`. The
+    result names its rows by STORE_ROW and `gene_id`.
+    """
     table = annotation_table(folder)
     span = [("id", ">=", variants["id"].min()), ("id", "<=", variants["id"].max())]
-    own = [name for name in table.columns if name not in VARIANT_KEY and not name.startswith("__")]
-    rows = table.read(own, span).explode("gene_id")  # an older layout lists a variant's genes
+    wanted = [
+        name for name in table.columns if name not in VARIANT_KEY and not name.startswith("__")
+    ]
+    rows = table.read(wanted, span).explode("gene_id")  # an older layout lists a variant's genes
     rows["gene_id"] = rows["gene_id"].astype("float64").map(genes.set_index("id")["gene_id"])
     rows[STORE_ROW] = rows.pop("id").map(pd.Series(variants.index, variants["id"]))
     rows = rows.dropna(subset=["gene_id", STORE_ROW]).drop_duplicates(["gene_id", STORE_ROW])
@@ -75,6 +83,7 @@ def _open_genotypes(folder: Path) -> h5py.File:
 
 
 def read_samples(folder: Path) -> pd.Index:
+    """Return the sample IDs, in the order of the genotype file's rows."""
     with _open_genotypes(folder) as file:
         check_sample_count(folder / GENOTYPES, len(file["samples"]))
         samples = pd.Index(file["samples"].asstr("utf-8")[:], dtype="str")
@@ -85,7 +94,11 @@ def read_samples(folder: Path) -> pd.Index:
 
 
 def read_calls(folder: Path) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Sample number, variant `id` and ALT count of each call, some samples at a time."""
+    """Yield the calls with an ALT allele, for a batch of samples at a time.
+
+    The three arrays have one value for each call: its sample's number, its variant's `id`, and its
+    ALT count of 1 or 2.
+    """
     with _open_genotypes(folder) as file:
         n_samples, width = file["variant_matrix"].shape
         step = max(1, CELLS_PER_READ // max(1, width))
@@ -102,17 +115,21 @@ def read_calls(folder: Path) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarra
 
 
 def write_genotypes(
-    folder: Path, samples: pd.Index, width: int, blocks: Iterable[sparse.csr_array]
+    folder: Path, samples: pd.Index, width: int, batches: Iterable[sparse.csr_array]
 ) -> None:
-    """`blocks` are samples x variants, in order. Rows are padded to `width` with -1."""
+    """Write the genotype file, which lists each sample's variants and ALT counts.
+
+    Each of `batches` is samples x variants, and together they follow the order of `samples`.
+    `width` is the most variants that anyone carries, and shorter rows are padded with -1.
+    """
     with h5py.File(folder / GENOTYPES, "w") as file:
         file.create_dataset("samples", data=samples.tolist(), dtype=h5py.string_dtype())
         ids = file.create_dataset("variant_matrix", (len(samples), width), np.int32)
         counts = file.create_dataset("genotype_matrix", (len(samples), width), np.int8)
         start = 0
-        for block in blocks:
-            filled = np.arange(width) < np.diff(block.indptr)[:, None]
-            for dataset, values in ((ids, block.indices), (counts, block.data)):
+        for batch in batches:
+            filled = np.arange(width) < np.diff(batch.indptr)[:, None]
+            for dataset, values in ((ids, batch.indices), (counts, batch.data)):
                 padded = np.full(filled.shape, -1, dataset.dtype)
                 padded[filled] = values
                 dataset[start : start + len(padded)] = padded
@@ -122,6 +139,11 @@ def write_genotypes(
 def write_tables(
     folder: Path, variants: pd.DataFrame, genes: pd.DataFrame, annotations: Iterable[pd.DataFrame]
 ) -> None:
+    """Write the tables of variants, genes and annotations, with gaps filled as upstream fills them.
+
+    The indexes of `variants` and `genes` become upstream's IDs. `annotations` are pieces of the
+    annotation table, which has a row for each variant and gene.
+    """
     contigs = "chr" + variants["chrom"].str.removeprefix("chr")
     variants.assign(chrom=contigs, id=variants.index).to_parquet(folder / VARIANTS)
     named = {"id": genes.index, "gene": genes["gene_id"], "gene_type": "protein_coding"}

@@ -1,4 +1,4 @@
-"""Common variants from PLINK, PGEN or BGEN files, read a bounded block at a time."""
+"""Reads the dosages of common variants from PLINK, PGEN or BGEN files, a SNP block at a time."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -18,15 +18,19 @@ CELLS_PER_READ = 2_000_000
 
 
 class Dosages:
-    """Each of `files` is a main file, and then those beside it."""
+    """Files of one format, read as one. Each of `files` is a main file and its companions."""
 
     def __init__(self, call_format: str, files: Sequence[Sequence[Path]]) -> None:
-        self.readers: list[Any] = [open_calls(call_format, own) for own in files]
-        self.name = listing((own[0] for own in files), 2)
+        self.readers: list[Any] = [open_calls(call_format, file_set) for file_set in files]
+        self.name = listing((file_set[0] for file_set in files), 2)
 
     @cached_property
     def variants(self) -> pd.DataFrame:
-        """Those with two alleles. A dosage counts `counted`, and `key` is the bare contig name."""
+        """A row for each variant with two alleles. The others are counted as left out.
+
+        `file` and `row` say where the variant is stored, `name` is its ID, and `key` and `pos` are
+        its contig key and position. A dosage counts the allele `counted`, and not `other`.
+        """
         rows = (
             (file, row, site.name, site.chrom, site.pos, *site.alleles)
             for file, reader in enumerate(self.readers)
@@ -42,9 +46,9 @@ class Dosages:
         return table.assign(key=plink_contig_keys(table["key"]))
 
     def columns(self, samples: pd.Index) -> np.ndarray:
-        """Files x samples: each one's place in each file, or -1."""
+        """Return each sample's place in each file, as files x samples, or -1 where it is absent."""
         columns = np.full((len(self.readers), len(samples)), -1)
-        for own, reader in zip(columns, self.readers, strict=True):
+        for places, reader in zip(columns, self.readers, strict=True):
             ids = pd.Series(reader.ids_like(samples), dtype="str")
             people, respelt = match_ids(ids, samples)
             if respelt.any():
@@ -54,21 +58,23 @@ class Dosages:
                     f"{reader.path} has none of the sequenced people. Its IDs look like "
                     f"{listing(ids[:2])}, and theirs like {listing(samples[:2])}. Use the same IDs."
                 )
-            own[people[people >= 0]] = np.flatnonzero(people >= 0)
+            places[people[people >= 0]] = np.flatnonzero(people >= 0)
         return columns
 
     def read(
         self, variants: pd.DataFrame, columns: np.ndarray, fewest: int = 16
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Some places among `variants` at a time, and their dosages: variants x people, or NaN.
+        """Yield SNP blocks: their row numbers in `variants`, and their dosages as SNPs x people.
 
-        `columns` are those of people who are in every file. `fewest` is the least size of a block.
+        A missing dosage is NaN. `variants` has some rows of `self.variants`. `columns` is the
+        result of `self.columns` for people who are in every file. A block has at least `fewest`
+        SNPs, apart from the last one of a file.
         """
         for file, places in variants.groupby("file").indices.items():
-            reader, own, rows = self.readers[file], columns[file], variants["row"].to_numpy()
-            is_everyone = np.array_equal(own, np.arange(len(reader.samples)))
+            reader, people, rows = self.readers[file], columns[file], variants["row"].to_numpy()
+            is_everyone = np.array_equal(people, np.arange(len(reader.samples)))
             step = max(CELLS_PER_READ // len(reader.samples), fewest)
             for start in range(0, len(places), step):
-                some = places[start : start + step]
-                values = reader.dosages(rows[some])
-                yield some, values if is_everyone else values.take(own, axis=1)
+                block = places[start : start + step]
+                values = reader.dosages(rows[block])
+                yield block, values if is_everyone else values.take(people, axis=1)

@@ -1,4 +1,4 @@
-"""Formulas over annotations, which define masks and weights. They are read, and never executed."""
+"""Parses the formulas over annotations that define masks and weights. None is ever executed."""
 
 import ast
 
@@ -16,6 +16,7 @@ HELP = (
 
 
 def parse_formula(text: str) -> ast.expr:
+    """Return a formula's syntax tree, or raise a ValueError if any of it is not allowed."""
     if len(text) > LONGEST:
         raise ValueError(f"a formula is longer than {LONGEST:,} characters. Shorten it")
     try:
@@ -28,7 +29,7 @@ def parse_formula(text: str) -> ast.expr:
 
 
 def names_in(*formulas: str) -> list[str]:
-    """The annotations that the formulas use."""
+    """Return the names of the annotations that the formulas use, each once."""
     names = []
     for text in formulas:
         nodes = list(ast.walk(parse_formula(text)))
@@ -38,6 +39,7 @@ def names_in(*formulas: str) -> list[str]:
 
 
 def name_of(node: ast.AST) -> str | None:
+    """Return the name that a node stands for, whether bare or in quotes, or else None."""
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         return node.value
     return node.id if isinstance(node, ast.Name) else None

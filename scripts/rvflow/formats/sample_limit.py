@@ -1,4 +1,4 @@
-"""Refusing a cohort past the limit before its IDs are parsed, which takes minutes and gigabytes."""
+"""Refuses too large a cohort before its IDs are parsed, which would take minutes and gigabytes."""
 
 import gzip
 import zlib
@@ -30,7 +30,7 @@ def check_call_files(call_format: str, files: Sequence[Path]) -> None:
 
 
 def _in_vcf_header(files: Sequence[Path]) -> int:
-    """A BCF has the same header, after a few bytes of its own."""
+    """Count the samples of a VCF or a BCF, which has the same header after a few more bytes."""
     with files[0].open("rb") as file:
         is_packed = file.peek(2).startswith(b"\x1f\x8b")
         for number, line in enumerate(gzip.GzipFile(fileobj=file) if is_packed else file):
@@ -42,7 +42,7 @@ def _in_vcf_header(files: Sequence[Path]) -> int:
 
 
 def _in_sample_table(files: Sequence[Path]) -> int:
-    """Of a .fam or a .psam. One too small to pass the limit is not read."""
+    """Count the lines of a .fam or .psam, or give 0 if it is too small to pass the limit."""
     if files[-1].stat().st_size < 2 * MAX_SAMPLES:
         return 0
     with files[-1].open("rb") as file:

@@ -1,1 +1,5 @@
-"""Outside programs. Each runs in a rule of its own, whose environment holds only that program."""
+"""How rvflow calls outside programs: bcftools, PLINK, and any that needs its own environment.
+
+bcftools comes with pysam and runs inside a job. Every other program runs in a separate rule, whose
+environment holds only that program.
+"""

@@ -1,7 +1,8 @@
-"""The calls of an outside program, as one job writes them down and the next one runs them.
+"""Hands calls of an outside program from the job that prepares them to the job that runs them.
 
 The first job fills a folder with the program's inputs and a list of its arguments. The second has
-no Python: it runs the program in its output folder, from where the first folder is `given`.
+no Python: it runs the program in its output folder, where a link called `given` leads to the first
+folder.
 """
 
 import shlex
@@ -29,34 +30,35 @@ fi
 
 
 def call_of(name: str, program: str) -> str:
-    """A rule's `shell`. It takes the input `given`, and makes the folder `answer`.
+    """Return the `shell` text of a rule that runs the prepared calls of a program.
 
-    `program` is the start of each call, and `name` is what an error calls it.
+    The rule needs the input folder `given`, the output folder `answer` and a log. `program` is the
+    start of each call, and `name` is what an error message calls the program.
     """
     return SHELL.replace("PROGRAM", program).replace("NAME", name)
 
 
 class Commands:
-    """A folder that is being filled for a program."""
+    """A folder that is being filled with a program's input files and calls."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         (folder / COMMANDS).touch()
 
     def add(self, *arguments: object) -> None:
-        """Ask for one more call. Arguments name this folder's files as `given/NAME`."""
+        """Add one call with these arguments, which name this folder's files as `given/NAME`."""
         with (self.folder / COMMANDS).open("a", encoding="utf-8") as file:
             print('"$@"', shlex.join(map(str, arguments)), file=file)
 
     def link(self, targets: Mapping[str, Path]) -> None:
-        """Give files plain names here, since the programs split paths at spaces and commas."""
+        """Link files in under plain names, since the programs split paths at spaces and commas."""
         for name, target in targets.items():
             (self.folder / name).symlink_to(target.resolve())
 
 
 @contextmanager
 def writing_commands(folder: Path) -> Iterator[Commands]:
-    """The folder appears when it is complete."""
+    """Yield a `Commands` to fill. Its folder gets its final name only when it is complete."""
     with atomic(folder) as draft:
         draft.mkdir()
         yield Commands(draft)

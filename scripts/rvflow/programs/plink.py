@@ -1,4 +1,4 @@
-"""LD clumping, by PLINK 1.9."""
+"""Prepares LD clumping for PLINK 1.9, and reads its result."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,9 +21,11 @@ def ask_for_clumps(
     r2: float,
     kb: int,
 ) -> None:
-    """Write down a call for each ranking of the contig `name`.
+    """Write the genotypes of the contig `name`, and a clumping call for each ranking.
 
-    `counts` is people x variants. A ranking lists some of its columns, the most significant first.
+    `counts` is people x variants, with MISSING_COUNT for a missing call, and `positions` has one
+    value for each variant. `rankings` maps the name of a call to some of the columns of `counts`,
+    the most significant first. A variant joins a clump within `kb` kilobases and above `r2`.
     """
     order = np.argsort(positions, kind="stable")
     properties = {"sid": order, "chromosome": ["1"] * len(order), "bp_position": positions[order]}
@@ -39,5 +41,5 @@ def ask_for_clumps(
 
 
 def index_variants(answer: Path, call: str) -> np.ndarray:
-    """The columns that lead the clumps of one ranking."""
+    """Return the columns of `counts` that lead the clumps of one call of `ask_for_clumps`."""
     return pd.read_csv(answer / f"{call}.clumped", sep=r"\s+")["SNP"].to_numpy()

@@ -1,1 +1,1 @@
-"""One module per source, named like its key in the config, with its class as SOURCE."""
+"""The annotation sources. Each module offers one as SOURCE, which `open_source` calls."""

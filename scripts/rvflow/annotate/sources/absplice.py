@@ -1,4 +1,4 @@
-"""AbSplice-DNA, as the largest score over tissues, from a run of it or from its downloads."""
+"""Looks up AbSplice-DNA, in the output of a run of it or in its downloads."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,6 +23,8 @@ def _gene_of(path: Path) -> str | None:
 
 
 class AbSplice(Lookup):
+    """A source of the gene's largest score over tissues. Each of `files` may be a folder."""
+
     columns = (ABSPLICE,)
 
     def __init__(self, genome: Genome, files: Sequence[Path]) -> None:
@@ -63,18 +65,20 @@ class AbSplice(Lookup):
         return [file.need("gene_id")]
 
     def with_alleles(self, file: ScoreFile, lines: pd.DataFrame) -> pd.DataFrame:
-        """Under the same names for every file."""
+        """Return the lines with `ref`, `alt` and `gene_id`, whatever the layout of their file."""
         if not file.find("ref"):
             lines = lines.join(extract(lines[file.need("variant")], r":(?P<ref>\w+)>(?P<alt>\w+)$"))
         names = {file.find(name): name for name in ("ref", "alt", "gene_id")}
         return lines.set_axis([names.get(name, name) for name in lines], axis=1)
 
     def values(self, file: object, found: pd.DataFrame) -> pd.DataFrame:
-        is_own = unversioned(found["gene_id"].astype("str")) == unversioned(found[OURS + "gene_id"])
-        return found.loc[is_own.to_numpy(), LARGEST].to_frame(ABSPLICE)
+        is_same_gene = unversioned(found["gene_id"].astype("str")) == unversioned(
+            found[OURS + "gene_id"]
+        )
+        return found.loc[is_same_gene.to_numpy(), LARGEST].to_frame(ABSPLICE)
 
     def all_values(self, wanted: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-        """The downloads have a file per gene, so the lines of all files are matched together."""
+        """Match the lines of all files together, since the downloads have a file for each gene."""
         for found in match(self._origin, self._lines(wanted), wanted):
             yield found, self.values(None, found)
 
@@ -83,8 +87,8 @@ class AbSplice(Lookup):
         of_gene = wanted.groupby(unversioned(wanted[OURS + "gene_id"])).indices
         for path in self.paths:
             if (gene := _gene_of(path)) is None or gene in of_gene:
-                file, own = self.open(path), places.iloc[of_gene[gene]] if gene else places
-                for lines in file.rows_at(own, [*self.allele_fields(file), *self.fields(file)]):
+                file, sought = self.open(path), places.iloc[of_gene[gene]] if gene else places
+                for lines in file.rows_at(sought, [*self.allele_fields(file), *self.fields(file)]):
                     yield self.with_alleles(file, lines)
 
 

@@ -1,4 +1,4 @@
-"""AlphaMissense, for the gene's own amino-acid change and, if listed, its own transcript."""
+"""Looks up AlphaMissense."""
 
 import pandas as pd
 
@@ -9,6 +9,8 @@ from rvflow.formats.genomes.gene_ids import unversioned
 
 
 class AlphaMissense(MissenseLookup):
+    """A source of scores for the gene's amino-acid change, if possible in its chosen transcript."""
+
     columns = (ALPHAMISSENSE,)
 
     def fields(self, file: ScoreFile) -> list[str]:
@@ -18,8 +20,8 @@ class AlphaMissense(MissenseLookup):
 
     def values(self, file: ScoreFile, found: pd.DataFrame) -> pd.DataFrame:
         score, change, transcript = (found[field] for field in self.fields(file))
-        is_own = unversioned(transcript) == unversioned(found[OURS + "transcript_id"])
-        values = pd.DataFrame({ALPHAMISSENSE: file.numbers(score, found), PREFERRED: is_own})
+        is_chosen = unversioned(transcript) == unversioned(found[OURS + "transcript_id"])
+        values = pd.DataFrame({ALPHAMISSENSE: file.numbers(score, found), PREFERRED: is_chosen})
         return values[self.same_change(found, change.str[:1], change.str[-1:])]
 
 

@@ -1,4 +1,4 @@
-"""CADD's files of SNVs and of indels, with or without its annotations."""
+"""Looks up CADD in its files of SNVs and of indels, with or without its annotations."""
 
 import pandas as pd
 
@@ -8,6 +8,8 @@ from rvflow.formats.columns import CADD
 
 
 class Cadd(Lookup):
+    """A source of CADD's raw and PHRED-scaled scores, which are the same for every gene."""
+
     columns = CADD
 
     def fields(self, file: ScoreFile) -> list[str]:

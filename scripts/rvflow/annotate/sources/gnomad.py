@@ -1,4 +1,4 @@
-"""The minor allele frequency in gnomAD's sites VCFs, or in any VCF with a frequency in INFO."""
+"""Looks up frequencies in gnomAD's sites VCFs, or in any VCF with a frequency in INFO."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +14,8 @@ from rvflow.runtime.errors import InputError
 
 
 class Gnomad(Lookup):
+    """A source of the minor allele frequency, from the ALT frequency in the INFO key `field`."""
+
     columns = (EXTERNAL_MAF,)
 
     def __init__(self, genome: Genome, files: Sequence[Path], field: str, pass_only: bool) -> None:

@@ -1,4 +1,4 @@
-"""PrimateAI 0.2, for the gene's own amino-acid change and, if listed, its own strand."""
+"""Looks up PrimateAI 0.2."""
 
 import pandas as pd
 
@@ -8,6 +8,8 @@ from rvflow.formats.columns import PRIMATEAI
 
 
 class PrimateAi(MissenseLookup):
+    """A source of scores for the gene's amino-acid change, if possible on the gene's strand."""
+
     columns = (PRIMATEAI,)
 
     def fields(self, file: ScoreFile) -> list[str]:
@@ -17,8 +19,8 @@ class PrimateAi(MissenseLookup):
 
     def values(self, file: ScoreFile, found: pd.DataFrame) -> pd.DataFrame:
         score, old, new, strand = (found[field] for field in self.fields(file))
-        is_own = (strand == "1") == (found[OURS + "strand"] == "+")
-        values = pd.DataFrame({PRIMATEAI: file.numbers(score, found), PREFERRED: is_own})
+        is_same_strand = (strand == "1") == (found[OURS + "strand"] == "+")
+        values = pd.DataFrame({PRIMATEAI: file.numbers(score, found), PREFERRED: is_same_strand})
         return values[self.same_change(found, old, new)]
 
 

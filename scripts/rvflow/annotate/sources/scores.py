@@ -1,4 +1,4 @@
-"""One score from any table or VCF that a user names."""
+"""Looks up one score in any table or VCF that a user names."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +13,12 @@ from rvflow.runtime.errors import InputError, listing
 
 
 class NamedScore(Lookup):
+    """A source of the annotation `name`, from a table's column or a VCF's INFO key.
+
+    `if_several` says what a row gets if several lines give it different values: an error, or a
+    summary such as their `max`.
+    """
+
     def __init__(
         self,
         genome: Genome,
@@ -53,12 +59,12 @@ class NamedScore(Lookup):
         values = pd.DataFrame({self._name: numbers}, found.index)
         for column in self._genes(file):
             genes = found[column].astype("str")
-            is_own = unversioned(genes) == unversioned(found[OURS + "gene_id"])
-            values = values[(is_own | (genes == found[OURS + "gene_name"])).to_numpy()]
+            has_same_id = unversioned(genes) == unversioned(found[OURS + "gene_id"])
+            values = values[(has_same_id | (genes == found[OURS + "gene_name"])).to_numpy()]
         return values
 
     def combine(self, values: pd.DataFrame) -> pd.DataFrame:
-        """Leaves rows in doubt twice, for `annotate` to name."""
+        """Apply `if_several`. For "error", keep each distinct value for `annotate` to refuse."""
         if self._if_several == "error":
             values = values.dropna()
             return values[~values.reset_index().duplicated().to_numpy()]

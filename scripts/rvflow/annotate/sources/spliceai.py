@@ -1,4 +1,4 @@
-"""Illumina's precomputed SpliceAI scores: the largest of the four, for the gene's own symbol."""
+"""Looks up Illumina's precomputed SpliceAI scores."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +20,11 @@ ENTRY = "^" + r"\|".join(rf"(?P<{name}>[^|]*)" for name in ["allele", "symbol", 
 
 
 class SpliceAiScores(Lookup):
+    """A source of the largest of the four delta scores that are listed under the gene's symbol.
+
+    The table `symbols` maps the files' older symbols to gene IDs.
+    """
+
     columns = (SPLICEAI,)
 
     def __init__(self, genome: Genome, files: Sequence[Path], symbols: Path | None) -> None:
@@ -44,15 +49,15 @@ class SpliceAiScores(Lookup):
         alt = found[alts].copy()
         if (several := alt.str.contains(",", regex=False).to_numpy()).any():
             lists = zip(alt[several].str.split(","), found[ALLELE][several], strict=True)
-            alt[several] = [own[number] for own, number in lists]
-        is_own = parts["symbol"] == found[OURS + "gene_name"]
+            alt[several] = [alleles[number] for alleles, number in lists]
+        is_same_gene = parts["symbol"] == found[OURS + "gene_name"]
         if len(self._former):
-            is_own |= (parts["symbol"] + "|" + unversioned(found[OURS + "gene_id"])).isin(
+            is_same_gene |= (parts["symbol"] + "|" + unversioned(found[OURS + "gene_id"])).isin(
                 self._former
             )
         largest = np.max([file.numbers(parts[score], found) for score in SCORES], axis=0)
         return pd.DataFrame({SPLICEAI: largest}, found.index)[
-            (is_own & (parts["allele"] == alt)).to_numpy()
+            (is_same_gene & (parts["allele"] == alt)).to_numpy()
         ]
 
 

@@ -1,4 +1,4 @@
-"""Ensembl VEP itself, run offline on a cache or on the gene model."""
+"""Runs Ensembl VEP offline, on a cache or on the gene model."""
 
 import logging
 import re
@@ -35,7 +35,11 @@ CHROMOSOME_1 = {249_250_621: "GRCh37", 248_956_422: "GRCh38"}
 
 
 class Vep(Source):
-    """`ask_for` writes down VEP's call, and `annotate` reads the `answer` to that `given` folder."""
+    """A source that takes three jobs, because VEP runs in a separate environment.
+
+    `ask_for` writes VEP's inputs and arguments to the folder `given`. The next job runs VEP in the
+    folder `answer`, and `annotate` then reads its output.
+    """
 
     def __init__(
         self,
@@ -71,7 +75,10 @@ class Vep(Source):
         self.columns = VepFields("VEP", fields, *self._reading).columns
 
     def _linked(self, path: Path) -> str:
-        """VEP splits paths at spaces and commas and passes some to a shell, so it gets plain links."""
+        """Plan a link with a plain name for a file and its indexes, and return the link's path.
+
+        VEP splits paths at spaces and commas, and passes some to a shell.
+        """
         name = f"input{len(self._links)}_{re.sub(r'[^A-Za-z0-9._-]', '_', path.name)}"
         for suffix in ("", *INDEX_SUFFIXES):
             if Path(f"{path}{suffix}").exists():
@@ -115,6 +122,7 @@ class Vep(Source):
 
 
 def _cache_options(cache: Path, genome: Genome, gnomad_field: str | None) -> list[str]:
+    """Return VEP's options for a cache, or refuse one of another build or without Ensembl's IDs."""
     named = re.fullmatch(r"(\d+)_(.+)", cache.name)
     if named is None or not (cache / "info.txt").is_file():
         raise InputError(

@@ -1,4 +1,4 @@
-"""The output of an earlier run of VEP."""
+"""Takes annotations from the output of an earlier run of VEP."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,6 +21,8 @@ LINE = "__line"
 
 
 class VepOutput(Lookup):
+    """A source of VEP's consequences and scores, from files that all have the same annotations."""
+
     marks = ()
 
     def __init__(
@@ -50,10 +52,10 @@ class VepOutput(Lookup):
         return self._files[file.path].columns_for(self._fields[file.path].needed)
 
     def values(self, file: ScoreFile, found: pd.DataFrame) -> pd.DataFrame:
-        own, fields = self._files[file.path], self._fields[file.path]
-        records = own.records(found.assign(**{LINE: np.arange(len(found))}), fields.needed)
-        if own.is_vcf:
-            records = records[_is_own_allele(file.path, records)]
+        vep_file, fields = self._files[file.path], self._fields[file.path]
+        records = vep_file.records(found.assign(**{LINE: np.arange(len(found))}), fields.needed)
+        if vep_file.is_vcf:
+            records = records[_is_of_rows_allele(file.path, records)]
         return fields.values(file, records)
 
     def annotate(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +82,11 @@ class VepOutput(Lookup):
                 self.values(file, lines.assign(**{OURS + "gene_id": lines["Gene"]}))
 
     def _in_table(self, file: VepFile, wanted: pd.DataFrame) -> Iterator[pd.DataFrame]:
-        """A table has no REF. It places an allele, less its anchor, from one position to another."""
+        """Yield the lines of a table that match `wanted`, as `matches` does for a VCF.
+
+        A table has no REF. It gives an allele without its anchor base, and its first and last
+        position.
+        """
         changes = map(change_of, *(wanted[name].tolist() for name in ("pos", "ref", "alt")))
         printed = [(min(start, end), max(start, end), alt or "-") for start, end, alt in changes]
         wanted = wanted.assign(**pd.DataFrame(printed, wanted.index, TABLE_KEY[1:]))
@@ -92,29 +98,36 @@ class VepOutput(Lookup):
                 yield found
 
 
-def _is_own_allele(path: Path, records: pd.DataFrame) -> np.ndarray:
-    """In a record of several alleles, VEP takes one's padding for a change, and miscalls it."""
-    is_own = ~records["ALT"].str.contains(",", regex=False).to_numpy()
-    is_shared = ~is_own
-    is_own[~is_shared] = _is_of_only_allele(path, records[~is_shared])
-    shared = records.loc[is_shared, ["REF", "ALT", ALLELE, "Allele", "ref", "alt"]]
-    is_own[is_shared] = [
+def _is_of_rows_allele(path: Path, records: pd.DataFrame) -> np.ndarray:
+    """Return which records of a VCF describe their row's ALT allele.
+
+    An allele that is padded to fit the others of its line gets none, because VEP takes the padding
+    for a change and miscalls it.
+    """
+    is_match = ~records["ALT"].str.contains(",", regex=False).to_numpy()
+    is_multiallelic = ~is_match
+    is_match[~is_multiallelic] = _is_of_only_allele(path, records[~is_multiallelic])
+    multiallelic = records.loc[is_multiallelic, ["REF", "ALT", ALLELE, "Allele", "ref", "alt"]]
+    is_match[is_multiallelic] = [
         padded == ref
         and printed
         == alleles_as_printed(ref, alts.split(","))[number]
         == alleles_as_printed(ref, [alt])[0]
-        for padded, alts, number, printed, ref, alt in shared.to_numpy()
+        for padded, alts, number, printed, ref, alt in multiallelic.to_numpy()
     ]
-    return is_own
+    return is_match
 
 
 def _is_of_only_allele(path: Path, records: pd.DataFrame) -> np.ndarray:
-    """A record that was split after VEP ran still has the entries of its former siblings."""
+    """Return which records describe the only ALT allele of their line.
+
+    A line that was split after VEP ran still has the entries of its former other alleles.
+    """
     printed, lines = records["Allele"].str.upper(), records[LINE].to_numpy()
-    is_own = (
+    is_match = (
         (printed == records["alt"]) & (records["ref"].str.len() == records["alt"].str.len())
     ).to_numpy(copy=True)
-    doubted = np.flatnonzero(np.isin(lines, lines[~is_own]))
+    doubted = np.flatnonzero(np.isin(lines, lines[~is_match]))
     alleles = printed.iloc[doubted].to_numpy()
     sites = records[["chrom", "pos", "REF", "ALT", "ref", "alt"]].iloc[doubted].to_numpy()
     for entries in pd.Series(doubted).groupby(lines[doubted]).indices.values():
@@ -135,8 +148,8 @@ def _is_of_only_allele(path: Path, records: pd.DataFrame) -> np.ndarray:
                     "the file as VEP wrote it, or split the records first and run VEP again."
                 )
             spellings &= possible
-        is_own[doubted[entries]] = [allele in spellings for allele in alleles[entries]]
-    return is_own
+        is_match[doubted[entries]] = [allele in spellings for allele in alleles[entries]]
+    return is_match
 
 
 SOURCE = VepOutput

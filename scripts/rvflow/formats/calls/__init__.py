@@ -1,4 +1,4 @@
-"""Call files of every format, as one kind of record."""
+"""Readers of VCF, BCF, PLINK, PGEN and BGEN files, which all give one kind of record."""
 
 import importlib
 from collections.abc import Sequence
@@ -10,17 +10,19 @@ from rvflow.formats.sample_limit import check_call_files
 
 
 def open_calls(call_format: str, files: Sequence[Path]) -> CallReader:
-    """`files` is the main file, and then those beside it."""
+    """Open a call file. `files` is the main file and then its companions, such as a .bim."""
     check_call_files(call_format, files)
     return _reader_type(call_format)(*files)
 
 
 def quick_check(call_format: str, files: Sequence[Path]) -> None:
+    """Refuse a call file that is truncated or has too many samples, without reading its calls."""
     check_call_files(call_format, files)
     _reader_type(call_format).check_whole(*files)
 
 
 def is_divisible(call_format: str, files: Sequence[Path]) -> bool:
+    """Whether the call file can be read in separate parts."""
     return _reader_type(call_format).is_divisible(files[0])
 
 

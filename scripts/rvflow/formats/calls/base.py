@@ -1,4 +1,4 @@
-"""What every reader of call files gives, and what formats without a REF column share."""
+"""The records that every reader of call files gives, and the readers' base classes."""
 
 import logging
 import re
@@ -22,11 +22,15 @@ NO_CALL = -1
 NO_ALLELE = -2  # fills the second place of a haploid call
 BASES = re.compile("[ACGTN]+")
 SITES_THAT_SHOW_THE_ALLELE_ORDER = 2000
-USUAL = 0.9
+USUAL = 0.9  # a file has a usual place for REF if this fraction of its sites agree on one
 
 
 class Calls(NamedTuple):
-    """The allele numbers of everyone who is not a diploid homozygote for one allele."""
+    """The calls at one site, without the diploid homozygotes of one allele, which is usually REF.
+
+    The arrays have one value for each call. `samples` holds places among the file's samples, and
+    `first` and `second` hold allele numbers, NO_CALL or NO_ALLELE.
+    """
 
     samples: np.ndarray
     first: np.ndarray
@@ -34,42 +38,50 @@ class Calls(NamedTuple):
 
     @classmethod
     def apart_from(cls, allele: int, first: np.ndarray, second: np.ndarray) -> "Calls":
+        """Take every sample's two allele numbers, and leave out the homozygotes of `allele`."""
         samples = np.flatnonzero((first != allele) | (second != allele))
         return cls(samples, first[samples], second[samples])
 
     @classmethod
     def from_counts(cls, allele: int, counts: np.ndarray) -> "Calls":
-        """From each person's copies of allele 1, negative where missing."""
+        """Take every sample's count of allele 1, and leave out the homozygotes of `allele`.
+
+        The site has two alleles, and a negative count is a missing call.
+        """
         samples = np.flatnonzero(counts != 2 * allele)
         return cls.of_some(samples, counts[samples])
 
     @classmethod
     def of_some(cls, samples: np.ndarray, counts: np.ndarray) -> "Calls":
+        """Take the counts of allele 1 of these samples. A negative count is a missing call."""
         counts = np.maximum(counts, NO_CALL)
         return cls(samples, counts // 2, np.minimum(counts, 1))
 
     def with_ref(self, ref: int) -> "Calls":
-        """Renumbered so that allele `ref` comes first."""
+        """Renumber the alleles so that `ref` becomes 0 and the others keep their order."""
         if ref == 0:
             return self
-        moved = (np.where(own == ref, 0, own + ((own >= 0) & (own < ref))) for own in self[1:])
+        moved = (np.where(old == ref, 0, old + ((old >= 0) & (old < ref))) for old in self[1:])
         return Calls(self.samples, *moved)
 
 
 class Record(NamedTuple):
+    """One line of a call file. Allele 0 is `ref`, and `calls` leaves out its homozygotes."""
+
     chrom: str
     pos: int
     ref: str
     alts: list[str]
     calls: Calls
-    filters: Sequence[str] = ()  # those that the caller says it failed
+    filters: Sequence[str] = ()  # the variant caller's filters that the site failed
     depth: np.ndarray | None = None  # of every sample, negative where unknown
     allele_depths: np.ndarray | None = None  # the calls' samples x alleles
 
 
 class CallReader(ABC):
+    """An open call file. `samples` has its IIDs or, if any repeats, `FID_IID` for everyone."""
+
     def __init__(self, path: Path, iids: Sequence[str], fids: Sequence[str] | None = None) -> None:
-        """Where IIDs repeat between families, every sample is named `FID_IID`."""
         self.path, self.samples = path, list(iids)
         self._iids, self._fids = iids, fids
         if not self.samples:
@@ -82,7 +94,7 @@ class CallReader(ABC):
             raise InputError(f"{path} has sample {listing(repeated)} twice. Give each its own ID.")
 
     def ids_like(self, samples: pd.Index) -> list[str]:
-        """This file's people, named as another file's `samples` are: by IID, or by `FID_IID`."""
+        """Return this file's IDs in the form of another file's `samples`: IID, or `FID_IID`."""
         if self._fids is None:
             return self.samples
         fids, iids = (pd.Series(ids, dtype="str") for ids in (self._fids, self._iids))
@@ -96,20 +108,23 @@ class CallReader(ABC):
 
     @classmethod
     def is_divisible(cls, path: Path) -> bool:
-        """Whether `records` takes a part other than the whole."""
+        """Whether `records` can read this file in more than one part."""
         return True
 
     @abstractmethod
     def records(
         self, reference: Reference | None, with_depths: bool, part: tuple[int, int] = (1, 1)
     ) -> Iterator[Record]:
-        """Records under the FASTA's contig names, with REF known to match it.
+        """Yield the records of one part, under the FASTA's contig names and with REF checked.
 
-        Only a format that says which allele is REF can do without the FASTA.
+        `part` is (number from 1, number of parts). Only a format that says which allele is REF can
+        do without the FASTA. With `with_depths`, a format that has read depths gives them too.
         """
 
 
 class Site(NamedTuple):
+    """A variant as a file lists it, before the FASTA has shown which allele is REF."""
+
     chrom: str
     pos: int
     alleles: list[str]  # the one that the format takes for REF comes first
@@ -118,20 +133,24 @@ class Site(NamedTuple):
 
 
 class HardCallReader(CallReader):
-    """A format whose allele order cannot be trusted, so that the FASTA decides which is REF."""
+    """A reader of a format whose allele order cannot be trusted. The FASTA decides which is REF."""
 
     n_sites: int
 
     @abstractmethod
-    def sites(self, rows: range) -> Iterator[Site]: ...
+    def sites(self, rows: range) -> Iterator[Site]:
+        """Yield the sites in these rows of the file, which start at 0."""
 
     @abstractmethod
     def calls(self, row: int, allele: int) -> Calls:
-        """A site's calls, apart from the homozygotes of one of its alleles."""
+        """Return the calls of the site in `row`, without the homozygotes of `allele`."""
 
     @abstractmethod
     def dosages(self, rows: np.ndarray) -> np.ndarray:
-        """Sites x samples, in single precision: copies of the second of two alleles, or NaN."""
+        """Return the copies of the second of two alleles, as sites x samples in single precision.
+
+        A missing call is NaN.
+        """
 
     def records(
         self, reference: Reference | None, with_depths: bool, part: tuple[int, int] = (1, 1)
@@ -163,7 +182,10 @@ class HardCallReader(CallReader):
         leave_out(self.path, "line", n_skipped, "they lack a position or two known alleles")
 
     def _matching(self, site: Site, reference: Reference) -> tuple[str, list[int]]:
-        """The contig, and which alleles the FASTA has there. Unplaced or unknown ones give none."""
+        """Return the FASTA's name for the contig, and the numbers of the alleles that it has there.
+
+        There are none for a site that lacks a position or two known alleles.
+        """
         known = {n: a.upper() for n, a in enumerate(site.alleles) if BASES.fullmatch(a.upper())}
         if site.chrom == "0" or site.pos <= 0 or len(known) < 2:
             return site.chrom, []

@@ -1,4 +1,4 @@
-"""BGEN files. To give calls, their probabilities must all be 0 or 1."""
+"""Reads BGEN files. Any can give dosages, but calls need probabilities that are all 0 or 1."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,13 +23,15 @@ CERTAIN = 0.999
 
 
 def _dosage(variant: Any) -> np.ndarray:
-    """A haploid call counts as a homozygote, as in the other formats."""
+    """Return each sample's dosage. A haploid call counts as a homozygote, as in other formats."""
     if plink_contig_key(variant.chrom) in ("X", "Y", "MT"):
         return variant.alt_dosage * np.where(variant.ploidy == 1, 2, 1)
     return variant.alt_dosage
 
 
 class Reader(HardCallReader):
+    """A .bgen file. Its sample IDs come from the .sample file if there is one."""
+
     def __init__(self, path: Path, sample_file: Path | None = None) -> None:
         try:
             self._bgen = BgenReader(path)
@@ -45,7 +47,7 @@ class Reader(HardCallReader):
     def _sample_ids(
         self, path: Path, sample_file: Path | None
     ) -> tuple[list[str], list[str] | None]:
-        """The IIDs, and the FIDs if there are any."""
+        """Return the IIDs, and the FIDs if there are any."""
         if sample_file is None:
             if not self._bgen.header.has_sample_ids:
                 raise InputError(f"{path} holds no sample IDs. Put {path.stem}.sample beside it.")

@@ -1,4 +1,4 @@
-"""PLINK 2 binary files."""
+"""Reads PLINK 2 binary files."""
 
 import io
 from collections.abc import Iterator
@@ -15,14 +15,17 @@ from rvflow.runtime.errors import InputError
 
 
 def read_dosages(reader: PgenReader, rows: np.ndarray) -> np.ndarray:
+    """Return the ALT dosages in these rows as sites x samples, with NaN for a missing call."""
     values = np.empty((len(rows), reader.get_raw_sample_ct()), np.float32)
-    for row, own in zip(rows.tolist(), values, strict=True):
-        reader.read_dosages(row, own)
-        own[np.flatnonzero(own < 0)] = np.nan  # while the row is in the processor's cache
+    for row, dosages in zip(rows.tolist(), values, strict=True):
+        reader.read_dosages(row, dosages)
+        dosages[np.flatnonzero(dosages < 0)] = np.nan  # while the row is in the processor's cache
     return values
 
 
 class Reader(HardCallReader):
+    """A .pgen file with its .pvar and .psam."""
+
     def __init__(self, pgen: Path, pvar: Path, psam: Path) -> None:
         table = Table(psam, ["IID"])
         if iid := table.find("IID"):
@@ -42,7 +45,7 @@ class Reader(HardCallReader):
 
     @cached_property
     def _failed(self) -> dict[int, list[str]]:
-        """By row, the FILTER values, which pgenlib does not read."""
+        """The filters that each row failed, from the .pvar, since pgenlib does not give them."""
         with io.TextIOWrapper(pa.input_stream(self._pvar_path), "utf-8") as file:
             header = next((line.split() for line in file if not line.startswith("##")), [])
             if "FILTER" not in header:
@@ -50,7 +53,7 @@ class Reader(HardCallReader):
             column = header.index("FILTER")
             values = (line.split(None, column + 1)[column] for line in file if line.strip())
             return {
-                row: own.split(";") for row, own in enumerate(values) if own not in ("PASS", ".")
+                row: text.split(";") for row, text in enumerate(values) if text not in ("PASS", ".")
             }
 
     def sites(self, rows: range) -> Iterator[Site]:

@@ -1,4 +1,4 @@
-"""PLINK 1 binary files."""
+"""Reads PLINK 1 binary files."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -20,6 +20,8 @@ CELLS_PER_READ = 32_000_000
 
 
 class Reader(HardCallReader):
+    """A .bed file with its .bim and .fam. Allele 0 is the .bim's A2, and allele 1 is its A1."""
+
     def __init__(self, bed: Path, bim: Path, fam: Path) -> None:
         people = read_headerless(fam, 6)
         super().__init__(bed, people[1].tolist(), people[0].tolist())
@@ -52,7 +54,7 @@ class Reader(HardCallReader):
 
     @cached_property
     def _pgen(self) -> PgenReader:
-        """For dosages, which it unpacks several times as fast."""
+        """A second reader for dosages, which pgenlib unpacks several times as fast."""
         return PgenReader(bytes(self.path), len(self.samples), self.n_sites)
 
     def sites(self, rows: range) -> Iterator[Site]:

@@ -1,4 +1,4 @@
-"""VCF and BCF, parsed by htslib."""
+"""Reads VCF and BCF files, through htslib."""
 
 import subprocess
 from collections.abc import Generator, Iterator
@@ -27,6 +27,8 @@ WITHOUT_DEPTHS = (
 
 
 class Reader(CallReader):
+    """A VCF or BCF file. Only a bgzipped VCF can be read in parts."""
+
     def __init__(self, path: Path) -> None:
         _check_whole(path)
         try:
@@ -72,6 +74,7 @@ class Reader(CallReader):
         leave_out(self.path, "line", n_without_alt, "they have no ALT allele")
 
     def _variants(self, part: tuple[int, int]) -> Iterator[Any]:
+        """Yield cyvcf2's records. If the faster parser stops, the other goes on from its place."""
         n_read, place = 0, "the header" if part[0] == 1 else f"{(part[0] - 1) / part[1]:.0%} of it"
         # bcftools parses text at twice the speed of the htslib in cyvcf2's wheel. But it stops at a
         # contig or field that the header lacks, which VCF itself allows.
@@ -90,6 +93,7 @@ class Reader(CallReader):
 
     @contextmanager
     def _source(self, part: tuple[int, int]) -> Iterator[int]:
+        """Yield a file descriptor from which the part can be read as a whole VCF."""
         if part[1] > 1:
             with piped_part(self.path, part) as pipe:
                 yield pipe
@@ -143,6 +147,7 @@ def _integers(variant: Any, field: str) -> np.ndarray:
 
 
 def _depths(variant: Any, calls: Calls) -> tuple[np.ndarray, np.ndarray]:
+    """Return the depth of every sample, and the reads of the `calls` as calls x alleles."""
     fields, n_alleles = variant.FORMAT, len(variant.ALT) + 1
     if "AD" in fields:
         reads = _integers(variant, "AD")
@@ -155,16 +160,16 @@ def _depths(variant: Any, calls: Calls) -> tuple[np.ndarray, np.ndarray]:
         alleles = alleles[:, : reads.shape[1]]
     else:
         raise InputError(f"FORMAT is {':'.join(fields)}. {WITHOUT_DEPTHS}")
-    own = reads[calls.samples]
+    call_reads = reads[calls.samples]
     fits = (alleles >= 0) & (alleles < n_alleles)
-    rows, places = np.nonzero((own >= 0) & fits)
-    allele_depths = np.full((len(own), n_alleles), -1)
-    allele_depths[rows, alleles[rows, places]] = own[rows, places]
-    # AD of a free length is fine, as long as it is plain which reads are a heterozygote's own.
+    rows, places = np.nonzero((call_reads >= 0) & fits)
+    allele_depths = np.full((len(call_reads), n_alleles), -1)
+    allele_depths[rows, alleles[rows, places]] = call_reads[rows, places]
+    # AD may have any length, if it is plain which reads belong to a heterozygote's alleles.
     is_het = (calls.first >= 0) & (calls.second >= 0) & (calls.first != calls.second)
-    hets = np.flatnonzero(is_het & (own >= 0).any(axis=1))
+    hets = np.flatnonzero(is_het & (call_reads >= 0).any(axis=1))
     lacks_alt = allele_depths[hets, np.maximum(calls.first, calls.second)[hets]] < 0
-    if lacks_alt.any() or ((own >= 0) & ~fits)[hets].any():
+    if lacks_alt.any() or ((call_reads >= 0) & ~fits)[hets].any():
         raise InputError(
             f"a heterozygote's AD does not have one number per allele. {WITHOUT_DEPTHS}"
         )
@@ -176,7 +181,7 @@ def _depths(variant: Any, calls: Calls) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _check_whole(path: Path) -> None:
-    """htslib only warns when a file stops between two compressed blocks, or within a field."""
+    """Refuse a truncated file. htslib only warns if it ends between BGZF blocks or in a field."""
     with reading(path), path.open("rb") as file:
         start = file.read(16)
         file.seek(max(0, path.stat().st_size - len(BGZF_END)))

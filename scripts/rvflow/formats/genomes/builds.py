@@ -1,7 +1,7 @@
-"""Whether a file's variants lie on the study's genome build, judged by their alleles.
+"""Checks by their alleles that a file's variants lie on the study's genome build.
 
-These files may give either allele first. On the right build, one of a variant's two alleles is
-the reference's. On another, that is so for half of the SNVs at most, and only by chance.
+These files may give either allele first. On the right build, one of a variant's two alleles is the
+reference's. On another, that is so for half of the SNVs at most, and only by chance.
 """
 
 import pandas as pd
@@ -10,7 +10,7 @@ from rvflow.formats.genomes.contigs import plink_contig_keys
 from rvflow.formats.genomes.fasta import Reference
 from rvflow.runtime.errors import InputError
 
-MOST_MISFITS = 0.2  # as a share of the variants compared
+MOST_MISFITS = 0.2  # as a fraction of the variants compared
 SITES_COMPARED = 1000
 FEWEST_TO_SHOW_A_SHIFT = 10
 OTHER_BUILD = (
@@ -21,12 +21,16 @@ ZERO_BASED = "They fit one base further on, so its positions start at 0. Add 1 t
 
 
 def spread(sites: pd.DataFrame) -> pd.DataFrame:
-    """Take as many rows as a check needs, from all over the table."""
+    """Return at most SITES_COMPARED rows, evenly spaced over the table."""
     return sites.iloc[:: len(sites) // SITES_COMPARED + 1]
 
 
 def check_fits_fasta(origin: object, sites: pd.DataFrame, reference: Reference) -> None:
-    """Refuse variants of another build. `sites` has a contig `key`, `pos`, `ref` and `alt`."""
+    """Refuse variants of another build than the FASTA's.
+
+    `sites` has the columns `key` (the contig key), `pos`, `ref` and `alt`. `origin` names their
+    file in the message.
+    """
     known = [key for key in sites["key"].unique() if reference.find_contig(key)]
     sites = _spelt_in_bases(spread(sites[sites["key"].isin(known)]))
     sites["contig"] = reference.respell(sites["key"])
@@ -45,7 +49,11 @@ def check_fits_fasta(origin: object, sites: pd.DataFrame, reference: Reference) 
 
 
 def check_fits_variants(origin: object, sites: pd.DataFrame, cohort: pd.DataFrame) -> None:
-    """Do as `check_fits_fasta` without a FASTA, at the places of the `cohort`'s variants."""
+    """Refuse variants of another build than the cohort's, for a study that has no FASTA.
+
+    `sites` is as for `check_fits_fasta`. Only positions at which `cohort` (chrom, pos, ref) has a
+    variant can be compared.
+    """
     bases = cohort[["pos"]].assign(
         key=plink_contig_keys(cohort["chrom"]), base=cohort["ref"].str[0]
     )
@@ -58,13 +66,13 @@ def check_fits_variants(origin: object, sites: pd.DataFrame, cohort: pd.DataFram
 
 
 def _spelt_in_bases(sites: pd.DataFrame) -> pd.DataFrame:
-    """Alleles such as I and D, or PLINK's 0, say nothing about the build, and nor does position 0."""
+    """Drop sites that say nothing about the build: position 0, and alleles such as I, D or 0."""
     is_spelt = sites["ref"].str.fullmatch("[ACGT]+") & sites["alt"].str.fullmatch("[ACGT]+")
     return sites[is_spelt & (sites["pos"] > 0)].reset_index(drop=True)
 
 
 def _fits(reference: Reference, contig: str, pos: int, alleles: tuple[str, str]) -> bool | None:
-    """None where the FASTA is masked."""
+    """Whether the FASTA has one of the alleles at this position, or None where it is masked."""
     if pos > reference.length(contig):
         return False
     if reference.has(contig, pos, "N"):

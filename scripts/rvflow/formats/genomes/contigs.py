@@ -1,4 +1,4 @@
-"""Contig names, which files spell with or without `chr`, or as RefSeq's accessions."""
+"""Compares and orders contig names, which may have `chr` or not, or be RefSeq's accessions."""
 
 from collections.abc import Callable, Iterable
 
@@ -16,7 +16,7 @@ PLINK_CONTIGS = {"23": "X", "24": "Y", "25": "X", "26": "MT", "XY": "X", "PAR1":
 
 
 def contig_key(name: str) -> str:
-    """Give the one name, such as 1, X or MT, that all spellings of a contig share."""
+    """Return the one name, such as 1, X or MT, that all spellings of a contig share."""
     bare = name.upper().removeprefix("CHR")
     if bare.removesuffix(".0").isdecimal():  # pandas writes 1.0 in a column with a missing value
         return str(int(bare.removesuffix(".0")))
@@ -26,26 +26,29 @@ def contig_key(name: str) -> str:
 
 
 def chromosome_number(contig: str) -> int:
+    """Return an autosome's number, or 23 for any other contig, as REGENIE numbers them."""
     key = contig_key(contig)
     return int(key) if key.isdecimal() and 0 < int(key) < N_CHROMOSOMES else N_CHROMOSOMES
 
 
 def plink_contig_key(name: str) -> str:
-    """Give a contig's key, with PLINK's names for X, Y and MT understood."""
+    """Return a contig's key, and also understand PLINK's names for X, Y and MT, such as 23."""
     return PLINK_CONTIGS.get(contig_key(name), contig_key(name))
 
 
 def contig_keys(names: pd.Series, key: Callable[[str], str] = contig_key) -> pd.Series:
-    """Give the `key` of each name."""
+    """Return the `key` of each contig name. A missing name stays missing."""
     return names.map({name: key(name) for name in names.dropna().unique()}).astype("str")
 
 
 def plink_contig_keys(names: pd.Series) -> pd.Series:
-    """Give the `plink_contig_key` of each name."""
+    """Return the `plink_contig_key` of each contig name."""
     return contig_keys(names, plink_contig_key)
 
 
 def natural_order(contigs: Iterable[str]) -> list[str]:
+    """Return the distinct contigs in the order 1, 2, ..., X, Y, MT, and then the rest by name."""
+
     def rank(name: str) -> tuple[int, int, str]:
         key = contig_key(name)
         if key.isdecimal():
@@ -56,6 +59,7 @@ def natural_order(contigs: Iterable[str]) -> list[str]:
 
 
 def in_genome_order(variants: pd.DataFrame) -> pd.DataFrame:
+    """Sort variants by contig, position and alleles, and number the rows anew."""
     contigs = pd.Index(natural_order(variants["chrom"].unique()))
     return variants.sort_values(
         VARIANT_KEY,

@@ -1,4 +1,4 @@
-"""The reference genome. Its spelling of contig names is the one that all outputs use."""
+"""Indexes and reads the reference genome. All outputs spell contig names as it does."""
 
 import os
 import re
@@ -35,7 +35,7 @@ def index_fasta(fasta: Path, folder: Path) -> None:
 
 
 class Reference:
-    """A folder made by `index_fasta`."""
+    """The reference genome in a folder that `index_fasta` made. Positions start at 1."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / LINK
@@ -46,15 +46,17 @@ class Reference:
 
     @property
     def _fasta(self) -> pysam.FastaFile:
-        """Forked workers would move each other's place in one open file."""
+        """This process's handle. Forked workers would move each other's place in one open file."""
         if (process := os.getpid()) not in self._handles:
             self._handles[process] = pysam.FastaFile(str(self.path))
         return self._handles[process]
 
     def find_contig(self, name: str) -> str | None:
+        """Return the FASTA's spelling of a contig name, or None if it lacks that contig."""
         return name if name in self._fasta else self._by_key.get(contig_key(name))
 
     def contig(self, name: str, source: Path) -> str:
+        """Return the FASTA's spelling of a contig name, or refuse the file `source` for it."""
         if (contig := self.find_contig(name)) is None:
             raise InputError(
                 f"{source} has contig '{name}', but {self.name} has only "
@@ -63,21 +65,25 @@ class Reference:
         return contig
 
     def bases(self, contig: str, pos: int, length: int) -> str:
+        """Return `length` bases from `pos` on, in upper case. There are fewer at a contig's end."""
         return self._fasta.fetch(contig, max(pos - 1, 0), pos - 1 + length).upper()
 
     def padded(self, contig: str, pos: int, length: int) -> str:
-        """Like `bases`, with N beyond the contig's ends."""
+        """Return exactly `length` bases from `pos` on, with N beyond the contig's ends."""
         before = min(max(1 - pos, 0), length)
         return ("N" * before + self.bases(contig, max(pos, 1), length - before)).ljust(length, "N")
 
     def length(self, contig: str) -> int:
+        """Return the number of bases of a contig."""
         return self._fasta.get_reference_length(contig)
 
     def has(self, contig: str, pos: int, allele: str) -> bool:
+        """Whether the reference reads `allele` from `pos` on."""
         # VCF writes N where a FASTA has an ambiguity code.
         return re.sub("[^ACGT]", "N", self.bases(contig, pos, len(allele))) == allele
 
     def mismatch(self, contig: str, pos: int, alleles: str, source: Path) -> InputError:
+        """Return the error for `alleles` of `source`, such as A or A/G, that the FASTA lacks."""
         found = self.bases(contig, pos, max(map(len, alleles.split("/"))))
         return InputError(
             f"REF alleles in {source} disagree with the FASTA: at {contig}:{pos} it has {alleles}, "
@@ -86,5 +92,5 @@ class Reference:
         )
 
     def respell(self, contigs: pd.Series) -> pd.Series:
-        """Contigs as the FASTA spells them, NaN for those that it lacks."""
+        """Return the contigs as the FASTA spells them, with NaN for those that it lacks."""
         return contigs.map({name: self.find_contig(name) for name in contigs.unique()})

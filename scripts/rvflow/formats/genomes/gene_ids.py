@@ -1,4 +1,4 @@
-"""Gene and transcript IDs, in the form in which two files' IDs can be compared."""
+"""Puts gene and transcript IDs into a form in which those of two files can be compared."""
 
 import pandas as pd
 

@@ -1,4 +1,4 @@
-"""Protein-coding genes from a GTF or GFF3 file, as GENCODE, Ensembl and RefSeq write them."""
+"""Reads protein-coding genes from a GTF or GFF3 file, as GENCODE, Ensembl and RefSeq write them."""
 
 import csv
 from collections.abc import Sequence
@@ -44,16 +44,25 @@ CHOSEN = [
 
 @dataclass(frozen=True)
 class GeneModel:
+    """The protein-coding genes, with one transcript chosen for each.
+
+    Positions start at 1 and include their end. Contigs are spelt as in the FASTA.
+    """
+
     genes: pd.DataFrame  # gene_id gene_name chrom pos end strand transcript_id, in genome order
     exons: pd.DataFrame  # gene_id chrom start end, of all transcripts
-    chosen: pd.DataFrame  # CHOSEN: the exons and CDS of one transcript each, in order of position
+    chosen: pd.DataFrame  # the exons and CDS of the chosen transcripts by position, as in CHOSEN
     left_out: dict[str, int]  # by reason, how many of the file's protein-coding genes are not here
 
 
 def read_gene_model(
     path: Path, reference: Reference, n_lines: int | None = None, exon_sources: Sequence[str] = ()
 ) -> GeneModel:
-    """`exon_sources` narrow the exons, and the genes to those with one. A gene keeps its transcript."""
+    """Read the protein-coding genes of a GTF or GFF3 file, or of its first `n_lines` lines.
+
+    With `exon_sources`, such as HAVANA, only exons from those sources count, and only genes that
+    have one. They do not change which transcript is chosen for a gene.
+    """
     parts = _read_parts(path, n_lines)
     contigs, n_coding = parts["chrom"].unique(), _n_genes(parts)
     parts = parts.assign(chrom=reference.respell(parts["chrom"])).dropna(subset="chrom")
@@ -107,7 +116,7 @@ def _of_sources(path: Path, parts: pd.DataFrame, sources: Sequence[str]) -> pd.D
 
 
 def _check_start_codons(path: Path, chosen: pd.DataFrame, reference: Reference) -> None:
-    """A gene model of another build would give every variant a wrong consequence, silently."""
+    """Refuse a gene model of another build, which would give every variant a wrong consequence."""
     coding = chosen[(chosen["feature"] == "CDS") & chosen["complete"]]
     spans = coding.groupby(["gene_id", "chrom", "strand"], as_index=False).agg(
         {"start": "min", "end": "max"}
@@ -126,7 +135,7 @@ def _check_start_codons(path: Path, chosen: pd.DataFrame, reference: Reference) 
 
 
 def write_gff3(path: Path, chosen: pd.DataFrame) -> None:
-    """Write transcripts in Ensembl's dialect, sorted for tabix."""
+    """Write rows of `GeneModel.chosen` as GFF3 in Ensembl's dialect, sorted for tabix."""
     parts = chosen.assign(
         **{name: chosen[name].map(quote) for name in ("gene_id", "transcript_id")}
     )
@@ -145,7 +154,7 @@ def write_gff3(path: Path, chosen: pd.DataFrame) -> None:
 
 
 def _read_parts(path: Path, n_lines: int | None) -> pd.DataFrame:
-    """Exons, CDS and stop codons of protein-coding genes, each with its gene and transcript."""
+    """Read the exons, CDS and stop codons of protein-coding genes, with gene and transcript."""
     with reading(path), open_text(path) as file:
         try:
             chunks = pd.read_csv(
@@ -182,6 +191,7 @@ def _read_parts(path: Path, n_lines: int | None) -> pd.DataFrame:
 
 
 def _with_attributes(lines: pd.DataFrame) -> pd.DataFrame:
+    """Replace the text of the attributes by columns: IDs, names, types and the MARKS."""
     lines = lines[lines["attributes"].notna() & ~lines["chrom"].str.startswith("#")]
     text = ";" + lines["attributes"]
 
@@ -205,15 +215,15 @@ def _with_attributes(lines: pd.DataFrame) -> pd.DataFrame:
 
 
 def _inherit_from_parents(parts: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
-    """In GFF3 a part names its transcripts, and a transcript its gene."""
+    """Add transcripts and genes to GFF3's exons and CDS, which name only their parents."""
     others = others.dropna(subset="id").drop_duplicates("id")
-    own_id = others["id"].str.replace("^(gene:|transcript:|gene-|rna-)", "", regex=True)
+    bare_id = others["id"].str.replace("^(gene:|transcript:|gene-|rna-)", "", regex=True)
     genes = others[["gene_type"]].assign(
         parent=others["id"],
-        gene_id=others["gene_id"].fillna(own_id),
+        gene_id=others["gene_id"].fillna(bare_id),
         gene_name=others["gene_name"].map(unquote, na_action="ignore"),
     )
-    transcripts = others[["id", "parent", *MARKS]].assign(transcript_id=own_id)
+    transcripts = others[["id", "parent", *MARKS]].assign(transcript_id=bare_id)
     transcripts = transcripts.merge(genes, on="parent").drop(columns="parent")
     parts = parts[["chrom", "source", "feature", "start", "end", "strand", "phase"]].assign(
         id=parts["parent"].str.split(",")
@@ -222,6 +232,7 @@ def _inherit_from_parents(parts: pd.DataFrame, others: pd.DataFrame) -> pd.DataF
 
 
 def _choose_transcripts(parts: pd.DataFrame) -> pd.DataFrame:
+    """Return each gene's best transcript, as `gene_id` and `transcript_id`."""
     coding = _with_stop_codons(parts).query("feature == 'CDS'")
     transcripts = coding.assign(length=coding["end"] - coding["start"] + 1).groupby(
         ["gene_id", "transcript_id"], as_index=False
@@ -233,7 +244,7 @@ def _choose_transcripts(parts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_stop_codons(parts: pd.DataFrame) -> pd.DataFrame:
-    """GTF leaves the stop codon out of the CDS, and GFF3 has it inside. Here it is inside."""
+    """Join the stop codon to the CDS. GFF3 has it there already, but GTF lists it apart."""
     coding = parts[parts["feature"] != "exon"].sort_values(["transcript_id", "start", "feature"])
     reached = (
         coding.groupby("transcript_id")["end"].cummax().groupby(coding["transcript_id"]).shift()

@@ -17,7 +17,11 @@ from rvflow.runtime.errors import InputError
 
 
 def normalize(sites: pd.DataFrame, reference: Reference | None) -> pd.DataFrame:
-    """The same rows, trimmed and, with a reference, left-aligned."""
+    """Return the chrom, pos, ref and alt of each row of `sites` in normal form, under its index.
+
+    With a reference, bcftools trims the alleles and moves indels to the left. Without one, only the
+    bases that both alleles end with are trimmed.
+    """
     if reference is None:
         trimmed = [
             trim_alleles(*alleles) for alleles in zip(sites["ref"], sites["alt"], strict=True)
@@ -29,6 +33,7 @@ def normalize(sites: pd.DataFrame, reference: Reference | None) -> pd.DataFrame:
 
 
 def trim_alleles(ref: str, alt: str) -> tuple[str, str]:
+    """Remove the bases that both alleles end with, but leave each allele at least one."""
     while min(len(ref), len(alt)) > 1 and ref[-1] == alt[-1]:
         ref, alt = ref[:-1], alt[:-1]
     return ref, alt

@@ -1,1 +1,1 @@
-"""Tables and lists as users save them, and rvflow's result tables."""
+"""Readers of tables and lists as users save them, and the format of rvflow's result tables."""

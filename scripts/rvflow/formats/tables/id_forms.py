@@ -1,4 +1,4 @@
-"""Lists that spell their people in another form than the genotypes, such as 1001 for UKB1001."""
+"""Detects lists that spell IDs in another form than the genotypes, such as 1001 for UKB1001."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -48,7 +48,7 @@ def refuse_other_forms(
 
 
 def _likeliest_id(cells: Sequence[str]) -> str:
-    """The longest word with a digit, other than a date or a small number in a title or note."""
+    """Return the longest word with a digit that is not a date, or a small number in a note."""
     words = [
         cell
         for cell in (cells[1:] if _is_joined(cells) else cells)
@@ -60,6 +60,7 @@ def _likeliest_id(cells: Sequence[str]) -> str:
 
 
 def _is_joined(cells: Sequence[str]) -> bool:
+    """Whether the cells are a `FID_IID` and its IID."""
     return len(cells) == 2 and cells[0].endswith(f"_{cells[1]}")
 
 
@@ -68,6 +69,7 @@ def _with_family(cells: Sequence[str]) -> str:
 
 
 def _forms(ids: pd.Series) -> pd.Series:
+    """Replace each run of digits by 0, so that UKB17 and UKB2051 have the same form."""
     return ids.astype("str").str.replace("[0-9]+", "0", regex=True)
 
 
@@ -85,11 +87,12 @@ def _refuse_nested(path: Path, ids: pd.Series, samples: pd.Index) -> None:
 
 
 def _parts(name: str) -> Parts:
-    """The words and numbers of an ID: ('ukb', '7') for UKB-007."""
+    """Return the words and numbers of an ID, such as ('ukb', '7') for UKB-007."""
     return tuple(part.lstrip("0") or "0" for part in re.findall(r"\d+|[^\W\d_]+", name.casefold()))
 
 
 def _pieces(parts: Parts) -> Iterator[Parts]:
+    """Yield every run of consecutive parts."""
     return (
         parts[start:end] for start in range(len(parts)) for end in range(start + 1, len(parts) + 1)
     )

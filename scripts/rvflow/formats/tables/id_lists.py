@@ -1,4 +1,4 @@
-"""Lists of people, such as those who withdrew, with any titles, comments and notes."""
+"""Reads lists of people, such as those who withdrew, which may have titles, comments and notes."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,7 @@ class Line(NamedTuple):
     is_comment: bool
 
     def cells(self, known: set[str]) -> list[str]:
-        """Its fields if one is an ID, and else its words."""
+        """Return the line's fields if one of them is a `known` ID, and otherwise its words."""
         if not known.isdisjoint(self.fields):
             return self.fields
         return [word.strip("\"'") for word in re.split(r"[\s,;|]+", self.text)]
@@ -50,7 +50,11 @@ def check_no_spaces(samples: Iterable[str], remedy: str) -> None:
 
 
 def read_id_list(path: Path, samples: pd.Index) -> np.ndarray:
-    """Which samples a list names: in the column that its header says, or one on each line."""
+    """Return a boolean for each sample, which says whether the list names it.
+
+    The IDs are in the column that a header names or, without a header, one is on each line. Lines
+    that name no sample are counted as left out, and refused if they look meant for one.
+    """
     known = set(samples.tolist())
     lines = [
         _split(number, line, known)
@@ -107,7 +111,7 @@ def _fields(text: str, separator: str) -> list[str]:
 
 
 def _sections(lines: list[Line], known: set[str]) -> Iterator[tuple[Line | None, list[Line]]]:
-    """Rows, below the line that may be their header. Lists that were joined have several."""
+    """Yield each possible header with the rows below it. Lists that were joined have several."""
     header, rows = None, list[Line]()
     for line in lines:
         if _may_be_header(line, known):
@@ -131,7 +135,7 @@ def _may_be_header(line: Line, known: set[str]) -> bool:
 def _candidates(
     path: Path, header: Line | None, rows: list[Line], known: set[str]
 ) -> dict[int, list[str]]:
-    """By line, the texts that may be its person's ID."""
+    """Return, by line number, the texts that may be the ID of the line's person."""
     if header is None or (len(header.fields) == 1 and not _has_row_numbers(header, rows)):
         return _anywhere(path, rows, known)
     names = [""] * _has_row_numbers(header, rows) + [folded(field) for field in header.fields]
@@ -173,7 +177,7 @@ def _candidates(
 
 
 def _has_row_numbers(header: Line, rows: list[Line]) -> bool:
-    """R gives the column of row numbers no heading."""
+    """Whether the rows start with their numbers, which have no heading, as R writes them."""
     return bool(rows) and all(
         len(row.fields) == len(header.fields) + 1 and row.fields[0] == str(number)
         for number, row in enumerate(rows, start=1)
@@ -181,7 +185,7 @@ def _has_row_numbers(header: Line, rows: list[Line]) -> bool:
 
 
 def _anywhere(path: Path, rows: list[Line], known: set[str]) -> dict[int, list[str]]:
-    """Without a header, an ID may be in any cell, or be the first two as FID and IID."""
+    """Return the `_candidates` of rows without a header: any cell, or the first two as FID_IID."""
     candidates: dict[int, list[str]] = {}
     first_line, shared_places, all_are_plain = 0, set[int](), True
     for row in rows:
@@ -217,7 +221,7 @@ def _one_each(path: Path, candidates: dict[int, list[str]], known: set[str]) -> 
 
 
 def _refuse_near_misses(path: Path, unknown: dict[int, list[str]], samples: pd.Index) -> None:
-    """A line that was meant to name a genotyped person must not pass as naming a stranger."""
+    """Refuse a line that names no sample, but has a sample's ID respelt or a part of one."""
     if not unknown:
         return
     ids = pd.Series(unknown, dtype=object).explode().astype("str").str.strip(".:")

@@ -1,4 +1,4 @@
-"""Where a text table's header is, and what separates its fields."""
+"""Finds the header line of a text table, and what separates its fields."""
 
 import csv
 import re
@@ -24,12 +24,12 @@ class Layout(NamedTuple):
 
 
 def folded(name: str) -> str:
-    """One spelling for a column's name, such as `sample_id` for `#Sample ID`."""
+    """Return the spelling in which column names are compared: `sample_id` for `#Sample ID`."""
     return name.strip().lstrip("#").strip().casefold().replace(" ", "_")
 
 
 def split_fields(line: str, separator: str) -> list[str]:
-    """A line's fields, without their quotes."""
+    """Return a line's fields, without their quotes."""
     line = line.strip() if separator == WHITESPACE else line.strip("\r\n")
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
@@ -40,7 +40,11 @@ def find_layout(
     landmarks: Collection[str],
     separators: Sequence[str] = SEPARATORS,
 ) -> Layout:
-    """The header is the first line with one of the `landmarks`, or else as wide as the rows."""
+    """Find the header and the separator from the first `lines` of a table.
+
+    `landmarks` are names of columns that the caller expects. The header is the first line that has
+    one of them or, if none does, the first that has as many fields as the rows.
+    """
     filled = [line for line in lines if line.strip("".join(SEPARATORS) + "\r\n")]
     if not filled:
         raise InputError(f"{path} is empty. It needs a header line and rows.")
@@ -71,7 +75,7 @@ def find_layout(
 
 
 def _is_from_r(header: str, below: Sequence[str], separator: str) -> bool:
-    """R's `write.table` starts each row with its name or number, for which the header has no field."""
+    """Whether the rows start with a name or number that has no heading, as R writes them."""
     rows = [split_fields(line, separator) for line in below]
     if not all(len(row) > 1 and row[-1] for row in rows):
         return False

@@ -1,4 +1,4 @@
-"""Columns of p-values in users' tables."""
+"""Reads columns of p-values from users' tables."""
 
 import math
 import re
@@ -51,7 +51,7 @@ def _neg_log10_values(table: Table, cells: pd.Series) -> pd.Series:
 
 
 def _refuse_rounded_zeros(table: Table, cells: pd.Series, tiny: pd.Series, max_p: float) -> None:
-    """In a column of fixed decimals, 0.0000 is any p-value below 0.00005."""
+    """Refuse zeros that may lie above `max_p`. With fixed decimals, 0.0000 may be 0.00004."""
     largest = 0.5 * 10.0 ** -(tiny.str.len() - len("0."))
     is_unclear = tiny.str.fullmatch(r"0\.00+") & (largest > max_p)
     if is_unclear.any() and not as_text(cells).str.contains("[eE]-").any():

@@ -1,4 +1,4 @@
-"""Result tables as tab-separated text."""
+"""Writes result tables as tab-separated text, and reads them back."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -17,13 +17,13 @@ SMALLEST_LOG_OF_A_FLOAT = -700
 ROWS_PER_PIECE, ROWS_PER_WRITE = 500_000, 50_000
 # Spelt out, since `\s` makes pandas search in Python and not in Arrow.
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
-# Apostrophes of the text's own get one more, so that reading it back is exact.
+# A formula that already starts with apostrophes gets one more, so that reading it back is exact.
 FORMULA = f"['{SPACES}]*[-=+@]"
 NAMES = ["trait", "gene_id", "gene_name", "chrom", "ref", "alt", "method", "mask", "note"]
 
 
 def format_p(log_p: float, digits: int = 10) -> str:
-    """A p-value from its logarithm, such as 3.2e-415, where a float would be 0."""
+    """Write a p-value from its natural logarithm, even one such as 3.2e-415 that no float holds."""
     if math.isnan(log_p):
         return "NA"
     if log_p > SMALLEST_LOG_OF_A_FLOAT:
@@ -33,19 +33,25 @@ def format_p(log_p: float, digits: int = 10) -> str:
 
 
 def write_table(path: Path, table: pd.DataFrame, for_reading_back: bool = False) -> None:
+    """Write a table, with NA for a missing value, and gzip it if its name ends in .gz.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, unless the table is
+    `for_reading_back` by a program.
+    """
     write_in_pieces(path, [table], for_reading_back)
 
 
 def write_in_pieces(
     path: Path, pieces: Iterable[pd.DataFrame], for_reading_back: bool = False
 ) -> None:
+    """Write tables with the same columns as one, like `write_table`, without holding them all."""
     first = next(rest := iter(pieces), pd.DataFrame())
-    lines = (own for table in chain([first], rest) for own in as_lines(table, for_reading_back))
+    lines = (text for table in chain([first], rest) for text in as_lines(table, for_reading_back))
     write_lines(path, first.columns, lines, for_reading_back)
 
 
 def as_lines(table: pd.DataFrame, for_reading_back: bool = False) -> Iterator[bytes]:
-    """The rows for `write_lines`, many at a time."""
+    """Yield a table's rows as text for `write_lines`, many lines at a time."""
     table = table if for_reading_back else _guarded(table)
     for start in range(0, len(table), ROWS_PER_WRITE):
         yield _lines(table.iloc[start : start + ROWS_PER_WRITE])
@@ -54,6 +60,7 @@ def as_lines(table: pd.DataFrame, for_reading_back: bool = False) -> Iterator[by
 def write_lines(
     path: Path, columns: Iterable[Any], lines: Iterable[bytes], for_reading_back: bool = False
 ) -> None:
+    """Write a header and the `lines` that `as_lines` made. The file appears when it is complete."""
     header = as_lines(pd.DataFrame([list(map(str, columns))]), for_reading_back)
     with atomic(path) as draft:
         is_packed = path.suffix == ".gz"
@@ -62,7 +69,7 @@ def write_lines(
 
 
 def _lines(table: pd.DataFrame) -> bytes:
-    """As pandas' `to_csv` writes them, in a fraction of its time."""
+    """Return the rows as pandas' `to_csv` would write them, in a fraction of its time."""
     columns = [_cells(values).cast(pa.string()).fill_null("NA") for _, values in table.items()]
     lines = pc.binary_join_element_wise(*columns, "\t") if columns else pa.array([""])
     if len(columns) == 1:  # an empty line would be no row
@@ -86,7 +93,7 @@ def _cells(values: pd.Series) -> pa.Array:
 
 
 def _guarded(table: pd.DataFrame) -> pd.DataFrame:
-    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    """Put an apostrophe before each text that a spreadsheet would run as a formula."""
 
     def guard(text: pd.Series) -> pd.Series:
         is_formula = text.str.match(FORMULA)
@@ -96,11 +103,15 @@ def _guarded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_table(path: Path, texts: Iterable[str] = (), **options: Any) -> pd.DataFrame:
-    """What `write_table` wrote. Columns in NAMES or `texts` stay text, even such as `NA` or `007`."""
+    """Read a table that `write_table` wrote, with `options` for `pandas.read_csv`.
+
+    Columns in NAMES or `texts` stay text, even where a cell is `NA` or `007`.
+    """
     return _unguarded(_read(path, texts, **options))
 
 
 def read_in_pieces(path: Path, **options: Any) -> Iterator[pd.DataFrame]:
+    """Yield a table as `read_table` reads it, ROWS_PER_PIECE rows at a time."""
     with _read(path, (), chunksize=ROWS_PER_PIECE, **options) as pieces:
         yield from map(_unguarded, pieces)
 
@@ -122,7 +133,7 @@ def _unguarded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _with_texts(table: pd.DataFrame, change: Callable[[pd.Series], pd.Series]) -> pd.DataFrame:
-    """Change the header, and each column of text."""
+    """Apply `change` to the header and to each column of text."""
     changed = table.copy(deep=False)
     for place, (_, values) in enumerate(table.items()):
         if isinstance(values.dtype, pd.CategoricalDtype):

@@ -1,4 +1,4 @@
-"""Sample IDs in users' files, and their places among the genotyped samples."""
+"""Matches the sample IDs in users' files to the genotyped samples."""
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,11 @@ RESPELT = (
 
 
 def match_ids(ids: pd.Series, samples: pd.Index) -> tuple[np.ndarray, pd.Series]:
-    """Each ID's place among the samples or -1, and which IDs are a sample's, respelt.
+    """Return each ID's place among the samples (-1 if none), and whether the ID is respelt.
 
-    A spreadsheet strips zeros from some IDs only, which would silently lose those people.
+    A respelt ID matches no sample, but differs from one only in leading zeros, letter case or the
+    form of a number. Callers refuse these: a spreadsheet strips zeros from some IDs only, which
+    would silently lose those people.
     """
 
     def loosely(names: pa.Array) -> pa.Array:
@@ -42,18 +44,18 @@ def match_ids(ids: pd.Series, samples: pd.Index) -> tuple[np.ndarray, pd.Series]
 
 
 def with_family(fids: pd.Series, iids: pd.Series) -> pd.Series:
-    """`FID_IID`, as PLINK and REGENIE join the two."""
+    """Return `FID_IID`, as PLINK and REGENIE join the two."""
     return (fids + "_" + iids).rename(iids.name)
 
 
 def as_in_samples(fids: pd.Series | None, iids: pd.Series, samples: pd.Index) -> pd.Series:
-    """The IIDs or, if more of the samples are named that way, `FID_IID`."""
+    """Return the IIDs or, if more of the samples are named that way, `FID_IID`."""
     if fids is None:
         return iids
     return max(iids, with_family(fids, iids), key=lambda ids: count_shared(ids, samples))
 
 
 def count_shared(ids: pd.Series, samples: pd.Index) -> int:
-    """How many of the samples are among the IDs."""
+    """Count the samples that are among the IDs."""
     known, given = (pa.array(names, pa.large_string()) for names in (samples, ids))
     return pc.sum(pc.is_in(known, given), min_count=0).as_py()

@@ -1,4 +1,4 @@
-"""Users' tables of variants: GWAS summary statistics, and plain lists."""
+"""Reads users' tables of variants: GWAS summary statistics, and plain lists."""
 
 import math
 from pathlib import Path
@@ -30,11 +30,12 @@ OPENING_ROWS = 50_000  # well past the start of chromosome 1, where the builds a
 
 
 class Gwas(NamedTuple):
-    """What conditional tests need of a file of summary statistics."""
+    """What conditional tests need from a file of summary statistics."""
 
-    signals: pd.DataFrame  # key pos ref alt log_p
+    signals: pd.DataFrame  # key pos ref alt log_p, of the significant variants
     sites: pd.DataFrame  # key pos ref alt, of every line
-    regions: set[tuple[str, int]] | None  # where it has p-values; None if it lists only its hits
+    # The contig key and pos // REGION of its p-values, or None if it lists only its signals.
+    regions: set[tuple[str, int]] | None
 
     def covers(self, key: str, start: int, end: int) -> bool:
         """Whether the study would have shown a signal near this stretch of a contig."""
@@ -43,7 +44,7 @@ class Gwas(NamedTuple):
 
 
 def read_positions(table: Table, cells: pd.Series) -> pd.Series:
-    """Read positions, also as genome browsers show them. What is no whole number gives NaN."""
+    """Read a column of positions, even as 1,234,567. A missing or fractional one gives NaN."""
     if (numbers := table.plain_numbers(cells, ())) is None:
         text = as_text(cells)
         digits = text.str.replace("[^0-9]", "", regex=True)
@@ -53,7 +54,11 @@ def read_positions(table: Table, cells: pd.Series) -> pd.Series:
 
 
 class VariantTable:
-    """Either allele may come first. Contigs come as keys, which other files' keys match."""
+    """A user's table with a row for each variant.
+
+    Variants are read as `key` (the contig key), `pos`, `ref` and `alt`. The file may give either
+    allele first, so `ref` need not be the reference's.
+    """
 
     def __init__(self, path: Path) -> None:
         self._table = table = Table(path, POS)
@@ -69,6 +74,7 @@ class VariantTable:
         return column
 
     def p_column(self, name: str | None) -> str:
+        """Return the column of p-values: the one called `name`, or else one with a usual name."""
         return self._needed(
             "the p-value (or set `p_column`)", *([name] if name else NEG_LOG10_P + P)
         )
@@ -91,7 +97,10 @@ class VariantTable:
         return self.summarise(max_p, p_column).signals
 
     def summarise(self, max_p: float, p_column: str | None) -> Gwas:
-        """Read summary statistics. A column with `log` in its name holds -log10 p."""
+        """Read summary statistics, in which a signal is a variant with a p-value below `max_p`.
+
+        A column with `log` in its name holds -log10 p.
+        """
         table, column = self._table, self.p_column(p_column)
         raw = self._read(column, test := table.find("TEST"))
         if test and (is_variant := as_text(raw[test]).str.upper().str.match("ADD($|-)")).any():
@@ -113,7 +122,7 @@ class VariantTable:
         )
 
     def _with_zeros_ranked(self, log_p: pd.Series) -> pd.Series:
-        """A p-value of 0 ranks before all others, and among such by its effect and standard error."""
+        """Give each p-value of 0 a finite logarithm below all others, ordered by beta / se."""
         table, is_zero = self._table, np.isneginf(log_p)
         if not is_zero.any():
             return log_p
@@ -136,7 +145,7 @@ class VariantTable:
         return raw
 
     def _places(self, raw: pd.DataFrame) -> pd.DataFrame:
-        """Each row's `key` and `pos`, NaN where it has no usable one."""
+        """Return each row's `key` and `pos`, with NaN where it has no usable one."""
         codes, names = pd.factorize(raw[self._keys["chrom"]], use_na_sentinel=False)
         chrom = as_text(pd.Series(names))
         pos = read_positions(self._table, raw[self._keys["pos"]])

@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks, as the text that each sheet would be saved as."""
+"""Reads Excel and OpenDocument workbooks, as the text that each sheet would be saved as."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ def is_workbook(path: Path) -> bool:
 
 
 def read_sheets(path: Path) -> MappingProxyType[str, str]:
-    """By name, each visible sheet that is not empty, as TSV with a line for each row."""
+    """Return the visible sheets that are not empty, by name, as TSV with a line for each row."""
     with reading(path):
         return _parse(path, path.read_bytes())
 
