@@ -40,11 +40,11 @@ def study(tmp_path_factory):
     traits["one_variant"] = 2 * carries + np.random.default_rng(0).normal(size=8000)
     traits.to_csv(folder / "traits.tsv", sep="\t", index=False)
     content = yaml.safe_load((folder / "config.yaml").read_text())
-    own = content["phenotype_sets"].pop("simulated") | {"methods": ["deeprvat", "omnibus"]}
-    own["deeprvat"] |= {"folds": 3, "restarts": 2, "folds_together": True}
+    settings = content["phenotype_sets"].pop("simulated") | {"methods": ["deeprvat", "omnibus"]}
+    settings["deeprvat"] |= {"folds": 3, "restarts": 2, "folds_together": True}
     content["phenotype_sets"] = {
-        "first": own | {"seed_genes": "seeds.csv", "people": {"keep": "some.txt"}},
-        "second": own
+        "first": settings | {"seed_genes": "seeds.csv", "people": {"keep": "some.txt"}},
+        "second": settings
         | {"pretrained": "results/first/model", "rank_normalize": False, "correct_tails": False},
     }
     content["phenotype_sets"]["second"]["traits"] = ["trait1", "trait2", "one_variant"]
@@ -74,9 +74,9 @@ def test_trained_people_keep_their_fold_and_new_people_get_all_models(study, by_
     exported = read_tsv(
         io.StringIO(rvflow("export", "scores", study[0] / "results", "second").stdout)
     )
-    for gene_id, own in rows.groupby("gene_id").indices.items():
-        people = np.flatnonzero((genotypes[:, own] > 0).sum(axis=1) == 1)
-        expected = scores[folds.iloc[people], own[genotypes[people][:, own].argmax(axis=1)]]
+    for gene_id, in_gene in rows.groupby("gene_id").indices.items():
+        people = np.flatnonzero((genotypes[:, in_gene] > 0).sum(axis=1) == 1)
+        expected = scores[folds.iloc[people], in_gene[genotypes[people][:, in_gene].argmax(axis=1)]]
         found = exported[exported["gene_id"] == gene_id].set_index("sample")["score"]
         assert np.allclose(found[folds.index[people]], expected, atol=1e-5)
     assert not list((study[0] / "results/first/per_person/tests").glob("burden_skat/*"))
@@ -130,8 +130,8 @@ def test_the_omnibus_combines_the_score_with_kernels_of_out_of_fold_weights(stud
     turned = stats.cauchy.isf(p["omnibus"][list(SHARES)]) @ list(SHARES.values())
     assert np.allclose(p["omnibus", "omnibus"], stats.cauchy.sf(turned), rtol=1e-6, atol=0)
     has, x, y = regression_inputs(study[0], "trait1")
-    for gene_id, own in list(rows.groupby("gene_id").indices.items())[:4]:
-        z = genotypes[:, own] * scores[:, own][folds]
+    for gene_id, in_gene in list(rows.groupby("gene_id").indices.items())[:4]:
+        z = genotypes[:, in_gene] * scores[:, in_gene][folds]
         z = z * (np.abs(z) >= 0.05)
         for test, power in (("kernel", 0), ("rare_kernel", -0.25)):
             u, v = dense.u_and_v(
@@ -178,12 +178,12 @@ def test_a_hit_of_one_variant_is_flagged_with_its_p_value_without_it(study, by_f
         models.scaling.transform(others[models.scaling.names].to_numpy(float)).T,
         np.zeros(8000),
     )
-    layers = [dense.layers_of(own, len(inputs[0])) for own in models.parameters]
+    layers = [dense.layers_of(parameters, len(inputs[0])) for parameters in models.parameters]
     for person in np.flatnonzero(genotypes[:, others.index].any(axis=1)):
         carried = inputs[[0, *(1 + np.flatnonzero(genotypes[person, others.index]))]]
         rises = [
-            dense.deep_set_score(own, carried) - dense.deep_set_score(own, inputs[:1])
-            for own in layers
+            dense.deep_set_score(network, carried) - dense.deep_set_score(network, inputs[:1])
+            for network in layers
         ]
         fold = folds.iloc[person]
         column[person] = (rises / models.unit)[(models.fold == fold) | (fold < 0)].mean()

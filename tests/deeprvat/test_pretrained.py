@@ -53,15 +53,15 @@ def test_every_published_model_gives_upstreams_scores(upstream):
     variants = read_tsv(upstream / "scoring/variants.tsv", index_col=0)
     sets = read_tsv(upstream / "scoring/sets.tsv")["variants"]
     members = [
-        [] if own == "." else variants.index.get_indexer(list(map(int, own.split(",")))) + 1
-        for own in sets
+        [] if listed == "." else variants.index.get_indexer(list(map(int, listed.split(",")))) + 1
+        for listed in sets
     ]
     names = read_input_names(upstream / "pretrained")
     network = DeepSets.stored(
         read_parameters(upstream / "pretrained", layer_shapes(len(names))), len(names)
     )
     inputs = torch.from_numpy(upstream_scaling(names).transform(variants[names].to_numpy()))
-    sizes = torch.tensor([len(own) for own in members])
+    sizes = torch.tensor([len(carried) for carried in members])
     scores = network(inputs, torch.tensor(np.concatenate(members)).long(), sizes)[:, -len(sets) :]
     expected = read_tsv(upstream / "scoring/scores_padded.tsv", index_col=0)
     repeats = sorted(expected, key=lambda name: name.rpartition("_")[2].lstrip("0") or "0")

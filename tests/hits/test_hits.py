@@ -39,8 +39,12 @@ def write_imputed(path, dosages, positions, samples):
     het, hom = np.round(255 * np.array([1 - abs(dosages - 1), np.maximum(dosages - 1, 0)])) / 255
     with BgenWriter(path, len(samples), list(samples)) as writer:
         for n, position in enumerate(positions):
-            shares = np.column_stack([1 - het[:, n] - hom[:, n], het[:, n], hom[:, n]]).clip(0)
-            writer.add_variant(f"v{n}", f"v{n}", "1", position, ["A", "C"], shares, bit_depth=8)
+            probabilities = np.column_stack([1 - het[:, n] - hom[:, n], het[:, n], hom[:, n]]).clip(
+                0
+            )
+            writer.add_variant(
+                f"v{n}", f"v{n}", "1", position, ["A", "C"], probabilities, bit_depth=8
+            )
     with BgenReader(path) as reader:
         held = np.column_stack([variant.alt_dosage for variant in reader]).astype(float)
     assert np.allclose(held, dosages, atol=0.01)
@@ -140,16 +144,16 @@ def test_a_hit_that_a_common_variant_explains_goes_away(study):
     folder, rows, common = study
     table = read_tsv(folder / "results/simulated/conditional.tsv")
     assert len(table) == read_tsv(folder / "results/simulated/genes.tsv")["significant"].sum()
-    own = table[(table["trait"] == "shadow") & (table["gene_id"] == rows["gene_id"].iloc[0])]
-    assert own["method"].tolist() == METHODS
-    assert (own["p"] < 1e-10).all() and not own["significant_conditional"].any()
+    explained = table[(table["trait"] == "shadow") & (table["gene_id"] == rows["gene_id"].iloc[0])]
+    assert explained["method"].tolist() == METHODS
+    assert (explained["p"] < 1e-10).all() and not explained["significant_conditional"].any()
     position = read_tsv(folder / "gwas.tsv.gz")["BP"][0]
-    assert set(own["variants"]) == {f"1:{position}:A:C"} and set(own["n"]) == {5990}
+    assert set(explained["variants"]) == {f"1:{position}:A:C"} and set(explained["n"]) == {5990}
     x, y, g = inputs_of(folder, "shadow", rows.query("CADD_PHRED > 5")["variant"])
     u, v = dense.u_and_v(
         np.column_stack([x[:-10], common]), y[:-10], False, g[:-10].sum(axis=1, keepdims=True)
     )
-    assert own["p_conditional"].iloc[0] == pytest.approx(
+    assert explained["p_conditional"].iloc[0] == pytest.approx(
         stats.chi2.sf(u[0] ** 2 / v[0, 0], 1), rel=1e-7
     )
     unstudied = table.query("trait == 'trait1'")
@@ -178,14 +182,14 @@ def test_follow_up_tables_equal_dense_tests_and_share_no_small_group(study):
     assert np.allclose(variants["beta"], u / v.diagonal(), rtol=1e-7)
     places = read_tsv(results / "per_person/hit_positions.tsv").query("trait == 'shadow'")
     place = places.sort_values("n_variants").iloc[-1]
-    own = annotations.merge(places.loc[[place.name], ["gene_id", "protein_position"]]).dropna(
+    at_place = annotations.merge(places.loc[[place.name], ["gene_id", "protein_position"]]).dropna(
         subset="sift_score"
     )
-    x, y, g = inputs_of(folder, "shadow", own["variant"])
-    weights = np.sqrt((1 - own["sift_score"] + own["polyphen_score"]) / 2).to_numpy()
+    x, y, g = inputs_of(folder, "shadow", at_place["variant"])
+    weights = np.sqrt((1 - at_place["sift_score"] + at_place["polyphen_score"]) / 2).to_numpy()
     u, v = dense.u_and_v(x, y, False, g @ weights[:, None])
     assert (place["n_variants"], place["beta"]) == (
-        len(own),
+        len(at_place),
         pytest.approx(u[0] / v[0, 0], rel=1e-5),
     )
     for name in ("hit_variants.tsv", "hit_positions.tsv"):
@@ -278,16 +282,19 @@ def test_choosing_variants_from_summary_statistics(locus, from_plink, settings, 
     chosen = from_gwas(folder, genotypes, everyone, settings)
     assert sorted(chosen["pos"] // 1000) == expected
     for row in chosen.itertuples():
-        own = counts[:, sites["pos"] == row.pos][:, 0]
+        alt_counts = counts[:, sites["pos"] == row.pos][:, 0]
         found = genotypes.dosages(int(row.file), int(row.row), int(row.allele))
-        assert np.array_equal(found, own, equal_nan=True)
+        assert np.array_equal(found, alt_counts, equal_nan=True)
 
 
 def test_haploid_and_multi_allelic_sites_of_a_bgen_file(locus):
     folder, store, *_ = locus
     with BgenWriter(folder / "x.bgen", 3, list(store.samples[:3])) as writer:
-        shares, ploidy = [[0.2, 0.8, np.nan], [1, 0, np.nan], [0, 0.6, 0.4]], np.uint8([1, 1, 2])
-        writer.add_variant("a", "a", "23", 1, ["A", "C"], np.array(shares), ploidy=ploidy)
+        probabilities, ploidy = (
+            [[0.2, 0.8, np.nan], [1, 0, np.nan], [0, 0.6, 0.4]],
+            np.uint8([1, 1, 2]),
+        )
+        writer.add_variant("a", "a", "23", 1, ["A", "C"], np.array(probabilities), ploidy=ploidy)
         writer.add_variant("b", "b", "23", 2, ["A", "C", "G"], np.eye(6)[[1, 4, 5]])
     genotypes = SiteGenotypes(store, "bgen", [[folder / "x.bgen"]])
     assert np.allclose(genotypes.dosages(0, 0, 1)[:4], [1.6, 0, 1.4, np.nan], equal_nan=True)
@@ -393,5 +400,5 @@ def test_a_list_of_variants(locus, rows, expected):
 )
 def test_summary_statistics_as_programs_write_them(tmp_path, text):
     (tmp_path / "gwas.txt").write_text(text)
-    [row] = VariantTable(tmp_path / "gwas.txt").significant(1e-7, None).to_numpy().tolist()
+    [row] = VariantTable(tmp_path / "gwas.txt").summarise(1e-7, None).signals.to_numpy().tolist()
     assert row[:4] == ["1", 5, "A", "C"] and row[4] < -700

@@ -109,8 +109,8 @@ def test_ancestry_is_learnt_from_labelled_pcs_on_the_same_axes(tmp_path):
     pcs_of(rng, known).assign(pop=known).to_csv(tmp_path / "reference.csv", index=False)
     samples = pd.Index([f"s{n}" for n in range(201)])
 
-    def probabilities(own):
-        own.assign(sample=samples[:-1]).to_csv(tmp_path / "own.csv", index=False)
+    def probabilities(cohort_pcs):
+        cohort_pcs.assign(sample=samples[:-1]).to_csv(tmp_path / "own.csv", index=False)
         return ancestry_probabilities(
             samples, None, tmp_path / "reference.csv", "pop", None, [tmp_path / "own.csv"], None
         )

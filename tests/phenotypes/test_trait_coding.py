@@ -172,8 +172,8 @@ def test_a_pc_of_the_opposite_sign_is_refused(tmp_path, seed):
     names = ["PC1", "PC2", "PC3"]
     check_signs(tmp_path, names, known, labels, np.vstack([cohort, admixed]))
     for one, other in [(0, 1), (0, 2), (0, 3)]:  # cohorts that are admixed throughout
-        shares = rng.beta(8, 8, (1000, 1))
-        mixed = rng.normal(shares * centres[one] + (1 - shares) * centres[other], 0.002)
+        fractions = rng.beta(8, 8, (1000, 1))
+        mixed = rng.normal(fractions * centres[one] + (1 - fractions) * centres[other], 0.002)
         check_signs(tmp_path, names, known, labels, mixed)
     for signs, wrong in [([1, -1, 1], "PC2"), ([-1, -1, 1], "PC1, PC2")]:
         with pytest.raises(InputError, match=f"with the sign of {wrong} reversed"):

@@ -68,8 +68,10 @@ def score(
     save_weights(folder / "weights.parquet", weights)
     parts = [folder / f"{number}.h5" for number in range(len(calls))]
     for number, part in enumerate(parts):
-        own = load_weights(folder / "weights.parquet", number)
-        save_polygenic(part, score_file(call_format, calls[number], own, ["ldl"], SAMPLES, cores))
+        file_weights = load_weights(folder / "weights.parquet", number)
+        save_polygenic(
+            part, score_file(call_format, calls[number], file_weights, ["ldl"], SAMPLES, cores)
+        )
     fates = counts.iloc[0].drop(["trait", "file", "n_rows"])
     return sum_of_files(parts)["ldl"], fates[fates > 0].to_dict()
 

@@ -73,19 +73,22 @@ def test_each_resampled_metric_equals_scikit_learns_on_the_resample(seed, digits
         (r_squared, r2_score, observed),
         (average_precision, average_precision_score, cases),
     ]:
-        drawn = [np.repeat(np.arange(120), own.astype(int) * ~np.isnan(y)) for own in counts.T]
+        drawn = [np.repeat(np.arange(120), times.astype(int) * ~np.isnan(y)) for times in counts.T]
         assert np.allclose(metric(y, predicted)(counts), [known(y[d], predicted[d]) for d in drawn])
 
 
 def targets_of(seed, n_test=1000, polygenic=True, n=1500):
     """The training people are the same whatever the seed."""
     parts = zip(regression_data(0, n), regression_data(seed, n_test), strict=True)
-    dense, genes, y = (np.concatenate(own) for own in parts)
+    dense, genes, y = (np.concatenate(pair) for pair in parts)
     training, test = (
         People(rows, dense[rows, 1:3], {"t": y[rows]}) for rows in np.split(np.arange(len(y)), [n])
     )
     hits = pd.DataFrame({"trait": "t", "gene_id": list("abcd"), "gene_name": list("ABCD")})
-    carriers = {g: (own.nonzero()[0], own[own > 0]) for g, own in zip("abcd", genes.T, strict=True)}
+    carriers = {
+        g: (scores.nonzero()[0], scores[scores > 0])
+        for g, scores in zip("abcd", genes.T, strict=True)
+    }
     models = [GeneModel("deeprvat", hits, carriers), GeneModel("none", hits[:0], {})]
     score, notes = dense[:, 3] if polygenic else None, []
     return list(fit_targets("t", False, training, test, score, models, len(y), 0.01, notes)), notes
@@ -98,9 +101,11 @@ def test_intervals_cover_the_change_in_the_population():
 
     truth = comparison(1, 300_000, 1).loc["deeprvat", "change"]
     tables = [comparison(seed, 1500, 200) for seed in range(2, 42)]
-    ends = np.array([own.loc["deeprvat", ["change_low", "change_high"]] for own in tables], float)
+    ends = np.array(
+        [table.loc["deeprvat", ["change_low", "change_high"]] for table in tables], float
+    )
     assert ((ends[:, 0] < truth) & (truth < ends[:, 1])).sum() >= 34
-    spread = np.std([own.loc["deeprvat", "change"] for own in tables])
+    spread = np.std([table.loc["deeprvat", "change"] for table in tables])
     assert np.diff(ends).mean() == pytest.approx(2 * 1.96 * spread, rel=0.3)
     assert (tables[0].loc["none", ["change", "change_low", "change_high"]] == 0).all()
 
@@ -169,9 +174,9 @@ def test_a_burden_is_the_worst_annotated_variant(tmp_path):
     rows = pd.DataFrame({"gene_id": "g", "cadd": [3, -1, np.nan], SIFT: [0.5, 0.25, np.nan]})
     source, genes = genes_on_disk(tmp_path, genotypes, rows)
     models = burden_models(genes.assign(trait="t", gene_name="G"), source, ["cadd", SIFT])
-    values = {own.name: own.columns("t", 40)[1].toarray()[:6, 0].tolist() for own in models}
+    values = {model.name: model.columns("t", 40)[1].toarray()[:6, 0].tolist() for model in models}
     assert values["max(cadd)"] == [3, 3, 0, -1, 0, 0]
-    assert [1 + own for own in values["min(sift_score)"]] == [0.25, 0.5, 1, 0.25, 1, 1]
+    assert [1 + value for value in values["min(sift_score)"]] == [0.25, 0.5, 1, 0.25, 1, 1]
 
 
 SAMPLES = pd.Index([f"s{n}" for n in range(300)])
@@ -204,8 +209,9 @@ def test_no_relative_of_a_test_person_trains_and_no_test_person_has_a_fold(tmp_p
 
 def test_a_random_test_set_depends_on_the_ids_and_not_on_their_order(tmp_path):
     one, other = (
-        set(own[is_held_out(held_out_cohort(tmp_path, own, test_share=0.3))]) - set(SAMPLES[:101])
-        for own in (SAMPLES, SAMPLES[::-1])
+        set(samples[is_held_out(held_out_cohort(tmp_path, samples, test_share=0.3))])
+        - set(SAMPLES[:101])
+        for samples in (SAMPLES, SAMPLES[::-1])
     )
     assert one == other and 40 < len(one) < 80
     (tmp_path / "wrong.txt").write_text("s9001\ns9002\n")

@@ -37,18 +37,18 @@ def study(tmp_path_factory):
     traits.to_csv(folder / "traits.tsv", sep="\t", index=False)
 
     config = yaml.safe_load((folder / "config.yaml").read_text())
-    own = config["phenotype_sets"]["simulated"]
-    del own["conditional"]
-    own["traits"] = [ODD_TRAIT, "trait2", "residual", "ranked", "disease1"]
-    own["deeprvat"] |= {"folds": 2, "restarts": 2, "folds_together": True}
-    own["whole_genome"] = {"plink": "common.bed"}
-    own["prediction"] |= {"burdens": ["is_plof"], "bootstraps": 300}
+    settings = config["phenotype_sets"]["simulated"]
+    del settings["conditional"]
+    settings["traits"] = [ODD_TRAIT, "trait2", "residual", "ranked", "disease1"]
+    settings["deeprvat"] |= {"folds": 2, "restarts": 2, "folds_together": True}
+    settings["whole_genome"] = {"plink": "common.bed"}
+    settings["prediction"] |= {"burdens": ["is_plof"], "bootstraps": 300}
     renamed = dict(
-        zip(own["traits"], ["trait1", "trait2", "trait3", "trait4", "disease1"], strict=True)
+        zip(settings["traits"], ["trait1", "trait2", "trait3", "trait4", "disease1"], strict=True)
     )
     files = {trait: f"polygenic_scores/{name}.txt" for trait, name in renamed.items()}
-    own["prediction"]["polygenic_scores"]["scoring_files"] = files
-    own["context"] = {
+    settings["prediction"]["polygenic_scores"]["scoring_files"] = files
+    settings["context"] = {
         "studies": {ODD_STUDY: {"table": "earlier_study.tsv", "traits": renamed}},
         "gwas_catalog": {"table": "gwas_catalog.tsv", "traits": {ODD_TRAIT: "SIM_0000001"}},
         "gene_lists": {ODD_STUDY: "disease_genes.tsv"},
@@ -58,12 +58,12 @@ def study(tmp_path_factory):
         "ranked": {"rank_normalize": "trait4", "within": "sex"},
     }
     # Nothing is planted in these traits. The lax threshold lets chance genes into the models.
-    null = {key: own[key] for key in ("covariates", "variants", "burden_skat")}
+    null = {key: settings[key] for key in ("covariates", "variants", "burden_skat")}
     null |= {"traits": NULL_TRAITS, "pretrained": "results/simulated/model"}
     scores = {"columns": {name: f"{name}_score" for name in NULL_TRAITS}}
     null |= {"alpha": 0.95, "correction": "fdr"}
-    null["prediction"] = own["prediction"] | {"polygenic_scores": scores}
-    config["phenotype_sets"] = {"simulated": own, "chance": null}
+    null["prediction"] = settings["prediction"] | {"polygenic_scores": scores}
+    config["phenotype_sets"] = {"simulated": settings, "chance": null}
     run(write_config(folder, **config), "predict", "simulated/report.html")
     return folder
 
@@ -121,9 +121,9 @@ def test_predictions_equal_statsmodels_on_the_input_tables(study):
     ]:
         fit = sm.GLM(observed[fitted], x[fitted], family).fit(tol=1e-12)
         expected = fit.predict(x[~fitted])
-        own = ours[ours["target"] == target].set_index("sample")["deeprvat"]
-        assert own.index.tolist() == expected.index.tolist()
-        assert np.allclose(own, expected, atol=1e-6)
+        predicted = ours[ours["target"] == target].set_index("sample")["deeprvat"]
+        assert predicted.index.tolist() == expected.index.tolist()
+        assert np.allclose(predicted, expected, atol=1e-6)
         value = metrics.set_index("target")["value"][target]
         assert value == pytest.approx(metric(observed[~fitted], expected), rel=1e-5)
 
@@ -148,8 +148,8 @@ def test_names_stay_text_and_shared_files_name_no_one(study):
 
 def test_a_change_of_prediction_or_context_reruns_no_test(study):
     config = yaml.safe_load((study / "config.yaml").read_text())
-    own = config["phenotype_sets"]["simulated"]
-    own["prediction"]["extreme_share"], own["context"]["gene_lists"] = 0.02, {}
+    settings = config["phenotype_sets"]["simulated"]
+    settings["prediction"]["extreme_share"], settings["context"]["gene_lists"] = 0.02, {}
     planned = planned_jobs(write_config(study, "other.yaml", **config), "simulated/report.html")
     assert planned == {"predict_traits", "put_in_context", "record_run", "write_report"}
 
@@ -176,6 +176,8 @@ def test_the_test_peoples_traits_reach_neither_discovery_nor_training_nor_fittin
         *["genes.tsv", "tests.tsv.gz", "prediction/effects.tsv"],
     ]:
         assert (old / name).read_bytes() == (new / name).read_bytes(), name
-    before, after = (pd.read_parquet(own / "per_person/predictions.parquet") for own in (old, new))
+    before, after = (
+        pd.read_parquet(output / "per_person/predictions.parquet") for output in (old, new)
+    )
     assert before.drop(columns="observed").equals(after.drop(columns="observed"))
     assert (table(copy, "prediction/summary").query("target == 'value'")["value"] < 0).all()

@@ -1,4 +1,7 @@
-"""Which fold left each person out. It is kept apart from the model, which can then be shared."""
+"""The table of which fold left each person out.
+
+It names people, so it is kept apart from the model, which can then be shared.
+"""
 
 import hashlib
 from pathlib import Path
@@ -15,17 +18,18 @@ COLUMNS = ["sample", "fold", "model"]
 
 
 def save_folds(path: Path, samples: pd.Index, fold_of_sample: np.ndarray, model: str) -> None:
+    """Write the fold of each person in training, counted from 1, beside the tag of the `model`."""
     table = pd.DataFrame({"sample": samples, "fold": fold_of_sample + 1, "model": model})
     write_table(path, table[fold_of_sample >= 0], for_reading_back=True)
 
 
 def cohort_tag(samples: pd.Index, n_variants: int) -> str:
-    """Recognises a store, and gives away none of its IDs."""
+    """Return a digest that recognises a genotype store, and gives away none of its IDs."""
     return hashlib.sha256("\n".join([*samples, str(n_variants)]).encode()).hexdigest()[:16]
 
 
 def check_new_cohort(trained_on: str, samples: pd.Index, n_variants: int) -> None:
-    """For a model that comes without its folds."""
+    """Refuse a model without its folds if `trained_on` is the tag of this very store."""
     if trained_on == cohort_tag(samples, n_variants):
         raise InputError(
             "The pretrained model was trained on these very genotypes, so without its folds the tests "
@@ -34,11 +38,12 @@ def check_new_cohort(trained_on: str, samples: pd.Index, n_variants: int) -> Non
 
 
 def load_folds(path: Path, samples: pd.Index, n_folds: int, model: str) -> np.ndarray:
-    """From 0, and -1 for a person whom the table lacks. `model` is the model's tag."""
-    table, remedy = (
-        Table(path, ["fold"]),
-        "Give the folds.tsv that was made with the model, as `trained_people`.",
-    )
+    """Return each sample's fold, counted from 0, or -1 for a person whom the table lacks.
+
+    `model` is the tag of the model that the table must belong to.
+    """
+    table = Table(path, ["fold"])
+    remedy = "Give the folds.tsv that was made with the model, as `trained_people`."
     columns = [column for name in COLUMNS if (column := table.find(name))]
     if len(columns) < len(COLUMNS):
         raise InputError(f"{path} lacks the columns sample, fold and model. {remedy}")

@@ -1,4 +1,4 @@
-"""What a model has learnt: each variant's score, each annotation's part, and how folds agree."""
+"""What a model has learnt: variant scores, annotation importances and the folds' agreement."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +24,12 @@ def explain_model(
     importance_tsv: Path,
     summary: Path,
 ) -> None:
-    names, samples = ensemble.scaling.names, []
+    """Write the score of every variant in `genes`, and the importance of each annotation.
+
+    `summary` gets the importances too, and the correlations between the folds' scores. Both come
+    from an evenly spaced sample of the qualifying variants.
+    """
+    names, sampled = ensemble.scaling.names, []
     step = -(-int(genes["n_variants"].sum()) // VARIANTS_SAMPLED)
 
     def pieces() -> Iterator[pd.DataFrame]:
@@ -32,7 +37,7 @@ def explain_model(
             annotations = rows[names].to_numpy(np.float64)
             *by_fold, mean = ensemble.score_variants(annotations).astype(float)
             # Picked by number, as a slice would keep the whole run in memory.
-            samples.append(annotations[np.flatnonzero(rows["qualifies"])[::step]])
+            sampled.append(annotations[np.flatnonzero(rows["qualifies"])[::step]])
             yield rows[[*VARIANT_KEY, "gene_id", "MAF"]].assign(
                 score=(ensemble.baseline + mean).round(6),
                 sd_of_folds=np.std(by_fold, axis=0).round(6) if len(by_fold) > 1 else np.nan,
@@ -40,7 +45,7 @@ def explain_model(
             )
 
     write_in_pieces(scores_tsv, pieces())
-    annotations = np.concatenate(samples)
+    annotations = np.concatenate(sampled)
     importance = pd.DataFrame(
         {"annotation": names, "importance": importances(ensemble, annotations)}
     )
@@ -52,7 +57,11 @@ def explain_model(
 
 
 def importances(ensemble: Ensemble, annotations: np.ndarray) -> np.ndarray:
-    """The RMS change of the variants' scores when one annotation is shuffled, over the scores' SD."""
+    """Return the importance of each column of `annotations`, which is variants x annotations.
+
+    It is the root mean square change of the variants' scores when that column is shuffled, divided
+    by the scores' standard deviation.
+    """
     scores = ensemble.score_variants(annotations)[-1]
     order, changes = np.random.default_rng(0).permutation(len(annotations)), []
     for column in range(annotations.shape[1]):

@@ -1,4 +1,4 @@
-"""Models that were trained elsewhere: by rvflow, or by upstream DeepRVAT."""
+"""Loading models that were trained elsewhere, by rvflow or by upstream DeepRVAT."""
 
 import logging
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from rvflow.config.settings.deeprvat import MODEL_FILE
-from rvflow.deeprvat import upstream_models as deeprvat_models
 from rvflow.deeprvat.seed_genes import upstream_scaling
+from rvflow.deeprvat.upstream_models import read_input_names, read_parameters
 from rvflow.deepset.ensemble import orient
 from rvflow.deepset.network import keep_inputs, layer_shapes
 from rvflow.deepset.problem import Models
@@ -27,19 +27,26 @@ GENES_THAT_SET_THE_SCALE = 200
 def load_pretrained(
     folder: Path, source: GeneSource, genes: pd.DataFrame, muted: Sequence[str] = ()
 ) -> Models:
-    """Upstream's models get 0 for the `muted` inputs, and for absent DeepSEA components."""
+    """Load the models in `folder`, and check that their annotations are available.
+
+    Upstream's models get 0 for the `muted` inputs and for absent DeepSEA components. Their scale is
+    set from the qualifying variants of a sample of `genes`.
+    """
     if (folder / MODEL_FILE).is_file():
         models = load_record(folder / MODEL_FILE, "model", Models)
         check_annotations_exist(models.scaling.names, source.available)
         return models
-    names = deeprvat_models.read_input_names(folder)
-    parameters = deeprvat_models.read_parameters(folder, layer_shapes(len(names)))
+    names = read_input_names(folder)
+    parameters = read_parameters(folder, layer_shapes(len(names)))
     unused = {*muted, *(name for name in DEEPSEA if name not in source.available)}
     parameters = keep_inputs(parameters, np.array([name not in unused for name in names]))
     names = [name for name in names if name not in unused]
     scaling = upstream_scaling(names).within("MAF_MB", *PUBLISHED_RARITY)
-    some = genes[:: -(-len(genes) // GENES_THAT_SET_THE_SCALE)]
-    rows = pd.concat(own[own["qualifies"]] for own in source.rows(some, [*names, PLOF]))
+    sampled_genes = genes[:: -(-len(genes) // GENES_THAT_SET_THE_SCALE)]
+    rows = pd.concat(
+        gene_block[gene_block["qualifies"]]
+        for gene_block in source.rows(sampled_genes, [*names, PLOF])
+    )
     if rows.empty:
         raise InputError("No variant qualifies for scoring. Raise `variants: {max_maf: ...}`.")
     inputs = scaling.transform(rows[names].to_numpy(np.float64))

@@ -1,4 +1,4 @@
-"""Gene impairment scores, each from the fold that left the person out."""
+"""Computing gene impairment scores, each by the models of the fold that left the person out."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -19,6 +19,7 @@ from rvflow.units.genes import Gene, GeneSource
 
 
 def load_models(path: Path, original_scores: bool) -> Models:
+    """Load trained models. For `original_scores`, MAF_MB is not clipped to its trained range."""
     models = load_record(path, "model", Models)
     if original_scores:
         models = replace(models, scaling=models.scaling.within("MAF_MB", -np.inf, np.inf))
@@ -28,7 +29,10 @@ def load_models(path: Path, original_scores: bool) -> Models:
 def open_model(
     files: Any, variant_filter: Mapping[str, Any], original_scores: bool
 ) -> tuple[GeneSource, Ensemble]:
-    """From a job's named inputs. The original scores need the original inputs too."""
+    """Return the genes' source and the ensemble that scores them, from a job's named inputs.
+
+    For `original_scores`, the source gives the allele frequencies that the annotations list.
+    """
     source = replace(GeneSource.of(files, variant_filter), listed_maf=original_scores)
     models = load_models(Path(files.model), original_scores)
     with Store(source.store) as store:
@@ -37,10 +41,12 @@ def open_model(
 
 
 def genes_to_score(source: GeneSource, genes: pd.DataFrame, ensemble: Ensemble) -> Iterator[Gene]:
+    """Yield the genes with the annotations that the ensemble takes as inputs."""
     return source.read(genes, ensemble.scaling.names, with_missing=False, with_absent=True)
 
 
 def score_gene(gene: Gene, ensemble: Ensemble) -> GeneScores:
+    """Return the score of each of the gene's carriers, and the weight of each variant carried."""
     carriers, offsets, variants, counts, n_variants, _ = gene.genotypes
     sets, sizes = variant_sets(offsets, variants, n_variants), np.diff(offsets)
     by_fold, folds = ensemble.score_sets(gene.annotations, sets), ensemble.fold_of_sample[carriers]
@@ -54,4 +60,5 @@ def score_gene(gene: Gene, ensemble: Ensemble) -> GeneScores:
 def score_genes(
     source: GeneSource, genes: pd.DataFrame, ensemble: Ensemble
 ) -> Iterator[GeneScores]:
+    """Yield the scores of each gene in turn."""
     return (score_gene(gene, ensemble) for gene in genes_to_score(source, genes, ensemble))

@@ -1,4 +1,4 @@
-"""Seed genes, and the data that DeepRVAT trains on."""
+"""Reading and saving seed genes, and gathering their variants and carriers for training."""
 
 import logging
 from collections.abc import Sequence
@@ -29,19 +29,24 @@ from rvflow.store.genotypes import Store
 from rvflow.units.genes import GeneSource
 
 log = logging.getLogger(__name__)
-CHANCE_OF_NOISE = 0.005
+CHANCE_OF_NOISE = 0.005  # the most that false seeds alone may have of being enough to train on
 
 
 @dataclass(frozen=True)
 class TrainingData:
+    """All that training needs, apart from the values of the traits and covariates."""
+
     seeds: SeedGenes
     traits: list[str]  # those with a seed gene
     fold_of_sample: np.ndarray  # -1 for people outside training
-    variant_rule: str
+    variant_rule: str  # which variants qualify for training, in words
 
 
 def read_seed_genes(path: Path, genes: pd.DataFrame, traits: Sequence[str]) -> pd.DataFrame:
-    """A user's table of traits and genes, as gene results. Rows of other traits are passed over."""
+    """Read a user's table of traits and genes, and return it as significant gene results.
+
+    Their p-values are NaN. Rows of traits outside `traits` are counted and left out.
+    """
     table = Table(path, ["trait", "phenotype"])
     columns = [table.find("trait", "phenotype"), table.find("gene_id", "gene", "gene_name")]
     if not (columns[0] and columns[1]):
@@ -52,7 +57,8 @@ def read_seed_genes(path: Path, genes: pd.DataFrame, traits: Sequence[str]) -> p
         raise InputError(f"{path} names none of the traits {listing(traits)}. Use their names.")
     if trait.isna().any():
         log.warning(
-            f"{path}: not traits of this set: {listing(rows[columns[0]][trait.isna()].unique())}"
+            f"{path} names traits that this set lacks, so their seed genes are left out: "
+            f"{listing(rows[columns[0]][trait.isna()].unique())}."
         )
     leave_out(path, "line", trait.isna().sum(), "they name no trait of the set")
     given = as_text(rows[columns[1]])[trait.notna()]
@@ -66,12 +72,14 @@ def read_seed_genes(path: Path, genes: pd.DataFrame, traits: Sequence[str]) -> p
         ~plain_names(given).isin(known.index),
         "is no protein-coding gene of the gene model. Correct it.",
     )
-    is_shared = known.index.duplicated(keep=False)
+    is_ambiguous = known.index.duplicated(keep=False)
     table.reject(
-        given, plain_names(given).isin(known.index[is_shared]), "names several genes. Give its ID."
+        given,
+        plain_names(given).isin(known.index[is_ambiguous]),
+        "names several genes. Give its ID.",
     )
     pairs = pd.DataFrame(
-        {"trait": trait.dropna(), "gene_id": plain_names(given).map(known[~is_shared])}
+        {"trait": trait.dropna(), "gene_id": plain_names(given).map(known[~is_ambiguous])}
     )
     every = pd.DataFrame({"trait": traits}).merge(genes, how="cross")
     return every.merge(pairs.drop_duplicates()).assign(
@@ -82,6 +90,7 @@ def read_seed_genes(path: Path, genes: pd.DataFrame, traits: Sequence[str]) -> p
 def save_seed_genes(
     results: pd.DataFrame, traits: Sequence[str], seeds_tsv: Path, exact_copy: Path
 ) -> None:
+    """Write the significant rows of `results` for the user, and all rows to `exact_copy`."""
     seeds = results[results["significant"]]
     columns = ["trait", "gene_id", "gene_name", "p", "neg_log10_p", "p_adjusted"]
     write_table(seeds_tsv, with_printed_p(seeds)[columns])
@@ -96,7 +105,11 @@ def build_training_data(
     cohort: Cohort,
     settings: DeepRvatSettings,
 ) -> TrainingData:
-    """`results` are burden/SKAT's gene results, whose significant rows are the seeds."""
+    """Read the seed genes' variants and carriers, and assign the people to folds.
+
+    The seeds are the significant rows of `results`, which are burden/SKAT's gene results or a
+    user's list. So few seed genes that chance could have given them are refused.
+    """
     names = list(settings.annotations or [n for n in source.available if n not in NOT_SCORES])
     source = replace(
         source, variant_filter=replace(source.variant_filter, max_maf=settings.training_max_maf)
@@ -107,7 +120,9 @@ def build_training_data(
     genes = list(source.read(wanted, columns, with_missing=False))
     gene_ids = pd.Index([gene.gene_id for gene in genes])
     if empty := wanted.loc[~wanted["gene_id"].isin(gene_ids), "gene_name"].tolist():
-        log.warning(f"Seed genes without a qualifying variant: {listing(empty)}")
+        log.warning(
+            f"These seed genes have no qualifying variant, and are left out: {listing(empty)}."
+        )
     leave_out("seed genes", "gene", len(empty), "they have no qualifying variant to train on")
     pairs = pairs[pairs["gene_id"].isin(gene_ids)]
     # Each trait yields a false seed with probability alpha, so many traits give some by chance.
@@ -151,6 +166,7 @@ def build_training_data(
 
 
 def upstream_scaling(names: list[str]) -> InputScaling:
+    """Return upstream's treatment of these inputs: unscaled, with its fill for missing values."""
     return InputScaling.raw(names, [FILL_VALUES.get(name, 0) for name in names])
 
 

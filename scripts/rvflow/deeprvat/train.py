@@ -1,4 +1,4 @@
-"""Training folds, each on the traits of everyone outside it."""
+"""Training the models of each fold on the traits of everyone outside that fold."""
 
 import hashlib
 import logging
@@ -28,7 +28,10 @@ SECONDS_BETWEEN_CHECKPOINTS = 2
 
 
 class CheckpointFile:
-    """It holds no individual's data, and serves only a run with the same inputs and settings."""
+    """The saved state of training, from which an interrupted job resumes.
+
+    It holds no individual's data, and serves only a run with the same inputs and settings.
+    """
 
     def __init__(self, path: Path, inputs: Sequence[Path], settings: object) -> None:
         digest = hashlib.sha256(repr(settings).encode())
@@ -38,6 +41,7 @@ class CheckpointFile:
         self.path, self._key, self._saved = path, digest.hexdigest(), time.monotonic()
 
     def load(self) -> dict[str, Any] | None:
+        """Return the saved state, or None if it is absent, damaged or from another run."""
         try:
             with zipfile.ZipFile(self.path) as archive:  # PyTorch does not check its checksums
                 if archive.testzip():
@@ -48,9 +52,11 @@ class CheckpointFile:
         return state if state.get("key") == self._key else None
 
     def is_due(self) -> bool:
+        """Tell whether enough time has passed to save again."""
         return time.monotonic() - self._saved >= SECONDS_BETWEEN_CHECKPOINTS
 
     def save(self, state: dict[str, Any]) -> None:
+        """Replace the saved state, and mark it as this run's."""
         with atomic(self.path) as draft:
             torch.save(state | {"key": self._key}, draft)
         self._saved = time.monotonic()
@@ -66,6 +72,10 @@ def train(
     device: torch.device | None = None,
     checkpoints: Checkpoints | None = None,
 ) -> Models:
+    """Train and return `n_restarts` models for each of `folds`, which are counted from 0.
+
+    A trait whose null model cannot be fitted in a fold is left out of that fold's training.
+    """
     numbers = [cohort.traits.index(trait) for trait in data.traits]
     logistic = np.array(cohort.binary)[numbers] & recipe.logistic
     values, fitted = np.full(
@@ -103,7 +113,7 @@ def train(
 def _target(
     cohort: Cohort, number: int, is_seen: np.ndarray, logistic: bool, prepared: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What to predict and what the covariates predict, from the fold's training people alone."""
+    """Return what to predict and what the covariates predict of it, from `is_seen` alone."""
     values = np.where(is_seen, cohort.values[number], np.nan)
     # Ranks among everyone would carry a trace of the held-out people's values.
     if cohort.rank_normalized and not cohort.binary[number]:

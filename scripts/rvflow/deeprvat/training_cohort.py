@@ -17,7 +17,7 @@ LEAST_AGREEMENT = 0.61
 
 
 def sketch_carriers(store: Store) -> str:
-    """A similarity hash of who carries which rare variant, or "" if the store has too few.
+    """Return a similarity hash of who carries which rare variant, or "" if there are too few.
 
     Each bit is the majority vote of the hashes of all sampled calls, so it names nobody.
     """

@@ -1,4 +1,4 @@
-"""The folder of upstream DeepRVAT's trained models. Its pickles are read, and never executed."""
+"""Reading upstream DeepRVAT's folder of trained models. Its pickles are never executed."""
 
 import pickle
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ LAYERS = [
 
 
 def read_input_names(folder: Path) -> list[str]:
+    """Return the annotations that the models take, in order. Refuse any other architecture."""
     try:
         with reading(path := folder / CONFIG), open_text(path) as file:
             config = yaml.safe_load(file)
@@ -32,7 +33,11 @@ def read_input_names(folder: Path) -> list[str]:
 
 
 def read_parameters(folder: Path, shapes: Sequence[tuple[int, int]]) -> np.ndarray:
-    """Models x numbers. A model that is marked as reversed is turned round."""
+    """Return the parameters of the models that are not marked as dropped, as models x parameters.
+
+    `shapes` are those of the layers' weight matrices. A model that is marked as reversed has its
+    last layer negated.
+    """
     import torch
 
     expected = {

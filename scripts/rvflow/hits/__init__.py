@@ -1,1 +1,1 @@
-"""What is learnt about each hit: its single variants, drivers, carrier groups and conditional tests."""
+"""Following up hits: single variants, drivers, carrier groups, overlaps and conditional tests."""

@@ -1,4 +1,4 @@
-"""Within each hit: the trait among the carriers of each kind of variant, in groups fit to share."""
+"""The mean trait among the carriers of each kind of variant in a hit's gene."""
 
 import math
 from collections.abc import Container, Iterator, Mapping
@@ -35,6 +35,7 @@ SCORE_COLUMNS = ["gene_id", *VARIANT_KEY, "score"]
 
 
 def scores_of_hits(variant_scores: Path | None, hits: pd.DataFrame) -> pd.DataFrame:
+    """Read DeepRVAT's variant scores in the hits' genes. Without a file, the table has no rows."""
     pieces = read_in_pieces(variant_scores, usecols=SCORE_COLUMNS) if variant_scores else []
     kept = [piece[piece["gene_id"].isin(hits["gene_id"])] for piece in pieces]
     table = pd.concat(kept) if kept else pd.DataFrame(columns=SCORE_COLUMNS, dtype="str")
@@ -44,7 +45,7 @@ def scores_of_hits(variant_scores: Path | None, hits: pd.DataFrame) -> pd.DataFr
 def scores_by_gene(
     source: GeneSource, hits: pd.DataFrame, scores: pd.DataFrame
 ) -> dict[str, pd.Series]:
-    """Arrange what `scores_of_hits` gives by gene, and by row of the store."""
+    """Return each gene's variant scores, indexed by store row, from what `scores_of_hits` gives."""
     placed = with_sites(scores, source, hits.drop_duplicates("gene_id")).set_index(STORE_ROW)
     return dict(iter(placed.groupby("gene_id")["score"]))
 
@@ -56,7 +57,11 @@ def carrier_groups(
     scores: Mapping[str, pd.Series],
     shareable: pd.DataFrame,
 ) -> list[pd.DataFrame]:
-    """Return the table to share, with means only of the `shareable` groups, and the whole table."""
+    """Return two tables with a row for each hit and carrier group: one to share, and the whole.
+
+    The first has means only for the groups that `shareable` lists by trait and gene. `scores` are
+    those of `scores_by_gene`.
+    """
     traits, shown = (
         hits.groupby("gene_id")["trait"].unique(),
         shareable.groupby(PAIR)["group"].agg(set),
@@ -64,8 +69,8 @@ def carrier_groups(
     values = dict(zip(cohort.traits, cohort.values, strict=True))
     shared: list[dict[str, Any]] = []
     whole: list[dict[str, Any]] = []
-    for some, nulls in cohort.by_contig(hits):
-        for gene in read_hit_genes(source, some, with_missing=False):
+    for contig_hits, nulls in cohort.by_contig(hits):
+        for gene in read_hit_genes(source, contig_hits, with_missing=False):
             groups = group_of_variant(gene, scores.get(gene.gene_id))
             for trait in traits[gene.gene_id]:
                 hit, null = {"trait": trait, "gene_id": gene.gene_id}, nulls[trait]
@@ -79,7 +84,7 @@ def carrier_groups(
 
 
 def group_of_variant(gene: Gene, scores: pd.Series | None) -> np.ndarray:
-    """Name each variant's group. `scores` are by row of the store."""
+    """Return the name of each variant's group. `scores` are indexed by store row."""
     score = (pd.Series(dtype=float) if scores is None else scores).reindex(gene.variants).to_numpy()
     by_score = [score >= HIGH_SCORE, score >= LOW_SCORE, score < LOW_SCORE]
     return np.select(
@@ -90,7 +95,10 @@ def group_of_variant(gene: Gene, scores: pd.Series | None) -> np.ndarray:
 def group_members(
     counts: sparse.csc_array, groups: np.ndarray
 ) -> tuple[np.ndarray, sparse.csc_array]:
-    """From everyone x variants: the groups that have a carrier, and everyone x those, 1 if in it."""
+    """Return the names of the groups that have a carrier, and samples x those groups, 1 if in it.
+
+    `counts` is samples x variants of allele counts, and `groups` names each variant's group.
+    """
     names = np.array(GROUPS)
     members = (counts @ sparse.csc_array(1.0 * (groups[:, None] == names))).sign()
     is_carried = members.count_nonzero(axis=0) > 0
@@ -109,10 +117,11 @@ def group_rows(
     null: NullModel,
     shown: Container[str] | None = None,
 ) -> Iterator[dict[str, Any]]:
-    """Summarise each group. `counts` is everyone x variants, and `groups` has each variant's.
+    """Yield a row for each group that has a carrier, and one for everyone else.
 
-    With `shown`, the other groups get a reason in place of a mean. Their people join everyone
-    else, or the means, which add up to the cohort's, would give theirs away.
+    `counts` is samples x variants of allele counts, and `groups` names each variant's group. With
+    `shown`, the other groups get a reason in place of a mean. Their people join everyone else, or
+    the means, which add up to the cohort's, would give theirs away.
     """
     names, members = group_members(counts, groups)
     is_carried, rest = counts.count_nonzero(axis=0) > 0, null.analysed.copy()
@@ -141,7 +150,7 @@ def _too_few(people: np.ndarray, trait: np.ndarray, null: NullModel) -> dict[str
 
 
 def _coarse(summary: dict[str, Any]) -> dict[str, Any]:
-    """Exact means of all groups would add up to the values of the few who are in two."""
+    """Round a summary, as exact means of all groups would give away the few people in two."""
     decimals = -math.floor(math.log10((summary["high"] - summary["low"]) / 2))
     return {name: round(value, decimals) for name, value in summary.items()} | {
         "n_people": summary["n_people"]
@@ -149,14 +158,14 @@ def _coarse(summary: dict[str, Any]) -> dict[str, Any]:
 
 
 def _summary(people: np.ndarray, trait: np.ndarray, null: NullModel) -> dict[str, Any]:
-    """The mean residual, or the share of cases with Wilson's interval."""
+    """Return the mean residual with its interval, or the fraction of cases with Wilson's."""
     n, residuals = len(people), null.residuals[people]
     if not null.binary:
         mean, reach = residuals.mean(), Z_95 * np.sqrt(null.dispersion / n)
         return {"n_people": n, "mean": mean, "low": mean - reach, "high": mean + reach}
     n_cases = trait[people].sum()
-    share, z2 = n_cases / n, Z_95**2
+    fraction, z2 = n_cases / n, Z_95**2
     centre = (n_cases + z2 / 2) / (n + z2)
-    reach = Z_95 * np.sqrt(n * share * (1 - share) + z2 / 4) / (n + z2)
+    reach = Z_95 * np.sqrt(n * fraction * (1 - fraction) + z2 / 4) / (n + z2)
     interval = {"low": centre - reach, "high": centre + reach}
-    return {"n_people": n, "mean": share, **interval, "expected": share - residuals.mean()}
+    return {"n_people": n, "mean": fraction, **interval, "expected": fraction - residuals.mean()}

@@ -36,6 +36,11 @@ def listed_conditions(
     genes: pd.DataFrame,
     genotypes: SiteGenotypes,
 ) -> pd.DataFrame:
+    """Read a user's list of variants, and return a row for each hit and variant that applies.
+
+    A line without a trait or a gene applies to all. One whose trait, gene or variant is unknown is
+    refused.
+    """
     listed = VariantTable(path).listed().rename_axis("line").reset_index()
     for column, known in (("trait", traits), ("gene", [*genes["gene_id"], *genes["gene_name"]])):
         is_known = plain_names(listed[column]).isin(plain_names(pd.Series(["", *known])))
@@ -58,7 +63,10 @@ def listed_conditions(
 
 
 def needs_build_of_genes(settings: ConditioningSettings, has_other_genotypes: bool) -> bool:
-    """Without a window, summary statistics need only be of the same build as their genotypes."""
+    """Tell whether the summary statistics must be of the genes' genome build.
+
+    Without a window, they need only be of the same build as the genotypes that come with them.
+    """
     return settings.window is not None or not has_other_genotypes
 
 
@@ -70,7 +78,12 @@ def find_signals(
     included: np.ndarray,
     settings: ConditioningSettings,
 ) -> None:
-    """Save the associated variants of the hits' traits, and write down the calls that clump them."""
+    """Save the GWAS signals of the hits' traits, and write down the PLINK commands that clump them.
+
+    `files` has each trait's summary statistics. The folder of `commands` gets three tables: the
+    associated variants that are genotyped and common enough, those that are not genotyped, and the
+    hits near which the statistics have no variant.
+    """
     needs_build = needs_build_of_genes(settings, has_other_genotypes=not genotypes.is_store)
     if needs_build:
         genotypes.check_build()
@@ -120,10 +133,10 @@ def gwas_conditions(
     hits: pd.DataFrame,
     settings: ConditioningSettings,
 ) -> pd.DataFrame:
-    """A row per hit and variant, and a row with a note for a hit that lacks some.
+    """Return a row for each hit and variant to condition on, and a note where a hit lacks some.
 
-    `signals` is the folder of `find_signals` for the `traits` with summary statistics, and `clumps`
-    has PLINK's results if the settings ask for them.
+    `signals` is the folder that `find_signals` wrote for the `traits` with summary statistics, and
+    `clumps` has PLINK's results if the settings ask for them.
     """
     without = hits.loc[~hits["trait"].isin(traits), PAIR].assign(note="no summary statistics")
     hits = _with_statistics(hits, traits)
@@ -160,18 +173,16 @@ def _candidates(
     included: np.ndarray,
     settings: ConditioningSettings,
 ) -> pd.DataFrame:
-    """Of one contig's signals, best first, those common enough. Each trait's get a call to clump."""
+    """Return a contig's common signals, best first, and ask PLINK to clump each trait's."""
     people = np.flatnonzero(included & genotypes.has_person)
     for_ld = slice(None, None, -(-len(people) // LD_PEOPLE))
     sites = signals.drop_duplicates("name").sort_values(PLACE)
-    counts, frequency = (
-        np.empty((len(people[for_ld]), len(sites)), np.int8, "F"),
-        np.empty(len(sites)),
-    )
+    counts = np.empty((len(people[for_ld]), len(sites)), np.int8, "F")
+    frequency = np.empty(len(sites))
     for column, place in enumerate(progress(sites[PLACE].to_numpy(), "variants")):
-        own = genotypes.dosages(*place)[people]
-        counts[:, column] = np.nan_to_num(np.rint(own[for_ld]), nan=MISSING_COUNT)
-        frequency[column] = np.nansum(own) / max(2 * np.isfinite(own).sum(), 1)
+        dosages = genotypes.dosages(*place)[people]
+        counts[:, column] = np.nan_to_num(np.rint(dosages[for_ld]), nan=MISSING_COUNT)
+        frequency[column] = np.nansum(dosages) / max(2 * np.isfinite(dosages).sum(), 1)
     signals = signals.assign(column=pd.Index(sites["name"]).get_indexer(signals["name"]))
     is_common = np.minimum(frequency, 1 - frequency) > settings.min_maf
     signals = signals[is_common[signals["column"]]].drop_duplicates(["trait", "name"])
@@ -186,19 +197,29 @@ def _candidates(
 def _nearby(
     hits: pd.DataFrame, signals: pd.DataFrame, settings: ConditioningSettings
 ) -> pd.DataFrame:
-    """Clarke et al. measure from the gene's ends, and Monti et al. from its start."""
+    """Return a row for each hit and signal of its trait in the window, or only for the best signal.
+
+    Clarke et al. measure from the gene's ends, and Monti et al. from its start.
+    """
     by_trait, pieces = dict(iter(signals.groupby("trait"))), [signals[:0].assign(gene_id="")]
     for hit in hits[hits["trait"].isin(by_trait)].itertuples():
-        own = by_trait[hit.trait]
+        nearby = by_trait[hit.trait]
         end = hit.pos if settings.choose == "best" else hit.end
-        distance = np.maximum(hit.pos - own["pos"], own["pos"] - end).where(own["key"] == hit.key)
-        own = own.assign(gene_id=hit.gene_id, distance=distance).sort_values(["log_p", "distance"])
-        own = own if settings.window is None else own[own["distance"] <= settings.window]
-        pieces.append(own[:1] if settings.choose == "best" else own)
+        distance = np.maximum(hit.pos - nearby["pos"], nearby["pos"] - end).where(
+            nearby["key"] == hit.key
+        )
+        nearby = nearby.assign(gene_id=hit.gene_id, distance=distance).sort_values(
+            ["log_p", "distance"]
+        )
+        nearby = (
+            nearby if settings.window is None else nearby[nearby["distance"] <= settings.window]
+        )
+        pieces.append(nearby[:1] if settings.choose == "best" else nearby)
     return pd.concat(pieces)
 
 
 def check_people(genotypes: SiteGenotypes, included: np.ndarray) -> None:
+    """Count the analysed people whom the genotypes lack, and refuse if they are over half."""
     n_present, n = (included & genotypes.has_person).sum(), included.sum()
     leave_out(genotypes.name, "person", n - n_present, "they lack the genotypes to condition on")
     if 2 * n_present < n:
@@ -211,7 +232,10 @@ def check_people(genotypes: SiteGenotypes, included: np.ndarray) -> None:
 def save_conditions(
     table: Path, dosages: Path, conditions: pd.DataFrame, genotypes: SiteGenotypes
 ) -> None:
-    """`row` puts the variants in order, and is -1 for a note."""
+    """Write the table of each hit's conditions, and the dosages of their variants.
+
+    The table's `row` is a variant's place among the dosages, and is -1 for a note.
+    """
     conditions = conditions.reindex(columns=[*PAIR, *PLACE, "name", "note"])
     conditions = conditions.drop_duplicates([*PAIR, "name", "note"])
     if len(conditions) and (most := conditions.groupby(PAIR).size().max()) > MOST_CONDITIONS:
@@ -224,5 +248,5 @@ def save_conditions(
     save_dosages(dosages, sites["name"].tolist(), genotypes.has_person, by_variant)
     rows = pd.Index(sites["name"]).get_indexer(conditions["name"])
     save_frame(
-        table, "condition table", conditions[[*PAIR, "name", "note"]].astype("str").assign(row=rows)
+        table, SIGNAL_KIND, conditions[[*PAIR, "name", "note"]].astype("str").assign(row=rows)
     )

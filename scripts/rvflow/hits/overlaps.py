@@ -10,7 +10,11 @@ OTHER = [f"{name}_other" for name in GENE]
 
 
 def overlapping_hits(variants: pd.DataFrame) -> pd.DataFrame:
-    """From the tests of each hit's variants: a row for each hit, and other hit with some of them."""
+    """Return a row for each hit and each other hit of its trait with which it shares variants.
+
+    `variants` has the single-variant tests of every hit. `best_is_shared` says whether the first
+    hit's strongest variant is among the shared ones.
+    """
     is_shared = variants.duplicated(["trait", *VARIANT_KEY], keep=False)
     hit = [variants[name] for name in PAIR]
     # Whether the best variant lies among those of a few people would describe them.

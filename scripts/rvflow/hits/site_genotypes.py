@@ -17,7 +17,7 @@ from rvflow.store.genotypes import MISSING, Store
 
 SITE = ["key", "pos", "ref", "alt"]
 PLACE = ["file", "row", "allele"]
-SITES_CHECKED = 200  # of each call file
+SITES_CHECKED = 200  # in each call file
 
 
 def check_calls_fit_fasta(reader: Any, reference: Reference) -> None:
@@ -37,6 +37,12 @@ def _as_table(sites: Iterable[Site]) -> pd.DataFrame:
 
 
 class SiteGenotypes:
+    """Finds variants by SITE, and reads their dosages by PLACE.
+
+    They come from the call `files` if there are any, and else from the store. `has_person` marks
+    the store's samples that every file has, and `name` stands for the genotypes in messages.
+    """
+
     def __init__(
         self,
         store: Store,
@@ -45,7 +51,7 @@ class SiteGenotypes:
         reference: Reference | None = None,
     ) -> None:
         self._store, self._reference, self.is_store = store, reference, not files
-        self._readers: list[Any] = [open_calls(str(call_format), own) for own in files]
+        self._readers: list[Any] = [open_calls(str(call_format), paths) for paths in files]
         self._columns = [
             pd.Index(reader.ids_like(store.samples)).get_indexer(store.samples)
             for reader in self._readers
@@ -77,7 +83,10 @@ class SiteGenotypes:
         return self._store.variants()[["chrom", *SITE[1:]]]
 
     def find(self, wanted: pd.DataFrame) -> pd.DataFrame:
-        """The rows of `wanted` that are genotyped, with their PLACE and the file's own name."""
+        """Return the rows of `wanted` whose SITE is genotyped, with the alleles in either order.
+
+        Each gains its PLACE, and as `name` the genotypes' spelling of chrom:pos:ref:alt.
+        """
         sites = self._sites_at(wanted[SITE[:2]].drop_duplicates())
         sites["name"] = sites["chrom"].str.cat(sites[SITE[1:]].astype("str"), sep=":")
         swapped = sites.rename(columns={"ref": "alt", "alt": "ref"})
@@ -85,7 +94,10 @@ class SiteGenotypes:
         return wanted.merge(pd.concat([sites, swapped]).drop_duplicates(SITE), on=SITE)
 
     def dosages(self, file: int, row: int, allele: int) -> np.ndarray:
-        """Expected copies of an allele, or NaN. A site of more than two alleles needs hard calls."""
+        """Return each sample's expected copies of an allele, or NaN where that is unknown.
+
+        A site with more than two alleles is read from its hard calls.
+        """
         if not self._readers:
             counts = self._store.read(np.array([row])).toarray()[0]
             return np.where(counts == MISSING, np.nan, counts)
@@ -96,10 +108,8 @@ class SiteGenotypes:
         else:
             samples, first, second = reader.calls(row, 0)
             second = np.where(second == NO_ALLELE, first, second)
-            values, copies = (
-                np.zeros(len(reader.samples)),
-                1.0 * (first == allele) + (second == allele),
-            )
+            values = np.zeros(len(reader.samples))
+            copies = 1.0 * (first == allele) + (second == allele)
             values[samples] = np.where((first == NO_CALL) | (second == NO_CALL), np.nan, copies)
         return np.where(self.has_person, values[self._columns[file]], np.nan)
 

@@ -1,1 +1,1 @@
-"""From users' tables to the traits and covariates of a phenotype set."""
+"""Turning users' tables into the people, traits, covariates and null models of a phenotype set."""

@@ -36,7 +36,11 @@ def ancestry_probabilities(
     missing_values: Sequence[str] = (),
     check_signs: bool = True,
 ) -> pd.DataFrame:
-    """A column per ancestry, NaN for people about whom nothing is known."""
+    """Return samples x ancestries of probabilities, with NaN for people who lack the data.
+
+    They are read from the table `probabilities` if there is one. Otherwise they are predicted from
+    the cohort's PCs in `tables`, by a model of the `label` column of the `reference` samples.
+    """
     if probabilities:
         return _given(Path(probabilities), samples, id_column)
     assert reference is not None
@@ -66,7 +70,7 @@ def _given(path: Path, samples: pd.Index, id_column: str | None) -> pd.DataFrame
 def _predicted(
     reference: Path, label: str, pcs: Sequence[str] | None, sheets: Sheets, check_signs: bool
 ) -> pd.DataFrame:
-    """A multinomial elastic net, tuned by cross-validation on the reference samples."""
+    """Predict ancestries by a multinomial elastic net, cross-validated on the reference samples."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegressionCV
 
@@ -108,7 +112,7 @@ def _predicted(
 def _read_pcs(
     reference: Path, label: str, pcs: Sequence[str] | None, sheets: Sheets
 ) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-    """The reference samples' PCs and labels, and the cohort's PCs."""
+    """Return the reference samples x PCs, their labels, and the cohort's PCs by name."""
     table = Table(reference, [label])
     pcs = pcs or [name for name in table.columns if re.fullmatch(r"PC_?\d+", name, re.IGNORECASE)]
     spellings = []
@@ -136,11 +140,12 @@ def _read_pcs(
 
 
 def group_sizes(probabilities: pd.DataFrame) -> str:
+    """List, for a message, how many people have a probability above 0.5 for each ancestry."""
     return listing((f"{name} {n:,}" for name, n in (probabilities > 0.5).sum().items()), 30)
 
 
 def save_probabilities(path: Path, samples: pd.Index, probabilities: pd.DataFrame) -> None:
-    """As a phenotype table, so that the probabilities can serve as covariates."""
+    """Write the probabilities as a phenotype table, so that they can serve as covariates."""
     log.info(f"People above 0.5: {group_sizes(probabilities)}")
     table = probabilities.add_prefix(PREFIX)
     table.insert(0, "sample", samples)
@@ -148,5 +153,6 @@ def save_probabilities(path: Path, samples: pd.Index, probabilities: pd.DataFram
 
 
 def load_probabilities(path: Path) -> pd.DataFrame:
+    """Read what `save_probabilities` wrote, as samples x ancestries."""
     table = pd.read_csv(path, sep="\t", usecols=lambda name: name != "sample")
     return table.rename(columns=lambda name: name.removeprefix(PREFIX))

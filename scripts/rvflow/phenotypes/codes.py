@@ -1,4 +1,4 @@
-"""Who has any of a list of diagnosis or medication codes."""
+"""Finding the people who have any of a list of diagnosis or medication codes."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,12 +18,12 @@ BETWEEN_CODES = r"""[\s,;|\[\]"']+"""
 
 
 def _plain(codes: pd.Series) -> pd.Series:
-    """E11.9 and e119 are one code."""
+    """Drop case and dots, so that E11.9 and e119 are one code."""
     return codes.str.upper().str.replace(".", "", regex=False)
 
 
 def _read_codes(path: Path) -> Iterator[str]:
-    """The first word of each line, which a description may follow."""
+    """Yield the first word of each line, which a description may follow."""
     with reading(path), open_text(path) as file:
         for number, line in enumerate(file, start=1):
             code, *rest = re.split(BETWEEN_CODES, line.partition("#")[0].strip("\"',; \t\r\n"))
@@ -37,12 +37,13 @@ class CodeColumns(NamedTuple):
     """Columns of codes, read once for all the rules that search them."""
 
     status: np.ndarray  # 0 for each sample, or NaN if the phenotype tables have no row for them
-    people: np.ndarray  # of each filled cell
-    texts: np.ndarray  # each such cell's number among the distinct ones
-    codes: pd.Series  # indexed by those numbers
+    people: np.ndarray  # the sample number of each filled cell
+    texts: np.ndarray  # each filled cell's number among the distinct texts
+    codes: pd.Series  # the codes in each distinct text, indexed by its number
 
     @classmethod
     def read(cls, sheets: Sheets, table: str | None, patterns: Sequence[str]) -> "CodeColumns":
+        """Read the columns that match `patterns`, from `table` or else the phenotype tables."""
         status = np.full(len(sheets.samples), 0.0 if table else np.nan)
         if table:  # it has a row for each event, and none for a person without any
             sheets = replace(sheets, paths=[Path(table)], one_row_each=False)
@@ -62,7 +63,11 @@ class CodeColumns(NamedTuple):
 def has_code(
     rule: Mapping[str, Any], columns: CodeColumns, notes: list[str], must_occur: bool = True
 ) -> np.ndarray:
-    """1 or 0 for each sample. NaN if the phenotype tables have no row for them."""
+    """Return, for each sample, 1 if they have any of the rule's codes and 0 if not.
+
+    A person for whom the phenotype tables have no row gets NaN. Codes that no one has are added to
+    `notes`. With `must_occur`, it is an error if no one has any.
+    """
     listed = [
         *rule["codes"],
         *(_read_codes(Path(rule["codes_file"])) if rule["codes_file"] else []),
@@ -91,7 +96,10 @@ def has_code(
 
 
 def _is_unused(code: str, plain: str, seen: set[str], where: str) -> bool:
-    """A code that was meant as a group or a range would silently turn its cases into controls."""
+    """Tell whether no one has the code, and refuse one that looks meant as a prefix or a range.
+
+    Such a code would silently turn its cases into controls.
+    """
     if plain in seen:
         return False
     longer = sorted(other for other in seen if other.startswith(plain.rstrip("*")))

@@ -1,4 +1,4 @@
-"""From a column's cells to numbers: traits of either kind, and categorical covariates."""
+"""Turning a column's cells into numbers: quantitative and binary traits, and covariates."""
 
 from dataclasses import replace
 
@@ -18,7 +18,11 @@ CASE_WORDS |= dict.fromkeys(["false", "f", "no", "n", "control", "unaffected", "
 
 
 def numeric(column: Column, names_groups: bool = False) -> np.ndarray:
-    """One number per sample."""
+    """Return the column as a number for each sample, NaN where missing.
+
+    A number that looks like a code for a missing value is refused. If the numbers are names of
+    groups, as `names_groups` says, a high one such as 999 is allowed.
+    """
     values = column.table.numbers(column.cells, column.missing_values)
     return _checked(column, values, names_groups)
 
@@ -37,7 +41,10 @@ def _checked(column: Column, values: np.ndarray, names_groups: bool = False) -> 
 
 
 def trait_values(column: Column, declared: str | None, notes: list[str]) -> tuple[np.ndarray, bool]:
-    """The trait, and whether it is binary."""
+    """Return a trait's value for each sample, and whether it is binary.
+
+    `declared` is its type in the config, if it has one. A binary trait is coded 0 and 1.
+    """
     if (plain := column.plain_numbers) is not None:
         values = _checked(column, plain)
     elif (status := case_status(column)) is not None:
@@ -52,7 +59,7 @@ def trait_values(column: Column, declared: str | None, notes: list[str]) -> tupl
 
 
 def case_status(column: Column) -> np.ndarray | None:
-    """1 or 0 for each sample, if the column holds only words such as yes and no."""
+    """Return 1, 0 or NaN for each sample if the column holds only yes, no and the like, or None."""
     text = column.words.str.rstrip(".")
     if text.isna().all() or not text.dropna().isin(CASE_WORDS).all():
         return None
@@ -62,6 +69,11 @@ def case_status(column: Column) -> np.ndarray | None:
 def trait_type(
     values: np.ndarray, name: str, label: str, declared: str | None, notes: list[str]
 ) -> tuple[np.ndarray, bool]:
+    """Decide whether a trait is binary, and return its values and that answer.
+
+    A binary trait that is coded 1/2 is recoded to 0/1, and values that could be read either way are
+    refused. `label` names the trait's source in messages.
+    """
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) < 2:
         raise InputError(f"{label} does not vary among the genotyped people. Leave it out.")
@@ -93,7 +105,10 @@ def trait_type(
 
 
 def adjusting_values(name: str, column: Column, notes: list[str]) -> dict[str, np.ndarray]:
-    """Like `covariate_values`, for a covariate whose values must show whether they name groups."""
+    """Code a covariate that is declared neither categorical nor continuous.
+
+    The result is that of `covariate_values`. Its name and numbers decide whether they name groups.
+    """
     coded = covariate_values(name, column, categorical=False)
     if name not in coded or not group_codes.names_groups(name, coded[name]):
         return coded
@@ -106,7 +121,11 @@ def adjusting_values(name: str, column: Column, notes: list[str]) -> dict[str, n
 
 
 def covariate_values(name: str, column: Column, categorical: bool) -> dict[str, np.ndarray]:
-    """The covariate, or an indicator for each of its levels but the first."""
+    """Return a covariate's columns by name, each with a value for each sample.
+
+    Numbers give one column, unless they are `categorical`. Groups give an indicator, called
+    `name=level`, for each level but the first.
+    """
     if not categorical and (plain := column.plain_numbers) is not None:
         return {name: _checked(column, plain)}
     text = column.words

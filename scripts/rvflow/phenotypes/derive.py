@@ -1,4 +1,4 @@
-"""Columns by name: those of the tables, and those that the config derives from others."""
+"""Looking up traits and covariates by name, among the tables' columns and the derived ones."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
@@ -24,9 +24,10 @@ MOST_STRATA = 100
 
 
 class Variables:
-    """Numbers for each sample, NaN where missing.
+    """A set's read and derived columns, each as a number for each sample, NaN where missing.
 
-    `derived` maps a name to its rule. Ranks and regressions are taken among `among` alone.
+    `derived` maps a name to its rule. Ranks and regressions are taken only among the samples that
+    `among` marks.
     """
 
     def __init__(
@@ -50,14 +51,14 @@ class Variables:
             )
 
     def trait(self, name: str, declared: str | None, notes: list[str]) -> tuple[np.ndarray, bool]:
-        """The values, and whether they are binary."""
+        """Return a trait's values, and whether it is binary."""
         if name not in self._derived:
             return trait_values(self._columns[name], declared, notes)
         values = self._numbers(name)
         return trait_type(values, name, f"Derived column '{name}'", declared, notes)
 
     def covariate(self, name: str, notes: list[str]) -> dict[str, np.ndarray]:
-        """One column, or the indicators of a categorical one."""
+        """Return a covariate's one column by name, or the indicators of a categorical one."""
         if name in self._derived:
             return {name: self._numbers(name)}
         if name in self._categorical or name in self._continuous:
@@ -116,7 +117,7 @@ class Variables:
         return has_code(codes, columns, self._notes, must_occur)
 
     def _columns_of(self, names: Sequence[str], notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Samples x columns, and the people in question who have them all."""
+        """Return samples x coded covariates, and who of `among` has them all."""
         values = np.column_stack(
             [coded for name in names for coded in self.covariate(name, notes).values()]
         )

@@ -1,4 +1,4 @@
-"""Whether a covariate's numbers name groups, as those of centres and batches do."""
+"""Telling whether a covariate's numbers name groups, as those of centres and batches do."""
 
 import re
 
@@ -26,7 +26,7 @@ PREPOSITION = re.compile("_(at|in|to|from|of|per|since)_")
 
 
 def names_groups(name: str, values: np.ndarray) -> bool:
-    """Whether a slope through the values would be meaningless.
+    """Tell from a covariate's name and values whether a slope through them would be meaningless.
 
     Doubt favours groups: their indicators also adjust for any slope, at little cost.
     """

@@ -1,4 +1,4 @@
-"""People whom a set holds out to test predictions. Nothing else in the set sees their traits."""
+"""Choosing the test people of a prediction. Nothing else in the set sees their traits."""
 
 import hashlib
 from collections.abc import Sequence
@@ -22,9 +22,11 @@ def hold_out(
     test_share: float | None,
     random_seed: int,
 ) -> np.ndarray:
-    """Narrow `selection` by the test people, and then by their relatives.
+    """Take the test people, and then their relatives, out of `selection`.
 
-    Returns the pairs without a test person, who must not share a training fold with anyone.
+    They are those on the lists `test_people`, or else the fraction `test_share` of the families.
+    `pairs` is related pairs x 2 sample numbers. Those without a test person are returned, so that
+    no test person joins a family's training fold.
     """
     samples = selection.samples
     if test_share is None:
@@ -48,7 +50,7 @@ def hold_out(
 
 
 def _family_draws(samples: pd.Index, pairs: np.ndarray, seed: int) -> np.ndarray:
-    """A uniform number that a family shares, and that depends on its IDs alone."""
+    """Return a uniform number for each sample, which depends only on their family's first ID."""
     first_ids = samples.to_series().groupby(families(pairs, len(samples))).transform("min")
     digests = (hashlib.blake2b(f"test {seed} {name}".encode(), digest_size=8) for name in first_ids)
     return np.array([int.from_bytes(digest.digest()) / 2**64 for digest in digests])

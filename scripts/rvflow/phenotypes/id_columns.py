@@ -1,4 +1,4 @@
-"""Which column of a table of people holds their IDs."""
+"""Finding the column of a table of people that holds their IDs."""
 
 import re
 from collections.abc import Collection
@@ -18,16 +18,17 @@ MOST_LEADING_COLUMNS = 4
 
 
 def is_unnamed(column: str) -> bool:
-    """Whether a program, and not a person, gave the column its name."""
+    """Tell whether a program, and not a person, gave the column its name."""
     return UNNAMED.fullmatch(column) is not None
 
 
 def find_id_column(
     table: Table, samples: pd.Index, declared: str | None, used: Collection[str]
 ) -> str:
-    """The column with an ID's name, or else the first that does not hold row numbers.
+    """Return the column with an ID's name, or else the first that does not hold row numbers.
 
-    `used` are the columns that are read as something else.
+    `declared` is the config's `id_column`, and `used` are the columns that are read as something
+    else. A table that leaves the choice in doubt is refused.
     """
     if named := table.find(declared or "", *ID_NAMES):
         return named

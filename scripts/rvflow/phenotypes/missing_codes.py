@@ -1,4 +1,4 @@
-"""Numbers such as -9 and 999, which surveys write in place of a missing value."""
+"""Recognising numbers such as -9 and 999, which surveys write in place of a missing value."""
 
 import numpy as np
 
@@ -12,7 +12,10 @@ LEAST_BELOW_ZERO = 0.1  # of the people on a short scale
 
 
 def likely_codes(values: np.ndarray, names_groups: bool = False) -> list[int]:
-    """The values of a column that stand apart from its measurements."""
+    """Return the numbers in a column that stand apart from its measurements, as codes do.
+
+    If the numbers are names of groups, as `names_groups` says, high ones are not suspected.
+    """
     largest = np.fmax.reduce(values, initial=0)
     negatives = values[values < 0]
     is_round = np.isin(negatives, ROUND_CODES)
@@ -28,7 +31,7 @@ def likely_codes(values: np.ndarray, names_groups: bool = False) -> list[int]:
     others = values[~np.isin(values, suspects)]
 
     def stands_out(code: int) -> bool:
-        """A real value lies among others, and is not much more frequent than its neighbours are."""
+        """Tell whether the code is far more frequent than any value near it."""
         _, neighbours = np.unique(
             others[np.abs(others - code) <= abs(code) / 3], return_counts=True
         )
@@ -38,7 +41,7 @@ def likely_codes(values: np.ndarray, names_groups: bool = False) -> list[int]:
 
 
 def _are_all_codes(negatives: np.ndarray, values: np.ndarray, largest: float) -> bool:
-    """Negative numbers are often real, but not a few whole ones in a measure of some amount."""
+    """Tell whether the negatives look like codes: a few whole numbers in a column of amounts."""
     if len(negatives) == 0 or (negatives % 1 != 0).any():
         return False
     distinct = np.unique(negatives)[::-1]
@@ -50,7 +53,7 @@ def _are_all_codes(negatives: np.ndarray, values: np.ndarray, largest: float) ->
 
 
 def _is_scale(negatives: np.ndarray, others: np.ndarray) -> bool:
-    """A scale runs through zero in even steps: far, or about as far as on the other side."""
+    """Tell whether the values run through zero in even steps, either far or about symmetrically."""
     distinct = np.unique(negatives)[::-1]
     if (others % 1 != 0).any() or others.min() > -distinct[0]:
         return False

@@ -1,4 +1,4 @@
-"""Whether a cohort's principal components lie on the axes of the labelled reference samples."""
+"""Checking that a cohort's principal components lie on the axes of the reference samples."""
 
 from collections.abc import Sequence
 from itertools import combinations, product
@@ -17,9 +17,10 @@ FEWEST_MOVED, LEAST_GAIN_IN_SE = 5, 4
 def check_signs(
     reference: Path, names: Sequence[str], known: np.ndarray, labels: np.ndarray, cohort: np.ndarray
 ) -> None:
-    """Refuse PCs that fit the reference's groups clearly better, and other groups, with signs reversed.
+    """Refuse PCs that fit the reference's groups clearly better with some signs reversed.
 
-    `known` and `cohort` are people x PCs, and `labels` are those of `known`.
+    A reversal counts only if it moves people to other groups. `known` is reference samples x PCs,
+    with their groups in `labels`. `cohort` is people x PCs, and `names` are those of the PCs.
     """
     groups = pd.DataFrame(known).groupby(labels)
     centres, variances = groups.mean().to_numpy(), groups.var().to_numpy()
@@ -30,7 +31,7 @@ def check_signs(
     people = cohort[np.lexsort(cohort.T)][:: len(cohort) // MOST_PEOPLE + 1, telling]
 
     def log_densities(signs: Sequence[int]) -> np.ndarray:
-        """People x groups."""
+        """Return people x groups of log densities, with these signs on the PCs."""
         return _log_density((people * signs)[:, None] - centres, spreads)
 
     choices = list(product((1, -1), repeat=len(telling)))
@@ -54,21 +55,21 @@ def check_signs(
 
 
 def _log_density(offsets: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """Of Student's t, up to a constant. The last axis is the PCs."""
+    """Return the log density of Student's t, up to a constant. The last axis is the PCs."""
     distances = ((offsets / spreads) ** 2).sum(axis=-1)
     tails = (TAIL_DOF + offsets.shape[-1]) / 2 * np.log1p(distances / TAIL_DOF)
     return -tails - np.log(spreads).sum(axis=-1)
 
 
 def _as_admixed(people: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """Each person's log density if they are a mixture of two groups, in any proportion."""
+    """Return each person's highest log density as a mixture of two groups, in any proportion."""
     best = np.full(len(people), -np.inf)
     for one, other in combinations(range(len(centres)), 2):
         spread = (spreads[one] + spreads[other]) / 2
         line = (centres[other] - centres[one]) / spread
         length = max(np.linalg.norm(line), np.sqrt(2 * np.pi))
-        share = np.clip((people - centres[one]) / spread @ line / length**2, 0, 1)
-        offsets = people - centres[one] - np.outer(share, line * spread)
+        fraction = np.clip((people - centres[one]) / spread @ line / length**2, 0, 1)
+        offsets = people - centres[one] - np.outer(fraction, line * spread)
         # The density is spread along the whole line, where a group's is all at one place.
         best = np.maximum(best, _log_density(offsets, spread) - np.log(length / np.sqrt(2 * np.pi)))
     return best
@@ -77,7 +78,10 @@ def _as_admixed(people: np.ndarray, centres: np.ndarray, spreads: np.ndarray) ->
 def check_one_space(
     reference: Path, known: np.ndarray, labels: np.ndarray, cohort: np.ndarray
 ) -> None:
-    """Refuse PCs of another analysis, which would give confident and meaningless ancestries."""
+    """Refuse PCs of another analysis, which would give confident and meaningless ancestries.
+
+    The arguments are those of `check_signs`.
+    """
     groups = pd.DataFrame(known).groupby(labels)
     spread = np.sqrt(((known - groups.transform("mean").to_numpy()) ** 2).sum(axis=1).mean())
     distances = np.min(

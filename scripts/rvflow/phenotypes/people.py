@@ -1,4 +1,4 @@
-"""Who a phenotype set analyses, step by step."""
+"""Choosing, step by step, the people whom a phenotype set analyses."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,10 @@ FEWEST_PEOPLE = 10
 
 
 class Selection:
-    """The people still in, and for each other person the step that left them out."""
+    """The people still in, and for each other person the step that left them out.
+
+    `step_of_sample` is each sample's index into `steps`, or -1 for a person who is still in.
+    """
 
     def __init__(self, samples: pd.Index) -> None:
         self.samples = samples
@@ -25,6 +28,10 @@ class Selection:
         return self.step_of_sample < 0
 
     def narrow(self, step: str, kept: np.ndarray, remedy: str) -> None:
+        """Leave out the samples that `kept` does not mark, and refuse if too few remain.
+
+        `step` describes them, as in "on no keep list", and `remedy` ends the error message.
+        """
         n_before = self.included.sum()
         self.step_of_sample[self.included & ~kept] = len(self.steps)
         self.steps.append(step)
@@ -34,6 +41,7 @@ class Selection:
             )
 
     def apply_lists(self, keep: Sequence[Path], remove: Sequence[Path], notes: list[str]) -> None:
+        """Keep those on any `keep` list, if there is one, and drop those on a `remove` list."""
         spelling = f"The genotypes have IDs such as {listing(self.samples[:3])}."
         if keep:
             listed = np.any([read_id_list(Path(path), self.samples) for path in keep], axis=0)
@@ -47,6 +55,7 @@ class Selection:
     def apply_ancestry(
         self, probabilities: pd.DataFrame, name: str, min_probability: float
     ) -> None:
+        """Keep the people whose probability of the ancestry `name` is above `min_probability`."""
         by_folded = {column.casefold(): column for column in probabilities}
         if name.casefold() not in by_folded:
             raise InputError(f"No ancestry is named '{name}'. {suggestion(name, probabilities)}")

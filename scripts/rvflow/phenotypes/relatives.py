@@ -1,4 +1,4 @@
-"""Kinship: who is related, the most people who are not, and folds that keep families whole."""
+"""Kinship: related pairs, a largest set of unrelated people, and folds that keep families whole."""
 
 import hashlib
 from pathlib import Path
@@ -18,7 +18,10 @@ MOST_SEARCH_NODES = 1000
 
 
 def read_related_pairs(path: Path, samples: pd.Index, threshold: float) -> np.ndarray:
-    """Pairs x 2 sample numbers, from a KING, PLINK 2 or UK Biobank table."""
+    """Return pairs x 2 sample numbers of the people whose kinship is `threshold` or more.
+
+    The table is as KING, PLINK 2 or UK Biobank writes it. Each pair is returned once.
+    """
     table = Table(path, ["Kinship"])
     one, other, kinship = (
         table.find("IID1", "ID1"),
@@ -60,12 +63,17 @@ def read_related_pairs(path: Path, samples: pd.Index, threshold: float) -> np.nd
 
 
 def families(pairs: np.ndarray, n_samples: int) -> np.ndarray:
+    """Return a family number for each sample. People joined by a chain of `pairs` share one."""
     graph = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(n_samples, n_samples))
     return connected_components(graph, directed=False)[1]
 
 
 def most_unrelated(pairs: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """A largest set of the candidates in which no two are related."""
+    """Mark a largest set of the `candidates` in which no two are related.
+
+    `pairs` is related pairs x 2 sample numbers, and `candidates` has a flag for each sample. In a
+    family too tangled for MOST_SEARCH_NODES, the set is the largest that the search found.
+    """
     relatives: dict[int, set[int]] = {}
     for one, other in pairs[candidates[pairs].all(axis=1)].tolist():
         relatives.setdefault(one, set()).add(other)
@@ -74,9 +82,9 @@ def most_unrelated(pairs: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     # Someone whose relatives are all related to each other belongs to some largest set.
     waiting = sorted(relatives, reverse=True)
     while waiting:
-        own = relatives.get(waiting.pop(), set())
-        if all(own - {relative} <= relatives[relative] for relative in own):
-            for relative in sorted(own):
+        kin = relatives.get(waiting.pop(), set())
+        if all(kin - {relative} <= relatives[relative] for relative in kin):
+            for relative in sorted(kin):
                 kept[relative] = False
                 for further in sorted(relatives.pop(relative)):
                     relatives[further].discard(relative)
@@ -93,6 +101,7 @@ def most_unrelated(pairs: np.ndarray, candidates: np.ndarray) -> np.ndarray:
 
 
 def _solve_family(pairs: np.ndarray, n_people: int) -> np.ndarray:
+    """Mark the most people of one family who form none of `pairs`, by integer programming."""
     incidence = sparse.csr_array(
         (np.ones(pairs.size), pairs.ravel(), np.arange(0, pairs.size + 1, 2))
     )
@@ -109,10 +118,10 @@ def _solve_family(pairs: np.ndarray, n_people: int) -> np.ndarray:
 def assign_folds(
     samples: pd.Index, included: np.ndarray, family: np.ndarray, n_folds: int, seed: int
 ) -> np.ndarray:
-    """Folds of nearly equal size that depend on the people's IDs, and not on their order.
+    """Return each sample's fold, or -1 if no one in their family is `included`.
 
-    A family shares a fold, so that no model trains on a relative of someone whom it scores. People
-    with no one in training get -1.
+    The folds are of nearly equal size, and depend on the people's IDs and not on their order. A
+    family shares a fold, so that no model trains on a relative of someone whom it scores.
     """
     keys = [
         hashlib.blake2b(f"{seed} {name}".encode(), digest_size=8).hexdigest()

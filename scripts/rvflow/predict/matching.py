@@ -1,4 +1,4 @@
-"""Which genotyped variant, and which of its alleles, each row of a scoring file means."""
+"""Finding the genotyped variant, and the allele of it, that each row of a scoring file means."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -36,15 +36,20 @@ def match_scoring_files(
     min_matched: float,
     strand_ambiguous: str,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The weights of genotyped variants by `trait`, `file` and `row`, and each trait's counts."""
+    """Match each trait's scoring file to the genotypes, and return the weights and the counts.
+
+    The weights have the columns that `match` gives, and `trait`. The counts have a row for each
+    trait, and a column for each fate in USED and UNUSED. A file is refused if it is of another
+    genome build, or if less than the fraction `min_matched` of its rows is used.
+    """
     variants = _candidates(list(map(Path, scoring_files.values())), call_format, call_files)
     problems, weights, counts = Problems(), [], []
     traits = pd.CategoricalDtype(list(scoring_files))
     for trait, path in progress(scoring_files.items(), "scoring files"):
-        own, fates = match(ScoringFile(Path(path)).read(), variants, strand_ambiguous)
+        matched, fates = match(ScoringFile(Path(path)).read(), variants, strand_ambiguous)
         n = fates.value_counts().reindex([*USED, *UNUSED], fill_value=0)
         unused = "; ".join(f"{n[fate]:,} {words}" for fate, words in UNUSED.items() if n[fate])
-        outcome = f"{len(own):,} of {len(fates):,} rows match. Left out: {unused or 'none'}."
+        outcome = f"{len(matched):,} of {len(fates):,} rows match. Left out: {unused or 'none'}."
         log.info(f"{path}: {outcome}")
         for fate, words in UNUSED.items():
             leave_out(path, "line", n[fate], f"they are {words}")
@@ -53,19 +58,22 @@ def match_scoring_files(
                 f"{path}: {outcome} So many other alleles at genotyped positions show that it is "
                 "of another genome build. Use the harmonized file of the genotypes' build."
             )
-        elif len(own) < min_matched * len(fates):
+        elif len(matched) < min_matched * len(fates):
             problems.messages.append(
                 f"{path}: only {outcome} Use the harmonized file of the genotypes' build and "
                 "genotypes that hold its variants, such as imputed ones, or lower `min_matched`."
             )
-        weights.append(own.assign(trait=pd.Series(trait, own.index, traits)))
+        weights.append(matched.assign(trait=pd.Series(trait, matched.index, traits)))
         counts.append({"trait": trait, "file": Path(path).name, "n_rows": len(fates), **n})
     problems.raise_any()
     return pd.concat(weights, ignore_index=True), pd.DataFrame(counts)
 
 
 def _fit_only_by_chance(n: pd.Series) -> bool:
-    """Among dense genotypes, another build's positions hit variants, half with fitting alleles."""
+    """Tell whether so many rows meet other alleles that the file is of another genome build.
+
+    Among dense genotypes its positions still hit variants, and half of those have fitting alleles.
+    """
     n_placed = n.sum() - n["absent"] - n["haplotype_or_interaction"]
     return n["other_alleles"] > max(MOST_OTHER_ALLELES * n_placed, FEWEST_TO_SHOW_A_BUILD)
 
@@ -73,7 +81,7 @@ def _fit_only_by_chance(n: pd.Series) -> bool:
 def _candidates(
     scoring_files: Sequence[Path], call_format: str, call_files: Sequence[Sequence[Path]]
 ) -> pd.DataFrame:
-    """Imputed genotypes have too many variants to hold all at once."""
+    """Return the genotyped variants that a scoring file may mean. All would not fit in memory."""
     positions, names = pd.Index([], "int64"), pd.Index([], "str")
     for path in dict.fromkeys(scoring_files):
         rows = ScoringFile(path).read()
@@ -81,18 +89,22 @@ def _candidates(
         names = names.append([pd.Index(rows[key]) for key in ("name", "first_name")]).unique()
     pieces = []
     for number, files in enumerate(progress(call_files, "genotype files")):
-        own = Dosages(call_format, [files]).variants
-        if own.empty:
+        variants = Dosages(call_format, [files]).variants
+        if variants.empty:
             raise InputError(f"{files[0]} has no variant with two alleles. Leave it out.")
-        is_wanted = own["pos"].isin(positions) | (names.get_indexer(own["name"]) >= 0)
-        pieces.append(own[is_wanted].assign(file=number))
+        is_wanted = variants["pos"].isin(positions) | (names.get_indexer(variants["name"]) >= 0)
+        pieces.append(variants[is_wanted].assign(file=number))
     return pd.concat(pieces, ignore_index=True)
 
 
 def match(
     rows: pd.DataFrame, variants: pd.DataFrame, strand_ambiguous: str
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """The usable rows' weights, by copies of the counted allele, and every row's fate."""
+    """Return the weights of a scoring file's usable `rows`, and the fate of every row.
+
+    `file` and `row` place a variant among the genotypes, and `w0`, `w1` and `w2` are the score for
+    that many copies of its counted allele. A fate is a name from USED or UNUSED.
+    """
     fates = pd.Series("absent", rows.index, "str").where(
         rows["is_single"], "haplotype_or_interaction"
     )
@@ -104,8 +116,8 @@ def match(
     )
     by_position = [] if _is_of_another_build(rows, variants) else [["key", "pos"]]
     for keys in (*by_position, ["name"], ["first_name"]):
-        own = sites[[*keys, "file", "row", "counted", "uncounted"]]
-        pairs = waiting[waiting[keys[0]] != ""].merge(own, on=keys)
+        keyed_sites = sites[[*keys, "file", "row", "counted", "uncounted"]]
+        pairs = waiting[waiting[keys[0]] != ""].merge(keyed_sites, on=keys)
         fates[pairs["line"]] = "other_alleles"
         found.append(_with_fitting_alleles(pairs))
         waiting = waiting[~waiting["line"].isin(found[-1]["line"])]
@@ -123,7 +135,7 @@ def match(
     telling = pairs.loc[~is_ambiguous & pairs["is_snp"], "flipped"]
     is_told = len(telling) >= FEWEST_TO_SHOW_A_STRAND
     all_flipped, none_flipped = (
-        is_told and own.mean() >= ONE_STRAND for own in (telling, ~telling)
+        is_told and on_strand.mean() >= ONE_STRAND for on_strand in (telling, ~telling)
     )
     follows = strand_ambiguous == "follow"
     if follows and all_flipped:
@@ -146,14 +158,18 @@ def match(
 
 
 def _is_of_another_build(rows: pd.DataFrame, variants: pd.DataFrame) -> bool:
-    """As the IDs show. Among dense genotypes, its positions would hit other variants by chance."""
+    """Tell whether most variants that match by ID lie at other positions than the file gives."""
     placed = rows.loc[(rows["name"] != "") & (rows["pos"] != NO_POSITION), ["name", "pos"]]
     both = placed.merge(variants[["name", "pos"]].drop_duplicates("name"), on="name")
     return (both["pos_x"] != both["pos_y"]).sum() > max(len(both) / 2, FEWEST_TO_SHOW_A_BUILD)
 
 
 def _with_fitting_alleles(pairs: pd.DataFrame) -> pd.DataFrame:
-    """`swapped` says that the effect allele is not the counted one."""
+    """Keep the pairs of row and variant whose alleles fit, and say how they do.
+
+    `swapped` means that the effect allele is not the counted one, and `flipped` that the row is on
+    the other strand.
+    """
     columns = ["effect", "other", "counted", "uncounted"]
     kinds = pairs[columns].drop_duplicates()
     fits = [

@@ -13,19 +13,25 @@ CONVERGED = 1e-10  # the deviance that one more step would remove
 
 @dataclass(frozen=True)
 class Predictors:
-    """A row per person. The dense columns come first, and hold the intercept."""
+    """A design matrix X with a row for each person: first dense columns, then sparse genes.
+
+    The first dense column is the intercept.
+    """
 
     dense: np.ndarray
     genes: sparse.csr_array
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return X times the coefficients, a value for each person."""
         width = self.dense.shape[1]
         return self.dense @ coefficients[:width] + self.genes @ coefficients[width:]
 
     def sums(self, weights: np.ndarray) -> np.ndarray:
+        """Return X' times the people's weights, a value for each column."""
         return np.concatenate([weights @ self.dense, weights @ self.genes])
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
+        """Return X'WX, columns x columns, where W has the people's weights on its diagonal."""
         roots = np.sqrt(weights)
         dense, genes = self.dense * roots[:, None], sparse.diags_array(roots) @ self.genes
         across = genes.T @ dense
@@ -34,11 +40,14 @@ class Predictors:
 
 @dataclass(frozen=True)
 class Fit:
+    """A fitted regression, with a value for each column of its predictors."""
+
     coefficients: np.ndarray
     standard_errors: np.ndarray  # NaN for a column that is zero or follows from the others
 
 
 def fit_linear(x: Predictors, y: np.ndarray) -> Fit:
+    """Fit `y`, which has a value for each person, by ordinary least squares."""
     inverse, is_identified, rank = _invert(x.gram(np.ones(len(y))))
     if len(y) <= rank:
         raise UnfittableError(f"{len(y)} people are too few for {rank} predictors")
@@ -48,7 +57,7 @@ def fit_linear(x: Predictors, y: np.ndarray) -> Fit:
 
 
 def fit_logistic(x: Predictors, y: np.ndarray, start: np.ndarray | None = None) -> Fit:
-    """`start` may give the first few coefficients.
+    """Fit the boolean `y` by Newton's method. `start` may give the first few coefficients.
 
     Where no carrier of a gene is a case, its coefficient ends far below zero, as in R's glm.
     """
@@ -74,7 +83,10 @@ def fit_logistic(x: Predictors, y: np.ndarray, start: np.ndarray | None = None) 
 
 
 def _invert(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """A pseudo-inverse, so that two genes with the same carriers share their effect."""
+    """Return a pseudo-inverse, which columns are identified, and the rank.
+
+    With a pseudo-inverse, two genes with the same carriers split their effect.
+    """
     lengths = np.sqrt(gram.diagonal())
     scale = 1 / np.where(lengths > 0, lengths, np.inf)
     eigenvalues, vectors = np.linalg.eigh(gram * scale[:, None] * scale)

@@ -1,4 +1,4 @@
-"""Scoring files of the PGS Catalog, as submitted or harmonized."""
+"""Reading scoring files of the PGS Catalog, as submitted or harmonized."""
 
 import re
 from itertools import takewhile
@@ -20,6 +20,8 @@ RATIOS = re.compile(r"#weight_type=(OR|HR|RR|(odds|hazard|risk)[ _]ratio)\b[\s,;
 
 
 class ScoringFile:
+    """One polygenic score's file. Opening it checks that it has the columns that are needed."""
+
     def __init__(self, path: Path) -> None:
         self._table = table = Table(path, ["effect_allele"])
         # The authors' positions may be of another build, so they never fill in for harmonized ones.
@@ -41,9 +43,13 @@ class ScoringFile:
                 )
 
     def read(self) -> pd.DataFrame:
-        """`w0`, `w1` and `w2` are the score for that many copies of the `effect` allele.
+        """Return the file's rows, with their IDs, positions, alleles and weights.
 
-        `other` may be empty, or list several alleles as A/G.
+        `name` is the harmonized rsID if there is one, and `first_name` is the authors'. `key` is
+        the contig as PLINK numbers it. `w0`, `w1` and `w2` are the score for that many copies of
+        the `effect` allele. `other` may be empty, or list several alleles as A/G. `model` is 0 for
+        additive, 1 for dominant and 2 for recessive. `is_single` is false for a haplotype or an
+        interaction.
         """
         table = self._table
         raw = table.read(list(self._columns.values()))
@@ -54,8 +60,8 @@ class ScoringFile:
         def text(*names: str) -> pd.Series:
             first = pd.Series("", raw.index, "str")
             for name in filter(given.__contains__, reversed(names)):
-                own = as_text(given[name])
-                first = own.mask(own.isna() | own.str.lower().isin(MISSING_WORDS), first)
+                cells = as_text(given[name])
+                first = cells.mask(cells.isna() | cells.str.lower().isin(MISSING_WORDS), first)
             return first
 
         def numbers(name: str) -> np.ndarray:
@@ -91,7 +97,7 @@ class ScoringFile:
         ).reset_index(drop=True)
 
     def _refuse_ratios(self, weights: np.ndarray) -> None:
-        """Some files that are labelled so hold logarithms, which lie near 0 and not near 1."""
+        """Refuse weights that are labelled as ratios, unless they lie near 0, as logarithms do."""
         if self._table.row_word != "line" or not ((weights > 0).all() and np.median(weights) > 0.5):
             return
         with open_text(self._table.path) as file:

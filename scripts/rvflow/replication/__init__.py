@@ -1,1 +1,1 @@
-"""Hits beside other studies, the GWAS Catalog, gene lists and other phenotype sets."""
+"""Comparing a set's hits with other studies, the GWAS Catalog, gene lists and other sets."""

@@ -1,4 +1,4 @@
-"""Genes as other people name them, and lists of such genes."""
+"""Reading lists of genes, and finding the genes that a file names in the gene model."""
 
 import csv
 import re
@@ -22,9 +22,11 @@ LINES_SEARCHED_FOR_HEADER = 50
 
 
 def find_genes(given: pd.DataFrame, genes: pd.DataFrame) -> pd.Series:
-    """Each row's `gene_id` among `genes`, by the first column whose ID or name is known.
+    """Return the `gene_id` that each row of `given` names, indexed like `given`.
 
-    A row that names no gene is left out, and a name that several genes share gives them all.
+    `given` has an ID or a symbol in each column, and the first that `genes` knows decides. A row
+    that names no gene is absent from the result, and a name that several genes share gives them
+    all.
     """
     known = pd.concat(
         pd.DataFrame({"name": plain_names(genes[key]), "gene_id": genes["gene_id"]})
@@ -38,10 +40,36 @@ def find_genes(given: pd.DataFrame, genes: pd.DataFrame) -> pd.Series:
     return pd.concat(found)
 
 
-def read_gene_list(path: Path) -> pd.DataFrame:
-    """A row per gene, with its ID or name in each column.
+def find_genes_noting_unknown(
+    source: str, origin: Path | str, given: pd.DataFrame, genes: pd.DataFrame, notes: list[str]
+) -> pd.Series:
+    """Do as `find_genes`, but count and note the unknown genes, and refuse a file of only those.
 
-    A table with OMIM's column `Phenotypes` gives only the genes that have one.
+    Messages call the file `source`, and the account of what was left out calls it `origin`.
+    """
+    found = find_genes(given, genes)
+    unknown = given[~given.index.isin(found.index)].drop_duplicates()
+    n_given = len(given.drop_duplicates())
+    examples = listing(next(filter(None, row), "") for row in unknown.fillna("").to_numpy())
+    if n_given and found.empty:
+        raise InputError(
+            f"{source} names no gene of the gene model. It has {examples}, and the model has "
+            f"{listing(genes[['gene_id', 'gene_name']].iloc[0])}. Use such IDs or symbols."
+        )
+    leave_out(origin, "gene", len(unknown), "the gene model lacks them")
+    if len(unknown):
+        notes.append(
+            f"{source} names {n_given:,} genes, of which the gene model lacks {len(unknown):,}: "
+            f"{examples}. Correct any that are misspelt."
+        )
+    return found
+
+
+def read_gene_list(path: Path) -> pd.DataFrame:
+    """Return a row for each listed gene, with a column for each of its IDs and symbols.
+
+    The file is a table, a workbook or a plain list. A table with OMIM's column `Phenotypes` gives
+    only the genes that have one.
     """
     lines = [line for line in _text_of(path).splitlines() if line.strip(" \t,;")]
     for number, line in enumerate(lines[:LINES_SEARCHED_FOR_HEADER]):
@@ -81,7 +109,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _has_width(lines: list[str], separator: str) -> bool:
-    """Whether the first line has as many cells as the next two."""
+    """Tell whether the first line has as many cells as the next two."""
     return len({len(_cells(line, separator)) for line in lines[:3]}) == 1
 
 

@@ -22,6 +22,8 @@ MOST_HITS_OF_A_TRAIT = 10_000  # half of all genes
 
 
 class StudyTable:
+    """One file of a study's results. Opening it finds the columns of genes, traits and p-values."""
+
     def __init__(
         self,
         path: Path,
@@ -55,9 +57,10 @@ class StudyTable:
         return found
 
     def hits(self, names: Mapping[str, Sequence[str]], notes: list[str]) -> dict[str, pd.DataFrame]:
-        """For each trait that the table has under one of its `names`, the columns of its genes.
+        """Return the discoveries for each trait that the table has under one of its `names`.
 
-        `notes` are told of each discovery and name that finds no partner, since it may be misspelt.
+        Each has a row for each discovery, with the table's columns that name the gene. A discovery
+        or a name that matches nothing may be misspelt, so it is added to `notes`.
         """
         table, mask = self._table, self._table.find("annotation")
         coding = table.find("phenocode") and table.find("coding")
@@ -77,8 +80,8 @@ class StudyTable:
                 is_hit &= log_p <= np.log(self._max_p)
         labels = [as_text(raw[column]).fillna("").str.lower() for column in self._traits]
         found, is_left = {}, is_hit
-        for trait, own in names.items():
-            wanted = [name.strip().lower() for name in own]
+        for trait, synonyms in names.items():
+            wanted = [name.strip().lower() for name in synonyms]
             rows = np.any([label.isin(wanted) for label in labels], axis=0) if labels else np.True_
             if not rows.any():
                 continue
@@ -86,7 +89,7 @@ class StudyTable:
             # Genebass has all self-reported illnesses, for one, under a single phenocode.
             if coding and labels and raw.loc[rows, coding].nunique() > len(wanted):
                 raise InputError(
-                    f"{table.path} has several phenotypes under {listing(own)}, with the codings "
+                    f"{table.path} has several phenotypes under {listing(synonyms)}, with the codings "
                     f"{listing(raw.loc[rows, coding].unique(), 3)}. Keep only the rows of '{trait}', "
                     "or name it by `trait_column: coding_description`."
                 )
@@ -115,11 +118,11 @@ class StudyTable:
         return found
 
     def _describe_others(self, rows: pd.DataFrame, names: Mapping[str, Sequence[str]]) -> str:
-        """A study may have thousands of other traits, so those that resemble ours come first."""
+        """Name the study's unmatched traits. Of what may be thousands, those like ours lead."""
         rows = rows.apply(as_text).fillna("")
         why = "names no trait. Give one in every row, without merged cells."
         self._table.reject(rows.iloc[:, 0], (rows == "").all(axis=1), why)
-        ours = {name.strip().lower(): name for own in names.values() for name in own}
+        ours = {name.strip().lower(): name for synonyms in names.values() for name in synonyms}
         unit, others = self._table.row_word, []
         for line, *labels in rows.drop_duplicates().itertuples():
             guesses = [

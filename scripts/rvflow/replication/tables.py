@@ -1,4 +1,4 @@
-"""The tables that put a set's hits in context. One that the config does not call for is empty."""
+"""Writing the tables that put a set's hits in context."""
 
 import logging
 import math
@@ -10,9 +10,11 @@ from typing import Any
 import pandas as pd
 
 from rvflow.association.results import KEY
+from rvflow.formats.columns import PAIR
 from rvflow.formats.tables.result_tables import write_table
-from rvflow.replication.known import enrichment_in_list, mark_known
-from rvflow.replication.replicated import PAIR, read_study, replicate
+from rvflow.replication.enrichment import enrichment_in_list
+from rvflow.replication.known import mark_known
+from rvflow.replication.replicated import read_study, replicate
 from rvflow.runtime.errors import Problems
 from rvflow.runtime.files import write_json
 from rvflow.store.frames import load_frame
@@ -48,7 +50,11 @@ def write_context(
     gwas_catalog: Mapping[str, Any] | None,
     gene_lists: Mapping[str, str],
 ) -> None:
-    """`outputs` has a path for each key of COLUMNS, and for `record`."""
+    """Compare the set's gene results with each source, and write the tables and their record.
+
+    `outputs` has a path for each key of COLUMNS, and for `record`. A table that the config does not
+    call for is written without rows.
+    """
     results = _load(gene_results)
     genes, traits = results.drop_duplicates("gene_id"), results["trait"].unique().tolist()
     hits = results[results["significant"]].sort_values("log_p").drop_duplicates(PAIR)
@@ -85,7 +91,10 @@ def _load(path: Path) -> pd.DataFrame:
 
 
 def side_by_side(results: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
-    """The hits of either set, among the traits and methods that both have."""
+    """Return the rows of `results` that are hits in either set, with the other set's result.
+
+    Only the traits, genes and methods that both sets have are compared.
+    """
     theirs = other.set_index(KEY)[["neg_log10_p", "significant"]].add_prefix("other_")
     both = results.join(theirs, on=KEY, how="inner")
     return both[both["significant"] | both["other_significant"]].sort_values("log_p")
