@@ -157,6 +157,17 @@ def test_a_record_may_hold_several_alleles_and_genes(small_genome, tmp_path):
     assert named["mine"].tolist() == pytest.approx([0.25, 0.9, np.nan, 0.3], nan_ok=True)
 
 
+@pytest.mark.parametrize("name", ["scores.csv", "scores.parquet"])
+def test_primateai_prefers_the_strand_of_the_gene(small_genome, tmp_path, name):
+    site = {"chr": "1", "pos": 5, "ref": "A", "alt": "C", "refAA": "E", "altAA": "G"}
+    table = pd.DataFrame(site | {"strand_1pos_0neg": [1, 0], "primateDL_score": [0.25, 0.75]})
+    (table.to_csv if name.endswith("csv") else table.to_parquet)(tmp_path / name, index=False)
+    rows = bare_rows([("1", 5, "A", "C")] * 2, ["G", "H"])
+    rows = rows.assign(strand=["+", "-"], amino_acids="E/G")
+    values = source("primateai", small_genome, str(tmp_path / name)).annotate(rows)
+    assert values["PrimateAI_score"].tolist() == [0.25, 0.75]
+
+
 def test_an_info_list_is_read_by_allele_only_if_it_fits(small_genome, tmp_path):
     def values(number, alts, key="scores", text="0.1,0.3", **options):
         vcf = vcf_text([("1", 5, ".", "A", alts, ".", "PASS", f"AF={text}")], "AF")

@@ -200,6 +200,19 @@ def test_a_record_split_after_vep_gets_only_its_own_entries(tmp_path):
             read_records(tmp_path, [record])
 
 
+def test_another_field_can_stand_for_polyphen(tmp_path):
+    values = read_records(tmp_path, [("G", "A", {"A": 0.25})], "HVAR", polyphen_score="HVAR")
+    assert values["polyphen_score"].tolist() == [0.25]
+
+
+def test_an_incomplete_set_of_spliceai_fields_is_refused(tmp_path):
+    records, field = [("G", "A", {"A": 0.25})], "SpliceAI_pred_DS_AG"
+    with pytest.raises(InputError, match=r"a\.vcf has .*DS_AG but not SpliceAI_pred_SYMBOL"):
+        read_records(tmp_path, records, field)
+    values = read_records(tmp_path, records, field, SpliceAI_delta_score=field)
+    assert values["SpliceAI_delta_score"].tolist() == [0.25]
+
+
 def test_a_gnomad_frequency_is_never_overlooked(tmp_path):
     records = [("G", "A", {"A": 0.25})]
     assert read_records(tmp_path, records, "gnomAD_AF")["external_MAF"].tolist() == [0.25]

@@ -17,7 +17,7 @@ from isal import igzip
 
 from rvflow.annotate.tabix import DamagedGzip, Tabix, index_of
 from rvflow.formats.genomes.contigs import contig_key
-from rvflow.formats.tables.reader import MISSING_WORDS
+from rvflow.formats.tables.reader import MISSING_WORDS, is_parquet
 from rvflow.runtime.errors import InputError, listing, suggestion
 from rvflow.runtime.files import is_gzipped, reading
 
@@ -45,7 +45,7 @@ class ScoreFile:
 
     def __init__(self, path: Path, landmarks: Sequence[str]) -> None:
         self.path, self.comments = path, list[str]()
-        self._is_parquet = path.suffix.lower() in (".parquet", ".pq")
+        self._is_parquet = is_parquet(path)
         self._index = index_of(path)
         self._place: list[str] = []
         self._offset, self._header_line = 0, ""

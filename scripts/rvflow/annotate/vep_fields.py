@@ -78,7 +78,7 @@ class VepFields:
         plain = PLAIN_FIELDS | {EXTERNAL_MAF: str(gnomad_field)} | dict(columns)
         self._plain = {name: field for name, field in plain.items() if field in available}
         self._origin, self._condel = origin, Condel(condel) if condel else None
-        splicing = [field for field in [SPLICEAI_FIELD, *SPLICEAI_PARTS] if field in available]
+        splicing = [] if SPLICEAI in self._plain else _spliceai_fields(origin, available)
         derived = [CONDEL] * bool(condel) + [SPLICEAI] * bool(splicing)
         self.columns = list(dict.fromkeys([*CONSEQUENCES, *self._plain, *derived]))
         optional = [field for field in [*FOR_CHOICE, "SYMBOL"] if field in available]
@@ -99,10 +99,9 @@ class VepFields:
         values |= {
             name: _largest(file, records, records[field]) for name, field in self._plain.items()
         }
-        if POLYPHEN in values:  # printed with a score of 0
-            values[POLYPHEN] = np.where(
-                records["PolyPhen"].str.startswith("unknown"), np.nan, values[POLYPHEN]
-            )
+        if POLYPHEN in values:  # VEP prints an unknown one with a score of 0
+            is_unknown = records[self._plain[POLYPHEN]].str.startswith("unknown")
+            values[POLYPHEN] = np.where(is_unknown, np.nan, values[POLYPHEN])
         if PRIMATEAI in values:  # the plugin repeats one gene's score for all
             values[PRIMATEAI] = np.where(values[MISSENSE], values[PRIMATEAI], np.nan)
         if EXTERNAL_MAF in values:
@@ -142,6 +141,18 @@ def _default_frequency(origin: object, available: Collection[str]) -> str | None
             "`gnomad_field` to the frequency to use, or to null for none."
         )
     return None
+
+
+def _spliceai_fields(origin: object, available: Collection[str]) -> list[str]:
+    if SPLICEAI_FIELD in available:
+        return [SPLICEAI_FIELD]
+    present = [field for field in SPLICEAI_PARTS if field in available]
+    if present and (absent := [field for field in SPLICEAI_PARTS if field not in present]):
+        raise InputError(
+            f"{origin} has {listing(present)} but not {listing(absent)}. SpliceAI's score needs "
+            "them all, so add them to VEP's --fields and run it again."
+        )
+    return present
 
 
 def _ranks(records: pd.DataFrame, flags: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

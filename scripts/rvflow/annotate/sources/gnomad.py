@@ -29,13 +29,12 @@ class Gnomad(Lookup):
         frequency = info_numbers(file, found, self._field)
         if ((frequency < 0) | (frequency > 1)).any():
             raise InputError(
-                f"{self._field} in {file.path} reaches {np.nanmax(frequency):g}, so it is no "
+                f"{self._field} in {file.path} reaches {np.nanmax(frequency):g}, so it is not a "
                 "frequency. Set `field` to one such as AF."
             )
         passes = found[file.need("FILTER")].isin(["PASS", "."]).to_numpy() | (not self._pass_only)
-        return pd.DataFrame({EXTERNAL_MAF: np.minimum(frequency, 1 - frequency)}, found.index)[
-            passes
-        ]
+        values = pd.DataFrame({EXTERNAL_MAF: np.minimum(frequency, 1 - frequency)}, found.index)
+        return values[passes]
 
 
 SOURCE = Gnomad

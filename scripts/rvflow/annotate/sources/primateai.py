@@ -5,6 +5,7 @@ import pandas as pd
 from rvflow.annotate.lookup import OURS, PREFERRED, MissenseLookup
 from rvflow.annotate.score_files import ScoreFile
 from rvflow.formats.columns import PRIMATEAI
+from rvflow.formats.tables.reader import as_text
 
 
 class PrimateAi(MissenseLookup):
@@ -19,7 +20,7 @@ class PrimateAi(MissenseLookup):
 
     def values(self, file: ScoreFile, found: pd.DataFrame) -> pd.DataFrame:
         score, old, new, strand = (found[field] for field in self.fields(file))
-        is_same_strand = (strand == "1") == (found[OURS + "strand"] == "+")
+        is_same_strand = (as_text(strand) == "1") == (found[OURS + "strand"] == "+")
         values = pd.DataFrame({PRIMATEAI: file.numbers(score, found), PREFERRED: is_same_strand})
         return values[self.same_change(found, old, new)]
 

@@ -176,8 +176,9 @@ class HardCallReader(CallReader):
             yield Record(contig, site.pos, alts.pop(ref), alts, calls.with_ref(ref), site.filters)
         if n_guessed:
             log.warning(
-                f"{self.path} does not keep REF in one place, and {n_guessed:,} indels match the FASTA "
-                "either way round. One whose ALT is the commoner allele may be stored reversed"
+                f"{self.path} does not list its reference alleles in one fixed place, and for "
+                f"{n_guessed:,} indels both alleles match the FASTA. Some of these may have REF and "
+                "ALT swapped. To avoid that, export the calls again from a VCF, with its allele order."
             )
         leave_out(self.path, "line", n_skipped, "they lack a position or two known alleles")
 

@@ -28,7 +28,9 @@ class Reader(HardCallReader):
         self._bim = read_headerless(bim, 6)
         self._bim[3] = pd.to_numeric(self._bim[3], errors="coerce")
         if (unplaced := self._bim[3].isna()).any():
-            raise InputError(f"{bim}, line {unplaced.idxmax()}: column 4 is no position. Mend it.")
+            raise InputError(
+                f"{bim}, line {unplaced.idxmax()}: column 4 is not a position. Give a whole number."
+            )
         self.n_sites = len(self._bim)
         with reading(bed), bed.open("rb") as file:
             if file.read(3) != VARIANT_MAJOR:

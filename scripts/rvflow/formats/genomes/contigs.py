@@ -6,7 +6,7 @@ import pandas as pd
 
 from rvflow.formats.columns import VARIANT_KEY
 
-N_CHROMOSOMES = 23  # as REGENIE counts them: the last stands for every contig that is no autosome
+N_CHROMOSOMES = 23  # as REGENIE counts them: the last stands for every contig but the autosomes
 # Of the human chromosomes. Only an accession's version tells the builds apart.
 ACCESSIONS = {
     **{f"NC_{number:06}": str(number) for number in range(1, 23)},

@@ -187,7 +187,9 @@ def _read_parts(path: Path, n_lines: int | None) -> pd.DataFrame:
     try:
         return parts.astype({"start": "int64", "end": "int64"})
     except ValueError as error:
-        raise InputError(f"{path} has a start or end that is no number ({error}).") from None
+        raise InputError(
+            f"{path} has a start or end that is not a number ({error}). Download it again."
+        ) from None
 
 
 def _with_attributes(lines: pd.DataFrame) -> pd.DataFrame:

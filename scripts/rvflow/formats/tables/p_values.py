@@ -26,7 +26,8 @@ def log_p_values(table: Table, cells: pd.Series, max_p: float | None = None) -> 
     if re.search("log(?!is)", str(cells.name).casefold()):
         return -math.log(10) * _neg_log10_values(table, cells)
     values = pd.Series(table.numbers(cells), cells.index)
-    table.reject(cells, (values < 0) | (values > 1), "is no p-value. Set `p_column`.")
+    why = "is not a p-value. Correct it, or name the column of p-values in `p_column`."
+    table.reject(cells, (values < 0) | (values > 1), why)
     log_p = np.log(values.clip(lower=SMALLEST_FLOAT))
     if (is_tiny := values < SMALLEST_FLOAT).any():
         # PLINK 2 writes p-values such as 4e-1123, which only their text can tell apart.

@@ -164,7 +164,7 @@ class VariantTable:
     def _reject_unplaced(self, raw: pd.DataFrame, places: pd.DataFrame) -> None:
         chrom, pos = (raw[self._keys[key]] for key in ("chrom", "pos"))
         self._table.reject(pos, places["pos"].isna(), "is not a position. Give a whole number.")
-        self._table.reject(chrom, places["key"].isna(), "is no contig. Give one in every row.")
+        self._table.reject(chrom, places["key"].isna(), "is not a contig. Give one in every row.")
 
     def _with_alleles(self, raw: pd.DataFrame, places: pd.DataFrame) -> pd.DataFrame:
         ref, alt = (raw.loc[places.index, self._keys[key]] for key in ("ref", "alt"))
