@@ -38,7 +38,7 @@ PLINK = "#CHROM POS REF ALT BETA SE P\n"
 
 def signals(folder, text, max_p=5e-8):
     (folder / "gwas.tsv").write_text(text.replace(" ", "\t"))
-    return VariantTable(folder / "gwas.tsv").significant(max_p, None)
+    return VariantTable(folder / "gwas.tsv").summarise(max_p, None).signals
 
 
 @given(st.lists(st.tuples(st.integers(100, 999), st.integers(9, 5000)), min_size=1, max_size=20))

@@ -92,10 +92,6 @@ class VariantTable:
         raw = self._read(most_rows=OPENING_ROWS)
         return self._with_alleles(raw, self._places(raw).dropna())
 
-    def significant(self, max_p: float, p_column: str | None) -> pd.DataFrame:
-        """Read the variants with a p-value below `max_p`, and its logarithm as `log_p`."""
-        return self.summarise(max_p, p_column).signals
-
     def summarise(self, max_p: float, p_column: str | None) -> Gwas:
         """Read summary statistics, in which a signal is a variant with a p-value below `max_p`.
 
