@@ -24,13 +24,8 @@ if annotation.is_wanted:
             "logs/assign_genes.log",
         conda:
             "../envs/genome.yaml"
-        threads: workers(lambda mb: 6 * variants_in(mb.store))
         resources:
-            mem_mb=memory(
-                lambda mb: 600
-                + (50 + 50 * mb.threads) * variants_in(mb.store)
-                + min(mb.upstream, 4000)
-            ),
+            mem_mb=memory(lambda mb: 600 + 100 * variants_in(mb.store) + min(mb.upstream, 4000)),
             runtime=minutes(lambda mb: 60 + 6 * variants_in(mb.store)),
         params:
             exon_distance=plan.config.annotations.exon_distance,
@@ -54,14 +49,8 @@ if annotation.is_wanted:
             source=annotation.names_for("look_up_scores"),
         conda:
             "../envs/genome.yaml"
-        threads: workers(annotation.source_seconds)
         resources:
-            mem_mb=memory(
-                lambda mb: 700
-                + 500 * mb.threads
-                + 15 * mb.largest("pairs")
-                + 30 * mb.pairs * mb.fraction
-            ),
+            mem_mb=memory(lambda mb: 1200 + 15 * mb.largest("pairs") + 30 * mb.pairs * mb.fraction),
             runtime=minutes(lambda mb: 120 + annotation.source_seconds(mb)),
         params:
             module=lambda wildcards: annotation.sources[wildcards.source].module,
@@ -110,7 +99,6 @@ if annotation.is_wanted:
     use rule look_up_scores as read_vep with:
         wildcard_constraints:
             source=annotation.names_for("run_vep"),
-        threads: 1
         resources:
             runtime=minutes(lambda mb: 120 + 5 * mb.pairs * mb.fraction),
 
@@ -120,7 +108,7 @@ if annotation.is_wanted:
         conda:
             "../envs/networks.yaml"
         resources:
-            mem_mb=memory(lambda mb: 1400 + 600 * mb.threads + 15 * mb.largest("pairs")),
+            mem_mb=memory(lambda mb: 2000 + 15 * mb.largest("pairs")),
             runtime=minutes(lambda mb: 60 + annotation.source_seconds(mb)),
 
     if annotation.components():

@@ -49,10 +49,9 @@ rule test_genes:
         method="|".join(METHOD_SETTINGS),
     conda:
         "../envs/stats.yaml"
-    threads: workers(association.gene_test_seconds, most=4)
     resources:
         mem_mb=memory(association.gene_test_mb),
-        runtime=minutes(lambda mb: association.gene_test_seconds(mb) / mb.threads),
+        runtime=minutes(association.gene_test_seconds),
     params:
         variant_filter=per_set(phenotypes.variant_filter),
         settings=lambda wildcards: association.method_settings(wildcards.set, wildcards.method),
@@ -95,7 +94,6 @@ rule test_scores:
         method="|".join(SCORE_METHODS),
     conda:
         "../envs/stats.yaml"
-    threads: workers(association.score_test_seconds, most=4)
     resources:
         mem_mb=memory(association.score_test_mb),
         runtime=minutes(association.score_test_seconds),
@@ -117,11 +115,10 @@ rule write_tables:
         "logs/{set}/write_tables.log",
     conda:
         "../envs/stats.yaml"
-    threads: workers(lambda mb: mb.outcomes / 4, most=4)
     resources:
         mem_mb=memory(
             lambda mb: 400
-            + 60 * mb.largest("outcomes") * mb.threads
+            + 60 * mb.largest("outcomes")
             + mb.outcomes
             + 1000 * association.n_methods(mb) * phenotypes.million_pairs(mb)
         ),

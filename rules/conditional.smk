@@ -94,12 +94,9 @@ rule test_conditionally:
         "logs/{set}/test_conditionally.log",
     conda:
         "../envs/stats.yaml"
-    threads: workers(phenotypes.cohort_mb, most=2)  # each holds a matrix of covariates
     resources:
         mem_mb=memory(
-            lambda mb: hits.hit_mb(mb)
-            + 2 * mb.largest("scores")
-            + min(500 * mb.calls, 4000) * mb.threads
+            lambda mb: hits.hit_mb(mb) + 2 * mb.largest("scores") + min(500 * mb.calls, 4000)
         ),
         runtime=minutes(lambda mb: 60 + 3 * phenotypes.cohort_mb(mb)),
     params:

@@ -175,9 +175,8 @@ rule export_bgen:
         "logs/{set}/export_bgen.log",
     conda:
         "../envs/bgen.yaml"
-    threads: workers(lambda mb: 0.04 * mb.scores)
     resources:
-        mem_mb=memory(lambda mb: 300 + mb.threads * (200 + 2 * mb.largest("scores"))),
-        runtime=minutes(lambda mb: 30 + 0.3 * mb.scores / mb.threads),
+        mem_mb=memory(lambda mb: 500 + 2 * mb.largest("scores")),
+        runtime=minutes(lambda mb: 30 + 0.3 * mb.scores),
     script:
         "../scripts/steps/export_bgen.py"

@@ -88,10 +88,8 @@ else:
             "logs/filter_block/{block}.log",
         conda:
             "../envs/genome.yaml"
-        # Many blocks keep the cores busy without threads.
-        threads: workers(lambda mb: genotypes.qc_seconds(mb) / len(genotypes.blocks))
         resources:
-            mem_mb=memory(lambda mb: mb.threads * min(600 + 5 * mb.calls, 2000)),
+            mem_mb=memory(lambda mb: min(600 + 5 * mb.calls, 2000)),
             runtime=minutes(genotypes.qc_seconds),
         params:
             call_format=plan.config.genotypes.call_format,
@@ -113,11 +111,8 @@ else:
             "logs/join_blocks.log",
         conda:
             "../envs/genome.yaml"
-        threads: workers(lambda mb: mb.blocks / 30)
         resources:
-            mem_mb=memory(
-                lambda mb: 500 + 200 * mb.threads + 200 * variants_in(mb.largest("blocks"))
-            ),
+            mem_mb=memory(lambda mb: 700 + 200 * variants_in(mb.largest("blocks"))),
             runtime=minutes(lambda mb: 10 + mb.blocks / 20),
         params:
             # For messages. Snakemake reruns nothing for a param that takes `input`.

@@ -36,13 +36,9 @@ rule follow_up_hits:
         "logs/{set}/follow_up_hits.log",
     conda:
         "../envs/stats.yaml"
-    threads: workers(hits.hit_seconds, most=4)
     resources:
         mem_mb=memory(
-            lambda mb: 400 * mb.threads
-            + hits.hit_mb(mb)
-            + 2 * mb.largest("scores")
-            + mb.variant_scores
+            lambda mb: 400 + hits.hit_mb(mb) + 2 * mb.largest("scores") + mb.variant_scores
         ),
         runtime=minutes(lambda mb: 3 * hits.hit_seconds(mb) + 0.5 * mb.variant_scores),
     params:
@@ -70,7 +66,6 @@ rule find_drivers:
         "logs/{set}/find_drivers.log",
     conda:
         "../envs/model.yaml"
-    threads: workers(hits.hit_seconds, most=4)
     resources:
         mem_mb=memory(lambda mb: 400 + hits.hit_mb(mb)),
         runtime=minutes(hits.hit_seconds),

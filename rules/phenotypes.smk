@@ -42,7 +42,6 @@ rule fit_null_models:
         "logs/{set}/fit_null_models.log",
     conda:
         "../envs/stats.yaml"
-    threads: workers(lambda mb: min(mb.tables / 3, 0.4 * phenotypes.n_traits(mb)))
     resources:
         mem_mb=memory(lambda mb: 500 + min(20 * mb.tables, 2000 + 30 * phenotypes.n_traits(mb))),
         runtime=minutes(lambda mb: 30 + mb.tables / 3),
@@ -63,15 +62,9 @@ rule count_alleles:
         "logs/{set}/count_alleles.log",
     conda:
         "../envs/stats.yaml"
-    threads: workers(lambda mb: mb.store / 50)
     resources:
-        mem_mb=memory(
-            lambda mb: 200
-            + phenotypes.cohort_mb(mb)
-            + 300 * mb.threads
-            + 60 * variants_in(mb.store)
-        ),
-        runtime=minutes(lambda mb: mb.store / 50 / mb.threads),
+        mem_mb=memory(lambda mb: 500 + phenotypes.cohort_mb(mb) + 60 * variants_in(mb.store)),
+        runtime=minutes(lambda mb: mb.store / 50),
     params:
         pruning=per_set(phenotypes.pruning_settings),
     script:

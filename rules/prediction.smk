@@ -51,10 +51,9 @@ rule score_polygenic:
         file=r"\d+",
     conda:
         "../envs/whole_genome.yaml"
-    threads: workers(lambda mb: 0.01 * mb.calls)
     resources:
-        mem_mb=memory(lambda mb: 500 + 5 * mb.weights + mb.threads * prediction.listing_mb(mb)),
-        runtime=minutes(lambda mb: 30 + 0.06 * mb.calls / mb.threads),
+        mem_mb=memory(lambda mb: 500 + 5 * mb.weights + prediction.listing_mb(mb)),
+        runtime=minutes(lambda mb: 30 + 0.06 * mb.calls),
     params:
         call_format=lambda wildcards: prediction.wanted[wildcards.set].polygenic_scores.call_format,
         traits=lambda wildcards: list(prediction.scoring_files(wildcards.set)),

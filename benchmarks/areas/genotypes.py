@@ -14,7 +14,7 @@ from interfaces import SecondCore, Timing, jobs_of, run_until, simulate, with_se
 from measure import RVFLOW, cpu_seconds, run_program
 from rvflow.config.settings.qc import QcSettings
 from rvflow.formats.call_formats import with_companions
-from rvflow.qc.block import filter_in_parts
+from rvflow.qc.block import filter_to_folder
 from rvflow.qc.export import export_calls, export_deeprvat, export_vcf
 from rvflow.qc.import_deeprvat import import_genotypes
 from rvflow.qc.join import join_blocks
@@ -55,7 +55,7 @@ def _steps(config: Path, call_format: str) -> dict[str, Callable[[], None]]:
             write_frequencies(store, np.ones(opened.n_samples, bool), folder / "f.parquet")
 
     return {
-        "filter_block": partial(filter_in_parts, key, files, reference, block, QcSettings()),
+        "filter_block": partial(filter_to_folder, key, files, reference, block, QcSettings()),
         "join_blocks": join,
         "count_alleles": count,
     }

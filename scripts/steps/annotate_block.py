@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 from rvflow.annotate.blocks import annotate_block
@@ -7,8 +6,6 @@ from rvflow.annotate.source import open_source, read_arguments
 from rvflow.pipeline.job import running
 
 with running(globals()) as job:
-    # PyTorch is yet to load. With threads of its own it would hang in a forked worker.
-    os.environ |= dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     pairs = Path(job.input.pairs)
     made = {"components": Path(job.input.components[0])} if job.input.components else {}
     made |= {name: Path(path) for name in ("given", "answer") if (path := job.input.get(name))}
@@ -21,5 +18,4 @@ with running(globals()) as job:
         Path(job.params.cache),
         [Path(path) for path in job.input.earlier],
         Path(job.output.block),
-        job.threads,
     )

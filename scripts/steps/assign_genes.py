@@ -15,5 +15,4 @@ with running(globals()) as job:
             job.params.exon_distance,
             *outputs,
             job.params.exon_sources,
-            job.threads,
         )

@@ -12,8 +12,6 @@ with running(globals()) as job:
     if pruning := job.params.pruning:
         probabilities = load_probabilities(Path(job.input.ancestry))
         settings = PruningSettings(**pruning["settings"])
-        write_frequencies(
-            store, included, output, probabilities, settings, pruning["max_maf"], job.threads
-        )
+        write_frequencies(store, included, output, probabilities, settings, pruning["max_maf"])
     else:
-        write_frequencies(store, included, output, n_workers=job.threads)
+        write_frequencies(store, included, output)

@@ -10,5 +10,4 @@ with running(globals()) as job:
         Path(job.input.genes),
         Path(job.output.bgen),
         Path(job.output.scale),
-        job.threads,
     )

@@ -10,8 +10,6 @@ from rvflow.pipeline.job import running
 with running(globals()) as job:
     source, ensemble = open_model(job.input, **job.params.settings)
     cohort = load_cohort(Path(job.input.cohort))
-    drivers = find_drivers(
-        source, load_hits(Path(job.input.results)), ensemble, cohort, job.threads
-    )
+    drivers = find_drivers(source, load_hits(Path(job.input.results)), ensemble, cohort)
     shareable = read_table(Path(job.input.shareable))
     write_drivers(drivers, shareable, Path(job.output.shared), Path(job.output.whole))

@@ -1,19 +1,16 @@
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from rvflow.phenotypes.cohort import save_cohort
 from rvflow.phenotypes.prepare import prepare_cohort
 from rvflow.pipeline.job import optional_path, running
 from rvflow.store.genotypes import Store
 
-with running(globals()) as job, threadpool_limits(1):  # the threads share out the traits
+with running(globals()) as job:
     with Store(Path(job.input.store)) as store:
         samples = store.samples
     cohort = prepare_cohort(
         samples,
         ancestry_table=optional_path(job.input.ancestry),
-        n_workers=job.threads,
         **job.params.settings,
     )
     save_cohort(Path(job.output.cohort), Path(job.output.people), samples, cohort)

@@ -21,13 +21,13 @@ with running(globals()) as job:
     clusters = clusters_of(source, genes_of_block(Path(job.input.genes)), hits)
     tested = GeneSource.of(job.input, job.params.variant_filter)
     tests = SharedTests.load(tested, job.params.methods, map(Path, job.input.scores), clusters)
-    shareable = shareable_rows(source, hits, clusters, cohort, tests, by_gene, job.threads)
+    shareable = shareable_rows(source, hits, clusters, cohort, tests, by_gene)
     write_table(Path(job.output.drivers), shareable["drivers"])
 
     groups = carrier_groups(source, hits, cohort, by_gene, shareable["groups"])
     for path, table in zip(job.output.groups, groups, strict=True):
         write_table(Path(path), table)
-    tables = follow_up_tables(source, hits, cohort, job.threads)
+    tables = follow_up_tables(source, hits, cohort)
     for name, table in tables.items():
         write_follow_up(table, name, shareable[name], *map(Path, job.output[name]))
     write_table(Path(job.output.overlaps), overlapping_hits(tables["variants"]))

@@ -15,5 +15,4 @@ with running(globals()) as job:
         Path(job.output.samples),
         Path(job.output.summary).parent,
         job.params.max_sample_missing,
-        job.threads,
     )

@@ -10,5 +10,5 @@ with running(globals()) as job:
         samples = store.samples
     calls = job.params.call_format, list(map(Path, job.input.calls))
     weights = load_weights(Path(job.input.weights), int(job.wildcards.file))
-    scores = score_file(*calls, weights, job.params.traits, samples, job.threads)
+    scores = score_file(*calls, weights, job.params.traits, samples)
     save_polygenic(Path(job.output.scores), scores)

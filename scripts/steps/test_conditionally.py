@@ -26,7 +26,6 @@ with running(globals()) as job:
         load_cohort(Path(job.input.cohort)),
         retests | retest_scores([Path(path) for path in job.input.scores], hits),
         job.params.min_carriers,
-        job.threads,
     )
     write_shared_conditional(
         Path(job.output.table), results, Path(job.input.conditions), *map(Path, job.input.variants)

@@ -11,4 +11,4 @@ with running(globals()) as job:
     method = load_method(job.wildcards.method, source, job.params.settings)
     genes = genes_of_block(Path(job.input.genes), job.wildcards.block)
     cohort = load_cohort(Path(job.input.cohort))
-    save_outcomes(Path(job.output.outcomes), method_table(method, genes, cohort, job.threads))
+    save_outcomes(Path(job.output.outcomes), method_table(method, genes, cohort))

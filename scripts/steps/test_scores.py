@@ -13,6 +13,5 @@ with running(globals()) as job:
         genes_of_block(Path(job.input.genes), job.wildcards.block),
         load_cohort(Path(job.input.cohort)),
         job.wildcards.method,
-        job.threads,
     )
     save_outcomes(Path(job.output.outcomes), outcomes)

@@ -283,8 +283,7 @@ class Flanks(Source):
         return pd.DataFrame({"gc": [flank.count("G") for flank in flanks]}, rows.index)
 
 
-@pytest.mark.parametrize("n_workers", [1, 3])
-def test_workers_share_a_block_and_cache_all_of_it(complete, tmp_path, n_workers, caplog):
+def test_a_block_of_many_pieces_is_cached_whole(complete, tmp_path, caplog):
     pairs = complete[0] / "results" / Annotation.PAIRS
     source, rows = (
         Flanks(Reference(complete[0] / "results/reference")),
@@ -292,9 +291,7 @@ def test_workers_share_a_block_and_cache_all_of_it(complete, tmp_path, n_workers
     )
     with caplog.at_level("INFO", "rvflow"):
         for name in ("first", "cached"):
-            annotate_block(
-                source, pairs, (1, 1), tmp_path / "cache", [], tmp_path / name, n_workers
-            )
+            annotate_block(source, pairs, (1, 1), tmp_path / "cache", [], tmp_path / name)
             found = load_blocks([tmp_path / name], rows.index)["gc"]
             assert found.tolist() == source.annotate(rows)["gc"].tolist()
     assert len(rows) > 2 * source.rows_per_chunk

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from cohorts import cohort, nulls_of
 from helpers import genes_on_disk, read_tsv, write_store
@@ -26,17 +25,17 @@ from rvflow.store.genotypes import MISSING, Store
 from rvflow.units.frequencies import write_frequencies
 
 
-def test_alleles_counted_in_blocks_on_several_cores(tmp_path, monkeypatch):
+def test_alleles_counted_in_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(store_module, "CALLS_PER_BLOCK", 100)
     genotypes, included = cohort(0)[0], np.arange(1200) % 5 > 0
     store = write_store(tmp_path / "store.h5", genotypes)
-    write_frequencies(store, included, tmp_path / "out.parquet", n_workers=3)
+    write_frequencies(store, included, tmp_path / "out.parquet")
     expected = np.nanmean(genotypes[included], axis=0) / 2
     assert np.allclose(pd.read_parquet(tmp_path / "out.parquet")["MAF"], expected)
 
 
 @pytest.mark.parametrize("whole_genome", [False, True])
-def test_genes_tested_on_several_cores(tmp_path, whole_genome):
+def test_genes_are_tested_under_their_contigs_null_models(tmp_path, whole_genome):
     genotypes, annotations, covariates, traits = cohort(2, n_genes=5)
     source, genes = genes_on_disk(tmp_path, genotypes, annotations)
     coded = {name: (own.to_numpy(), name == "binary") for name, own in traits.items()}
@@ -45,11 +44,10 @@ def test_genes_tested_on_several_cores(tmp_path, whole_genome):
         predictions = np.random.default_rng(0).normal(0, 0.1, (3, N_CHROMOSOMES, len(traits)))
         fitted = adjusted(tmp_path, fitted, list(predictions), traits.index.astype(str))
     method = load_method("burden_skat", source, {"min_eaf": 0})
-    with threadpool_limits(1):  # as in a job of one thread
-        plain = as_table(o for own in fitted.by_contig(genes) for o in run_method(method, *own))
+    plain = as_table(o for own in fitted.by_contig(genes) for o in run_method(method, *own))
     assert plain["log_p"].count() > 30
-    pd.testing.assert_frame_equal(method_table(method, genes, fitted, 3), plain, check_exact=True)
-    assert method_table(method, genes[:0], fitted, 3).empty
+    pd.testing.assert_frame_equal(method_table(method, genes, fitted), plain, check_exact=True)
+    assert method_table(method, genes[:0], fitted).empty
 
 
 def test_nulls_are_pooled_across_blocks(tmp_path):
@@ -71,7 +69,7 @@ def test_nulls_are_pooled_across_blocks(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_blocks_joined_in_regions_by_workers(tmp_path, monkeypatch, seed):
+def test_blocks_joined_in_regions(tmp_path, monkeypatch, seed):
     for name, size in {"RECORDS_PER_REGION": 40, "WINDOW": 4, "CALLS_PER_BATCH": 100}.items():
         monkeypatch.setattr(merge, name, size)
     rng, samples = np.random.default_rng(seed), list("abcdefgh")
@@ -96,7 +94,7 @@ def test_blocks_joined_in_regions_by_workers(tmp_path, monkeypatch, seed):
     kept = merged[:, shares <= limit]
     carried = (kept % MISSING > 0).any(axis=1)
 
-    join_blocks(blocks, tmp_path / "store.h5", tmp_path / "samples.tsv", tmp_path, limit, 2)
+    join_blocks(blocks, tmp_path / "store.h5", tmp_path / "samples.tsv", tmp_path, limit)
     with Store(tmp_path / "store.h5") as store:
         assert np.array_equal(store.read(np.arange(store.n_variants)).toarray(), kept[carried])
         assert store.variants()["pos"].tolist() == best.index[carried].get_level_values(1).tolist()
@@ -106,15 +104,15 @@ def test_blocks_joined_in_regions_by_workers(tmp_path, monkeypatch, seed):
     assert verdicts["hwe"] == removed["hwe"] == len(sites.groupby(["chrom", "pos"])) - len(best)
 
 
-def test_result_tables_do_not_depend_on_the_cores(tmp_path, monkeypatch):
-    monkeypatch.setattr(results, "ROWS_PER_WRITE", 70)
+def test_result_tables_do_not_depend_on_the_rows_per_write(tmp_path, monkeypatch):
     traits, methods, genes = ["a", "=b", "c"], ["deeprvat", "burden_skat"], made_up_genes(50)
     outcomes = write_results(tmp_path, 50, traits, methods, 2)["outcomes"]
     save_frame(tmp_path / "places.parquet", "gene table", genes)
 
-    def written(n_workers):
-        paths = [tmp_path / f"{name}{n_workers}.tsv" for name in ("tests", "inflation", "genes")]
-        combined = results.combine_files(outcomes, 5, n_workers)
+    def written(n_rows):
+        monkeypatch.setattr(results, "ROWS_PER_WRITE", n_rows)
+        paths = [tmp_path / f"{name}{n_rows}.tsv" for name in ("tests", "inflation", "genes")]
+        combined = results.combine_files(outcomes, 5)
         by_gene = results.gene_results(combined, genes, traits, methods, 0.05)
         results.write_tests(
             outcomes,
@@ -122,13 +120,12 @@ def test_result_tables_do_not_depend_on_the_cores(tmp_path, monkeypatch):
             *paths[:2],
             tmp_path / "withheld.tsv",
             5,
-            n_workers,
         )
-        results.write_gene_results(by_gene, paths[2], tmp_path / "exact.parquet", n_workers)
+        results.write_gene_results(by_gene, paths[2], tmp_path / "exact.parquet")
         return [path.read_text() for path in paths]
 
-    assert written(1) == written(3)
+    assert written(1000) == written(70)
     assert (
-        read_tsv(tmp_path / "genes3.tsv")["trait"].tolist()
+        read_tsv(tmp_path / "genes70.tsv")["trait"].tolist()
         == np.repeat(["a", "'=b", "c"], 100).tolist()
     )

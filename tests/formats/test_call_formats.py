@@ -20,7 +20,7 @@ from rvflow.config.settings.qc import QC_PRESETS, QcSettings
 from rvflow.deeprvat import bgen_writer as bgen
 from rvflow.formats.calls import open_calls, vcf_parts
 from rvflow.formats.genomes.fasta import Reference, index_fasta
-from rvflow.qc.block import filter_block, filter_in_parts
+from rvflow.qc.block import filter_block, filter_to_folder
 from rvflow.qc.export import export_vcf
 from rvflow.qc.join import join_blocks
 from rvflow.runtime.errors import InputError
@@ -303,8 +303,7 @@ def test_formats_through_the_workflow(tmp_path, genome, name):
     assert rvflow("export", "vcf", tmp_path / "results").stdout.count("\tGT\t") == len(expected)
 
 
-@pytest.mark.parametrize("cores", [1, 2])
-def test_a_bgen_file_made_in_parts_holds_every_value(tmp_path, cores):
+def test_a_bgen_file_holds_every_value(tmp_path):
     rng, path = np.random.default_rng(0), tmp_path / "scores.bgen"
     samples, expected, variants = [f"s{n}" for n in range(50)], [], []
     for number, usual in enumerate([0.1, 0.1, 0.3, 0.3, 0.0]):
@@ -312,7 +311,7 @@ def test_a_bgen_file_made_in_parts_holds_every_value(tmp_path, cores):
         variants.append(bgen.PseudoVariant(f"g{number}", "1", number + 1, usual, carriers, values))
         expected.append(np.full(50, usual))
         expected[-1][carriers] = values
-    bgen.write_bgen(path, samples, [variants[:3], [], variants[3:]], cores)
+    bgen.write_bgen(path, samples, variants)
     assert {file.suffix for file in tmp_path.iterdir()} == {".bgen", ".bgi", ".sample"}
     with BgenReader(path) as reader:
         assert reader.samples == samples
@@ -476,17 +475,16 @@ def test_the_parts_of_a_vcf_hold_each_record_once(tmp_path_factory, n_bytes, n_p
     assert text.splitlines() == plain.read_bytes().splitlines()[-len(records) :]
 
 
-def test_workers_share_one_vcf_and_notice_damage_in_any_part(tmp_path, genome):
+def test_jobs_split_one_vcf_and_notice_damage_in_any_part(tmp_path, genome):
     # The second half has a contig that the header lacks, which only the slower parser takes.
     records = [
         f"{c} {pos} G A . GT 0/1 ./. 1/1" for c in ("1", "chrX") for pos in range(1, 300, 10)
     ]
     vcf, qc = _bgzipped(write_vcf(tmp_path / "a.vcf", records), 100), QcSettings(**GT_ONLY)
-    filter_into = partial(
-        filter_in_parts, "vcf", [vcf], genome.path.parent, settings=qc, n_workers=2
-    )
-    filter_into(tmp_path / "parts")
-    blocks = dict.fromkeys(sorted((tmp_path / "parts").iterdir()), vcf)
+    filter_into = partial(filter_to_folder, "vcf", [vcf], genome.path.parent, settings=qc)
+    for number in (1, 2):
+        filter_into(tmp_path / f"part{number}", part=(number, 2))
+    blocks = dict.fromkeys(sorted(tmp_path.glob("part?/*.h5")), vcf)
     assert [Store(block).n_variants > 10 for block in blocks] == [True, True]
     join_blocks(blocks, tmp_path / "store.h5", tmp_path / "samples.tsv", tmp_path, 1)
     assert list(genotypes_of(tmp_path / "store.h5").values()) == ["1.2"] * 60
@@ -494,5 +492,5 @@ def test_workers_share_one_vcf_and_notice_damage_in_any_part(tmp_path, genome):
     packed[packed.rindex(packed[:16], 0, -28) - 8] ^= 1  # a late block's checksum
     vcf.write_bytes(packed)
     with pytest.raises(InputError, match=r"a\.vcf\.gz is damaged"):
-        filter_into(tmp_path / "damaged")
+        filter_into(tmp_path / "damaged", part=(2, 2))
     assert not (tmp_path / "damaged").exists()

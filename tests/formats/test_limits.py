@@ -19,7 +19,7 @@ from rvflow.formats.calls import open_calls
 from rvflow.formats.sample_limit import MAX_SAMPLES
 from rvflow.pipeline.check import check_inputs
 from rvflow.pipeline.stages.genotypes import DEEPRVAT_FILES
-from rvflow.qc.block import filter_in_parts
+from rvflow.qc.block import filter_to_folder
 from rvflow.qc.import_deeprvat import import_genotypes
 from rvflow.runtime.errors import InputError
 
@@ -48,7 +48,7 @@ def test_call_files_of_too_many_samples(tmp_path, call_format):
         check_inputs(load_config(config))
     paths = with_companions(tmp_path / main, call_format)
     with pytest.raises(InputError, match=REFUSAL):
-        filter_in_parts(call_format, paths, None, tmp_path / "block", QcSettings())
+        filter_to_folder(call_format, paths, None, tmp_path / "block", QcSettings())
     assert time.process_time() - started < 20
 
 

@@ -175,8 +175,3 @@ def test_the_quick_way_to_numbers_agrees_with_the_careful_one(tmp_path_factory, 
     if (quick := table.plain_numbers(values, ["-9"])) is not None:
         table.plain_numbers = lambda *_: None
         assert np.array_equal(quick, table.numbers(values, ["-9"]), equal_nan=True)
-
-
-def test_null_models_do_not_depend_on_the_cores(tmp_path):
-    one, two = (vars(cohort_of(tmp_path, CLEAN, n_workers=n)) for n in (1, 2))
-    np.testing.assert_equal(one, two)

@@ -121,11 +121,10 @@ BAD_TRAITS = {
 }
 
 
-@pytest.mark.parametrize("n_workers", [1, 2])
-def test_a_trait_that_fails_stops_no_other(tmp_path, n_workers):
+def test_a_trait_that_fails_stops_no_other(tmp_path):
     columns = {name: values for name, (values, _) in BAD_TRAITS.items()} | {"ill": ILL}
     with left_out.collecting() as entries:
-        cohort = cohort_of(tmp_path, columns, [*columns, "y"], ["age"], n_workers=n_workers)
+        cohort = cohort_of(tmp_path, columns, [*columns, "y"], ["age"])
     alone = cohort_of(tmp_path, columns, ["ill", "y"], ["age"])
     for field in ["traits", "binary", "values", "residuals", "weights", "whiteners", "dispersions"]:
         np.testing.assert_equal(getattr(cohort, field), getattr(alone, field))

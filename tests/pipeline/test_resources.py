@@ -1,6 +1,9 @@
+import gzip
+import os
 import re
 from types import SimpleNamespace
 
+import pysam
 import pytest
 
 from helpers import run, write_config
@@ -8,6 +11,7 @@ from rvflow.config.schema import Config
 from rvflow.pipeline.plan import Plan
 from rvflow.pipeline.resources import MOST_THREADS, Sizes, memory, minutes, workers
 from rvflow.pipeline.stages.association import Association
+from rvflow.pipeline.stages.genotypes import Genotypes
 
 
 def sized_file(path, megabytes):
@@ -61,6 +65,20 @@ def test_blocks_of_genes_follow_the_work(tmp_path, key, megabytes, n_traits, exp
     assert [
         len(Plan(config)[Association].block_outcomes("a", method)) for method in methods
     ] == expected
+
+
+@pytest.mark.parametrize(("start", "n_jobs"), [(b"##fileformat", 3), (b"BCF", 1), (None, 1)])
+def test_a_large_vcf_is_split_into_jobs_if_it_is_bgzipped(tmp_path, start, n_jobs):
+    path = tmp_path / "calls.gz"
+    with pysam.BGZFile(str(path), "wb") if start else gzip.open(path, "wb") as file:
+        file.write(start or b"##fileformat")
+    os.truncate(path, 25_000_000)
+    config = Config(
+        genotypes={"vcf": str(path), "block_mb": 1},
+        reference={"fasta": "genome.fa", "genes": "genes.gtf"},
+    )
+    parts = [block.part for block in Plan(config)[Genotypes].blocks.values()]
+    assert parts == [(n + 1, n_jobs) for n in range(n_jobs)]
 
 
 def test_the_workflow_sizes_what_it_submits(tmp_path):

@@ -58,9 +58,7 @@ def filled(counts):
     return np.where(np.isnan(counts), np.nanmean(counts, axis=0), counts)
 
 
-def score(
-    folder, rows, files=("common.bed",), call_format="plink", strand="follow", least=0.1, cores=1
-):
+def score(folder, rows, files=("common.bed",), call_format="plink", strand="follow", least=0.1):
     path = folder / "score.txt.gz"
     path.write_bytes(gzip.compress((HEADER + rows.to_csv(sep="\t", index=False)).encode()))
     calls = [with_companions(folder / name, call_format) for name in files]
@@ -69,9 +67,7 @@ def score(
     parts = [folder / f"{number}.h5" for number in range(len(calls))]
     for number, part in enumerate(parts):
         file_weights = load_weights(folder / "weights.parquet", number)
-        save_polygenic(
-            part, score_file(call_format, calls[number], file_weights, ["ldl"], SAMPLES, cores)
-        )
+        save_polygenic(part, score_file(call_format, calls[number], file_weights, ["ldl"], SAMPLES))
     fates = counts.iloc[0].drop(["trait", "file", "n_rows"])
     return sum_of_files(parts)["ldl"], fates[fates > 0].to_dict()
 
@@ -129,12 +125,11 @@ def test_the_effect_allele_may_be_either_and_a_missing_call_counts_as_the_mean(t
     assert np.allclose(scores, expected, atol=1e-5)
 
 
-def test_cores_share_the_variants_without_changing_a_score(tmp_path, cohort, monkeypatch):
+def test_batches_of_variants_add_up_to_the_score(tmp_path, cohort, monkeypatch):
     counts, rows = cohort
-    monkeypatch.setattr("rvflow.predict.polygenic.VARIANTS_PER_PART", 7)
-    (one, _), (two, _) = (score(tmp_path, rows, cores=cores) for cores in (1, 2))
-    assert (one == two).all()
-    assert np.allclose(two, filled(counts) @ rows["effect_weight"], atol=1e-5)
+    monkeypatch.setattr("rvflow.predict.polygenic.VARIANTS_PER_BATCH", 7)
+    scores, _ = score(tmp_path, rows)
+    assert np.allclose(scores, filled(counts) @ rows["effect_weight"], atol=1e-5)
 
 
 def test_ambiguous_snps_follow_the_strand_of_the_others(tmp_path, cohort):

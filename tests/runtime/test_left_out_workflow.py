@@ -13,7 +13,7 @@ from helpers import read_tsv, run, write_config
 from rvflow.config.load import load_config
 from rvflow.config.settings.qc import QcSettings
 from rvflow.pipeline.check import check_inputs
-from rvflow.qc.block import filter_in_parts
+from rvflow.qc.block import filter_to_folder
 from rvflow.runtime.left_out import collecting
 from rvflow.store.genotypes import Store
 
@@ -43,10 +43,9 @@ def test_a_files_parts_add_up_though_they_count_the_same(tmp_path):
     (tmp_path / "a.vcf").write_text("".join(HEADER + lines))
     pysam.tabix_compress(str(tmp_path / "a.vcf"), str(tmp_path / "a.vcf.gz"))
     with collecting() as tally:
-        filter_in_parts(
-            "vcf", [tmp_path / "a.vcf.gz"], None, tmp_path / "block", QcSettings(), n_workers=3
-        )
-    assert len(list((tmp_path / "block").iterdir())) == 3
+        for n in (1, 2, 3):
+            files = [tmp_path / "a.vcf.gz"]
+            filter_to_folder("vcf", files, None, tmp_path / f"block{n}", QcSettings(), part=(n, 3))
     assert [(entry.unit, entry.number) for entry in tally] == [("line", 600)]
 
 

@@ -1,22 +1,18 @@
-"""Forked workers: with their errors, after PyTorch has run, and when their job ends abruptly."""
+"""Workers: their log lines and errors, and what happens when they or their job are killed."""
 
+import logging
 import os
 import signal
 import subprocess
 import sys
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from rvflow.runtime.errors import InputError
 from rvflow.runtime.parallel import in_parallel
 
-AFTER_TORCH = """
-import torch
-def product(_):
-    return (torch.ones(600, 35) @ torch.ones(35, 3000)).mean().item()
-print(product(0), *in_parallel(product, range(2), 2))
-"""
 ABRUPT_END = """
 import os
 results = in_parallel(abs, range(-4, 0), 3)
@@ -30,30 +26,13 @@ job = types.SimpleNamespace(rule="rule", wildcards=[], input=[], output=[], log=
 with running({"snakemake": job}):
     list(in_parallel(lambda _: os.kill(os.getpid(), 9), range(2), 2))
 """
-KILLED_WHILE_SENDING = """
-import os, struct
-from concurrent.futures import BrokenExecutor
-from multiprocessing.connection import Connection
-def send_half(pipe, message):
-    os.write(pipe.fileno(), struct.pack("!i", 2 * len(message)) + bytes(message))
-    os.kill(os.getpid(), 9)
-def work(_):
-    Connection._send_bytes = send_half
-try:
-    list(in_parallel(work, range(4), 2))
-except BrokenExecutor:
-    print("broken")
-"""
 INTERRUPTED = """
 import os, signal, time
-from rvflow.runtime.parallel import RunningTotals
-totals = RunningTotals([0])
 def work(number):
     if number == 0:
         time.sleep(0.5)
         os.killpg(0, signal.SIGINT)
         time.sleep(100)
-    totals.add(number, [1])
 signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     list(in_parallel(work, range(20), 3))
@@ -77,10 +56,6 @@ def printed_by(code):
             raise
 
 
-def test_workers_can_use_pytorch_after_the_job_has():
-    assert printed_by(AFTER_TORCH).split() == ["35.0"] * 3
-
-
 def test_workers_end_with_their_job():
     assert printed_by(ABRUPT_END) == "4\n"
 
@@ -89,17 +64,20 @@ def test_a_killed_worker_is_reported_with_the_remedy():
     assert printed_by(KILLED_WORKER).endswith("Check the limit on memory, and run again.\n")
 
 
-def test_a_worker_killed_halfway_through_its_result_is_noticed():
-    assert printed_by(KILLED_WHILE_SENDING) == "broken\n"
-
-
-def test_an_interrupt_ends_workers_that_wait_for_their_turn():
+def test_an_interrupt_ends_workers():
     assert printed_by(INTERRUPTED) == "interrupted\n"
 
 
-def test_a_workers_input_error_reaches_the_job():
+def test_a_workers_log_lines_and_input_error_reach_the_job(caplog):
     def refuse(item):
-        raise InputError(f"item {item}")
+        logging.getLogger("rvflow.test").warning("about item %s", item)
+        if item == 1:
+            raise InputError(f"item {item}")
 
-    with pytest.raises(InputError, match="item 0"):
-        list(in_parallel(refuse, range(4), 2))
+    with pytest.raises(InputError, match="item 1"):
+        list(in_parallel(refuse, range(2), 2))
+    assert caplog.messages == ["about item 0", "about item 1"]
+
+
+def test_large_arrays_reach_workers_without_a_file():
+    assert list(in_parallel(type, [np.zeros(1_000_000)] * 2, 2)) == [np.ndarray] * 2

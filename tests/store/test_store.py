@@ -11,7 +11,7 @@ from rvflow.runtime.errors import InputError
 from rvflow.store.chunks import CHUNK, COMPRESSED, Vector, VectorWriter
 from rvflow.store.frames import load_frame, save_frame
 from rvflow.store.genotype_writer import MAX_SAMPLES, create_store
-from rvflow.store.genotypes import MISSING, Layers, Store
+from rvflow.store.genotypes import MISSING, Store
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 60), st.integers(1, 30), st.integers(1, 4))
@@ -162,28 +162,19 @@ def test_a_store_in_hdf5s_older_layout_opens(tmp_path):
     assert everything_in(tmp_path / "old.h5") == everything_in(path)
 
 
-@pytest.mark.parametrize("n_workers", [1, 3])
-def test_workers_pack_calls_across_chunks(tmp_path, n_workers):
+def test_calls_are_packed_across_chunks(tmp_path):
     codes = np.random.default_rng(0).integers(0, 4, (60, CHUNK // 4), np.int8)
     codes[:8] = 1  # these end exactly with a chunk
     pieces = np.split(codes, [4, 4, 8, 9, 10, 40, 41])
-
-    def read(number):
-        return number, Layers.of(sparse.csr_array(pieces[number]))
-
     with create_store(tmp_path / "store.h5", list(map(str, range(CHUNK // 4)))) as writer:
-        for numbers in ([0, 1, 2, 3], [], [4, 5, 6, 7]):
-            assert list(writer.append_each(read, numbers, n_workers)) == numbers
+        for piece in pieces:
+            writer.append(sparse.csr_array(piece))
     with Store(tmp_path / "store.h5") as store:
         assert np.array_equal(store.read(np.arange(60)).toarray(), codes)
 
 
-def test_no_worker_waits_for_calls_that_could_not_be_read(tmp_path):
-    def read(number):
-        if number == 2:
-            raise InputError("damaged")
-        return number, Layers.of(sparse.csr_array(np.ones((1, 1), np.int8)))
-
+def test_a_store_that_could_not_be_finished_leaves_nothing(tmp_path):
     with pytest.raises(InputError, match="damaged"), create_store(tmp_path / "s", ["a"]) as writer:
-        list(writer.append_each(read, range(200), 3))
+        writer.append(sparse.csr_array(np.ones((1, 1), np.int8)))
+        raise InputError("damaged")
     assert not list(tmp_path.iterdir())

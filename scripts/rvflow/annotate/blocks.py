@@ -13,7 +13,6 @@ import pandas as pd
 
 from rvflow.annotate.pairs import load_pairs
 from rvflow.annotate.source import APPLIES, Source
-from rvflow.runtime.parallel import in_parallel
 from rvflow.runtime.progress import progress
 from rvflow.store.frames import frame_columns, load_frame, save_frame
 
@@ -31,7 +30,6 @@ def annotate_block(
     cache: Path,
     earlier: Sequence[Path],
     output: Path,
-    n_workers: int = 1,
 ) -> None:
     """`cache` is named by all that decides the values. Rows with a value in `earlier` are left to it."""
     columns, contigs = _kept(source), list(load_pairs(pairs, part))
@@ -39,7 +37,7 @@ def annotate_block(
     if contigs:
         rows = pd.concat(contigs)
         applies = _applies(source, rows, earlier)
-        values = _cached_or_computed(source, rows[applies], cache, n_workers).reindex(rows.index)
+        values = _cached_or_computed(source, rows[applies], cache).reindex(rows.index)
     save_frame(
         output, KIND, values.assign(**{APPLIES: applies, ROW: values.index.astype(np.int64)})
     )
@@ -81,9 +79,7 @@ def _cached(source: Source, rows: pd.DataFrame, cache: Path) -> pd.DataFrame:
     return pd.concat(found)
 
 
-def _cached_or_computed(
-    source: Source, rows: pd.DataFrame, cache: Path, n_workers: int
-) -> pd.DataFrame:
+def _cached_or_computed(source: Source, rows: pd.DataFrame, cache: Path) -> pd.DataFrame:
     columns, found = _kept(source), [_cached(source, rows, cache)]
     new = rows.drop(found[0].index)
     log.info(f"{len(new):,} rows to compute, and {len(rows) - len(new):,} known from earlier runs")
@@ -94,7 +90,7 @@ def _cached_or_computed(
         return source.annotate(piece).reindex(piece.index)[columns].astype(np.float32)
 
     spans, unsaved = list(pairwise(edges)), []
-    pieces = in_parallel(values_of, spans, n_workers if source.can_fork and len(spans) > 1 else 1)
+    pieces = map(values_of, spans)
     for values, (_, end) in zip(progress(pieces, "pieces", len(spans)), spans, strict=True):
         unsaved.append(values)
         if sum(map(len, unsaved)) >= source.rows_per_chunk or end == len(new):
@@ -106,7 +102,7 @@ def _cached_or_computed(
 
 
 def _edges_of_pieces(genes: pd.Series, size: int) -> list[int]:
-    """Even, and the same for any number of workers. A gene's rows share work, so most stay together."""
+    """The pieces are about even. A gene's rows share work, so most stay together."""
     even = np.linspace(0, len(genes), -(-len(genes) // size) + 1).astype(int)
     starts = np.append(np.flatnonzero(genes != genes.shift()), len(genes))
     following = starts[np.searchsorted(starts, even)]

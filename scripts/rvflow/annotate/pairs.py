@@ -24,7 +24,6 @@ from rvflow.formats.genomes.gene_model import read_gene_model
 from rvflow.runtime.errors import InputError, listing
 from rvflow.runtime.files import atomic
 from rvflow.runtime.left_out import GENOTYPES, counting_part, leave_out
-from rvflow.runtime.parallel import in_parallel
 from rvflow.runtime.progress import progress
 from rvflow.stats.frequency import maf_transform
 from rvflow.store.annotations import contig_file
@@ -44,7 +43,6 @@ def pairs_from_gene_model(
     folder: Path,
     gene_table: Path,
     exon_sources: Sequence[str] = (),
-    n_workers: int = 1,
 ) -> None:
     reference = Reference(reference_folder)
     model = read_gene_model(gene_model, reference, exon_sources=exon_sources)
@@ -64,7 +62,7 @@ def pairs_from_gene_model(
         return rows.join(context, on="gene_id")
 
     with atomic(folder) as draft:
-        found = _write_pairs(store, rows_of, draft, gene_model, n_workers)
+        found = _write_pairs(store, rows_of, draft, gene_model)
         save_frame(draft / TRANSCRIPTS, "transcript table", model.chosen)
     genes = model.genes.merge(found, how="left", on="gene_id", suffixes=("", "_in_store"))
     genes["chrom"] = genes["chrom_in_store"].fillna(genes["chrom"])
@@ -117,7 +115,6 @@ def _write_pairs(
     rows_of: Callable[[pd.DataFrame], pd.DataFrame],
     folder: Path,
     gene_source: Path,
-    n_workers: int = 1,
 ) -> pd.DataFrame:
     """Returns the place and size of each gene that has variants."""
     with Store(store_path) as store:
@@ -140,7 +137,7 @@ def _write_pairs(
         places = rows.groupby(["gene_id", "chrom"], as_index=False, sort=False)["pos"]
         return places.agg(pos="min", end="max", n_variants="size")
 
-    written = in_parallel(write, variants["chrom"].unique(), n_workers)
+    written = map(write, variants["chrom"].unique())
     found = [own for own in progress(written, "contigs", len(of_contig)) if own is not None]
     if not found:
         raise InputError(

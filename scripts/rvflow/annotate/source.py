@@ -33,11 +33,10 @@ class Source:
     columns: Sequence[str]
     marks: Sequence[str] = ()  # further columns of `annotate`, which are only counted
     rows_per_chunk = 1_000_000  # each chunk is saved when done, and survives a failed job
-    can_fork = True
 
     @property
     def rows_per_piece(self) -> int:
-        """About the most that `annotate` gets at once. A job's workers share the pieces."""
+        """About the most that `annotate` gets at once."""
         return self.rows_per_chunk
 
     def applies_to(self, rows: pd.DataFrame) -> pd.Series:

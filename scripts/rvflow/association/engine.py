@@ -11,7 +11,6 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from rvflow.association.gene_batches import by_share
 from rvflow.association.mask_disclosure import GeneCarriers, Tested, with_likes_marked
 from rvflow.association.outcomes import COUNTS, EXPLAINED, NO_CARRIER, Outcome, as_table
 from rvflow.config.methods import METHOD_SETTINGS
@@ -138,11 +137,9 @@ def tests_by_trait(
         yield trait, with_likes_marked(tested, carriers, null.analysed)
 
 
-def method_table(
-    method: Method, genes: pd.DataFrame, cohort: Cohort, n_workers: int = 1
-) -> pd.DataFrame:
+def method_table(method: Method, genes: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
     """Each gene under the null models of its contig."""
-    tables = by_share(lambda *own: as_table(run_method(method, *own)), genes, cohort, n_workers)
+    tables = (as_table(run_method(method, *group)) for group in cohort.by_contig(genes))
     return pd.concat(tables, ignore_index=True)
 
 

@@ -20,7 +20,6 @@ from rvflow.formats.tables.result_tables import (
     write_lines,
     write_table,
 )
-from rvflow.runtime.parallel import in_parallel
 from rvflow.runtime.progress import progress
 from rvflow.stats.tails import LOG_2, chi2_of_log_tail
 from rvflow.store.frames import load_frame, save_frame
@@ -114,13 +113,11 @@ def gene_results(
     return results.assign(note=results["note"].astype("str").fillna(fallback))
 
 
-def combine_files(
-    outcome_paths: Sequence[Path], min_carriers: int = 1, n_workers: int = 1
-) -> pd.DataFrame:
+def combine_files(outcome_paths: Sequence[Path], min_carriers: int = 1) -> pd.DataFrame:
     def combined(path: Path) -> pd.DataFrame:
         return combine_tests(without_few_carriers(load_outcomes([path]), min_carriers))
 
-    return pd.concat(in_parallel(combined, outcome_paths, n_workers))
+    return pd.concat(map(combined, outcome_paths))
 
 
 def lambda_gc(log_p: np.ndarray | pd.Series) -> float:
@@ -143,7 +140,6 @@ def write_tests(
     inflation_tsv: Path,
     withheld_tsv: Path,
     min_carriers: int,
-    n_workers: int = 1,
 ) -> None:
     """Write the tests that can be shared, their inflation, and the other tests.
 
@@ -170,7 +166,7 @@ def write_tests(
         )
 
     def lines() -> Iterator[bytes]:
-        files = in_parallel(of_file, outcome_paths, n_workers)
+        files = map(of_file, outcome_paths)
         for shared, others, by_kind in progress(files, "files", len(outcome_paths)):
             for kind, values in by_kind.items():
                 log_p[kind].append(values)
@@ -184,9 +180,7 @@ def write_tests(
     write_table(inflation_tsv, pd.DataFrame(rows, columns=[*KIND_OF_TEST, "n_genes", "lambda_gc"]))
 
 
-def write_gene_results(
-    results: pd.DataFrame, genes_tsv: Path, exact_copy: Path, n_workers: int = 1
-) -> None:
+def write_gene_results(results: pd.DataFrame, genes_tsv: Path, exact_copy: Path) -> None:
     """`exact_copy` is for later stages, untouched by printing."""
 
     def lines_from(start: int) -> bytes:
@@ -194,7 +188,7 @@ def write_gene_results(
         return b"".join(as_lines(with_printed_p(own)[GENE_COLUMNS]))
 
     starts = range(0, len(results), ROWS_PER_WRITE)
-    write_lines(genes_tsv, GENE_COLUMNS, in_parallel(lines_from, starts, n_workers))
+    write_lines(genes_tsv, GENE_COLUMNS, map(lines_from, starts))
     save_frame(exact_copy, "gene results", results)
     for method, own in results.groupby("method", sort=False):
         tested, found = own["log_p"].count(), own["significant"].sum()

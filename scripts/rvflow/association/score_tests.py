@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rvflow.association.gene_batches import Nulls, by_share
 from rvflow.association.outcomes import EXPLAINED, NO_CARRIER, PART, Outcome, as_table
 from rvflow.config.methods import REGENIE_SCORES, SCORE_METHODS
-from rvflow.phenotypes.cohort import Cohort
+from rvflow.phenotypes.cohort import Cohort, Nulls
 from rvflow.runtime.progress import progress
 from rvflow.stats.association import Association, SetTests, column_test, found
 from rvflow.stats.cauchy import cauchy_log_p
@@ -84,7 +83,6 @@ def score_table(
     genes: pd.DataFrame,
     cohort: Cohort,
     method: str = "deeprvat",
-    n_workers: int = 1,
 ) -> pd.DataFrame:
     """Each gene under the null models of its contig."""
     by_id = {gene.gene_id: gene for gene in scores}
@@ -93,7 +91,7 @@ def score_table(
         return as_table(score_outcomes([by_id[name] for name in some["gene_id"]], nulls, method))
 
     scored = genes[genes["gene_id"].isin(by_id)]
-    return pd.concat(by_share(table, scored, cohort, n_workers), ignore_index=True)
+    return pd.concat((table(*group) for group in cohort.by_contig(scored)), ignore_index=True)
 
 
 def driver_candidates(gene: GeneScores, null: NullModel, method: str) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -41,33 +42,34 @@ def _with_rlrt_p_values(
     outcomes: pd.DataFrame, settings: MontiSettings, n_workers: int = 1
 ) -> pd.DataFrame:
     """From a null pooled over genes, for each trait and kind of test. Top hits get their own."""
+    log_p = outcomes["log_p"].copy()
+    groups = outcomes[outcomes["dof"] > 0].groupby(["trait", "mask", "test"]).groups.values()
+    pools = (outcomes.loc[rows] for rows in groups)
+    results = in_parallel(partial(_log_p_of_pool, settings=settings), pools, n_workers)
+    for of_pool in progress(results, "null distributions", len(groups)):
+        log_p[of_pool.index] = of_pool
+    return outcomes.assign(log_p=log_p, spectrum=None)
 
-    def fitted(rows: pd.DataFrame) -> NullMixture:
-        n_draws = max(DRAWS_PER_GENE, math.ceil(settings.null_draws / len(rows)))
+
+def _log_p_of_pool(pool: pd.DataFrame, settings: MontiSettings) -> pd.Series:
+    def log_p_under(null_rows: pd.DataFrame, tested: pd.DataFrame) -> np.ndarray:
+        n_draws = max(DRAWS_PER_GENE, math.ceil(settings.null_draws / len(null_rows)))
         draws = []
-        for row in rows.sort_values("gene_id").itertuples():
+        for row in null_rows.sort_values("gene_id").itertuples():
             seed = settings.random_seed, zlib.crc32(f"{row.gene_id} {row.mask} {row.test}".encode())
             draws.append(null_draws(row.spectrum, row.dof, n_draws, np.random.default_rng(seed)))
-        return NullMixture.fit(np.concatenate(draws))
+        return NullMixture.fit(np.concatenate(draws)).log_p(tested["statistic"].to_numpy())
 
-    def of_pool(rows: pd.Index) -> pd.Series:
-        pool = outcomes.loc[rows]
-        # A single column has an exact p-value, and so no say in the others' null.
-        pool = pool[pool["spectrum"].map(len) > 1]
-        log_p = pool["log_p"].copy()
-        if len(waiting := pool.index[log_p.isna()]):
-            log_p[waiting] = fitted(pool).log_p(pool.loc[waiting, "statistic"].to_numpy())
-        is_top = np.exp(log_p[waiting]) < settings.own_null_below
-        for row in waiting[is_top & (len(pool) > 1)]:
-            own = pool.loc[[row]]
-            log_p[row] = fitted(own).log_p(own["statistic"].to_numpy())[0]
-        return log_p
-
-    log_p = outcomes["log_p"].copy()
-    pools = outcomes[outcomes["dof"] > 0].groupby(["trait", "mask", "test"]).groups.values()
-    for own in progress(in_parallel(of_pool, pools, n_workers), "null distributions", len(pools)):
-        log_p[own.index] = own
-    return outcomes.assign(log_p=log_p, spectrum=None)
+    # A single column has an exact p-value, and so no say in the others' null.
+    pool = pool[pool["spectrum"].map(len) > 1]
+    log_p = pool["log_p"].copy()
+    if len(waiting := pool.index[log_p.isna()]):
+        log_p[waiting] = log_p_under(pool, pool.loc[waiting])
+    is_top = np.exp(log_p[waiting]) < settings.own_null_below
+    for row in waiting[is_top & (len(pool) > 1)]:
+        alone = pool.loc[[row]]
+        log_p[row] = log_p_under(alone, alone)[0]
+    return log_p
 
 
 def _with_combinations(outcomes: pd.DataFrame) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -15,7 +16,7 @@ from rvflow.formats.genomes.contigs import chromosome_number
 from rvflow.runtime.errors import InputError
 from rvflow.runtime.files import STORE, read_json, write_json
 from rvflow.runtime.lineage import Lineage
-from rvflow.runtime.parallel import in_parallel
+from rvflow.runtime.progress import progress
 from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
 from rvflow.store.scores import load_scores, scored_store
@@ -85,7 +86,6 @@ def export_bgen(
     gene_table: Path,
     bgen: Path,
     scale_json: Path,
-    n_workers: int = 1,
 ) -> None:
     def extremes_of(path: Path) -> list[tuple[float, float, float]]:
         genes = load_scores(path)
@@ -93,7 +93,7 @@ def export_bgen(
             (own.values.min(initial=0), own.values.max(initial=1), own.baseline) for own in genes
         ]
 
-    extremes = [own for block in in_parallel(extremes_of, blocks, n_workers) for own in block]
+    extremes = [own for block in map(extremes_of, blocks) for own in block]
     lows, highs, baselines = zip(*extremes or [(0, 1, 0)], strict=True)
     low = float(min(lows)) - MARGIN
     span = float(max(highs)) - low
@@ -116,7 +116,8 @@ def export_bgen(
                 shares[1:],
             )
 
-    write_bgen(bgen, samples, list(map(pseudo_variants, blocks)), n_workers)
+    by_block = map(pseudo_variants, progress(blocks, "blocks of genes"))
+    write_bgen(bgen, samples, chain.from_iterable(by_block))
     write_json(scale_json, {"score_at_dosage_0": low + baseline, "score_per_dosage": span / 2})
     log.info(
         f"{len(extremes):,} genes; score = {low + baseline:.6g} + {span / 2:.6g} x the first allele's dosage"

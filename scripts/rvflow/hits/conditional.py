@@ -11,14 +11,13 @@ import pandas as pd
 
 from rvflow.association.disclosure import FEWEST_SHARED
 from rvflow.association.engine import Method, run_method
-from rvflow.association.gene_batches import Nulls, by_share
 from rvflow.association.outcomes import as_table
 from rvflow.association.results import KEY, combine_tests, with_printed_p, without_few_carriers
 from rvflow.association.score_tests import ANY_SCORE_METHOD, score_outcomes, scores_of_genes
 from rvflow.formats.columns import PAIR, VARIANT_KEY
 from rvflow.formats.tables.result_tables import read_table, write_table
 from rvflow.hits.follow_up import is_among
-from rvflow.phenotypes.cohort import Cohort
+from rvflow.phenotypes.cohort import Cohort, Nulls
 from rvflow.runtime.progress import progress
 from rvflow.stats.null import NullModel, UnfittableError, with_covariates
 from rvflow.store.conditions import load_dosages
@@ -56,7 +55,6 @@ def write_conditional(
     cohort: Cohort,
     retests: Mapping[str, Retest],
     min_carriers: int,
-    n_workers: int = 1,
 ) -> pd.DataFrame:
     """Test the hits, write the whole table, and return it for `write_shared_conditional`."""
     conditions = load_frame(condition_table, "condition table")
@@ -64,12 +62,11 @@ def write_conditional(
     used = conditions.query("row >= 0").sort_values("row").groupby(PAIR)
     hits = hits.join(used["name"].agg(",".join).rename("variants"), on=PAIR)
     hits = hits.drop(columns="note").join(notes, on=PAIR)
-
-    def tests_of(some: pd.DataFrame, nulls: Nulls) -> list[tuple[Any, ...]]:
-        return list(_conditional_tests(some, nulls, dosages, cohort, retests, min_carriers))
-
-    shares = by_share(tests_of, hits.dropna(subset="variants"), cohort, n_workers, MODEL)
-    tests = [test for own in shares for test in own]
+    tests = [
+        test
+        for some, nulls in cohort.by_contig(hits.dropna(subset="variants"))
+        for test in _conditional_tests(some, nulls, dosages, cohort, retests, min_carriers)
+    ]
     after = pd.DataFrame(tests, columns=[*KEY, "n", "log_p_conditional", "why", "given_few"])
     results = hits.merge(after.astype(dict.fromkeys([*KEY, "why"], "str")), how="left", on=KEY)
     # A note says that the signal to condition on is unknown, so the hit is not shown to be independent.

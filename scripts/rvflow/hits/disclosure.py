@@ -13,7 +13,6 @@ from scipy.sparse.csgraph import connected_components
 
 from rvflow.association.disclosure import FEWEST_SHARED, Disclosure, as_columns, n_people
 from rvflow.association.engine import Method, load_method, tests_by_trait
-from rvflow.association.gene_batches import Nulls, by_share
 from rvflow.association.mask_disclosure import can_be_shared
 from rvflow.association.score_tests import (
     ANY_SCORE_METHOD,
@@ -25,7 +24,7 @@ from rvflow.config.methods import REGENIE_SETS
 from rvflow.formats.columns import PAIR, PROTEIN_POSITION, STORE_ROW
 from rvflow.hits.carrier_groups import enough_cases, group_members, group_of_variant
 from rvflow.hits.follow_up import amino_acids, read_hit_genes
-from rvflow.phenotypes.cohort import Cohort
+from rvflow.phenotypes.cohort import Cohort, Nulls
 from rvflow.stats.design import Design, as_matrix, single_column
 from rvflow.stats.null import NullModel
 from rvflow.store.annotations import load_annotations
@@ -114,7 +113,6 @@ def shareable_rows(
     cohort: Cohort,
     tests: SharedTests,
     variant_scores: Mapping[str, pd.Series],
-    n_workers: int = 1,
 ) -> dict[str, pd.DataFrame]:
     """Give for each kind in LABELS the trait, gene and label of the rows that can be shared.
 
@@ -160,10 +158,8 @@ def shareable_rows(
         return rows
 
     placed = hits.merge(clusters[["gene_id", "cluster"]])
-    shares = by_share(rows_of, placed, cohort, n_workers, ["cluster"])
-    table = pd.DataFrame(
-        [row for share in shares for row in share], None, [*PAIR, "kind", "label"], object
-    )
+    rows = [row for group in cohort.by_contig(placed) for row in rows_of(*group)]
+    table = pd.DataFrame(rows, None, [*PAIR, "kind", "label"], object)
     types = {"groups": "str", "positions": float}
     return {
         kind: table.loc[table["kind"] == kind, [*PAIR, "label"]]

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from rvflow.association.disclosure import FEWEST_SHARED
-from rvflow.association.gene_batches import Nulls, by_share
 from rvflow.association.results import KEY, with_printed_p
 from rvflow.association.score_tests import ANY_SCORE_METHOD, driver_candidates, score_outcomes
 from rvflow.deeprvat.scoring import genes_to_score, score_gene
@@ -18,7 +17,7 @@ from rvflow.deepset.ensemble import Ensemble
 from rvflow.formats.columns import STORE_ROW, VARIANT_KEY
 from rvflow.formats.tables.result_tables import write_table
 from rvflow.hits.follow_up import is_among, with_sites
-from rvflow.phenotypes.cohort import Cohort
+from rvflow.phenotypes.cohort import Cohort, Nulls
 from rvflow.stats.design import select
 from rvflow.stats.null import NullModel
 from rvflow.units.genes import Gene, GeneSource
@@ -42,7 +41,7 @@ COLUMNS = [
 
 
 def find_drivers(
-    source: GeneSource, hits: pd.DataFrame, ensemble: Ensemble, cohort: Cohort, n_workers: int = 1
+    source: GeneSource, hits: pd.DataFrame, ensemble: Ensemble, cohort: Cohort
 ) -> pd.DataFrame:
     """Return COLUMNS, and each driver's `number` among its gene's scored variants."""
     hits = hits[hits["method"].isin(ANY_SCORE_METHOD)]
@@ -56,7 +55,7 @@ def find_drivers(
             for row in _without_each(gene, ensemble, nulls[trait], method)
         ]
 
-    rows = [row for own in by_share(rows_of, hits, cohort, n_workers) for row in own]
+    rows = [row for group in cohort.by_contig(hits) for row in rows_of(*group)]
     table = with_sites(pd.DataFrame(rows, columns=MEASURED), source, genes)
     table = table.sort_values("log_p_without", ascending=False, kind="stable")
     table = hits.drop(columns=["chrom", "pos"]).merge(table, on=KEY)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from rvflow.association.engine import Carriers
-from rvflow.association.gene_batches import Nulls, by_share
 from rvflow.association.methods.monti import IMPACT
 from rvflow.association.results import with_printed_p
 from rvflow.formats.columns import (
@@ -22,7 +21,7 @@ from rvflow.formats.columns import (
     VARIANT_KEY,
 )
 from rvflow.formats.tables.result_tables import write_table
-from rvflow.phenotypes.cohort import Cohort
+from rvflow.phenotypes.cohort import Cohort, Nulls
 from rvflow.stats.association import column_test
 from rvflow.stats.design import split_by_group, weighted_sum
 from rvflow.store.annotations import load_annotations
@@ -46,7 +45,7 @@ Rows = tuple[list[Any], list[Any]]  # of variants, and of amino acids
 
 
 def follow_up_tables(
-    source: GeneSource, hits: pd.DataFrame, cohort: Cohort, n_workers: int = 1
+    source: GeneSource, hits: pd.DataFrame, cohort: Cohort
 ) -> dict[str, pd.DataFrame]:
     """`hits` are rows of the gene results."""
     genes, traits = hits.drop_duplicates("gene_id"), hits.groupby("gene_id")["trait"].unique()
@@ -65,10 +64,10 @@ def follow_up_tables(
             for part, (name, more) in enumerate(DESCRIBED_BY.items())
         }
 
-    shares = list(by_share(tables_of, hits, cohort, n_workers))
+    by_contig = [tables_of(*group) for group in cohort.by_contig(hits)]
     # An empty table's columns have no type, and would take that of the others away.
     tables = {
-        name: pd.concat([own[name] for own in shares if len(own[name])] or [shares[0][name]])
+        name: pd.concat([t[name] for t in by_contig if len(t[name])] or [by_contig[0][name]])
         for name in COLUMNS
     }
     tables["variants"] = with_sites(tables["variants"], source, genes)

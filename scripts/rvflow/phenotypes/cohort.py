@@ -35,6 +35,9 @@ FEW_CASES = 100
 KIND, OFFSETS = "cohort", "offsets"
 
 
+type Nulls = Mapping[str, NullModel]  # by trait
+
+
 @dataclass(frozen=True)
 class Cohort:
     """Arrays have a place for every sample of the store."""
@@ -90,11 +93,13 @@ class Cohort:
         return nulls
 
     def by_contig(self, genes: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, NullModel]]]:
-        return ((own, self.models_of(contig, own)) for contig, own in self.groups(genes))
+        """Yield the rows of `genes` in groups, each with the null models for its contig.
 
-    def models_of(self, contig: str | None, genes: pd.DataFrame) -> dict[str, NullModel]:
-        """Where the rows name traits, as hits do, only those are fitted."""
-        return self.null_models(contig, genes["trait"].unique() if "trait" in genes else None)
+        Where the rows name traits, as hits do, only those traits get a model.
+        """
+        for contig, rows in self.groups(genes):
+            traits = rows["trait"].unique() if "trait" in rows else None
+            yield rows, self.null_models(contig, traits)
 
     def groups(self, genes: pd.DataFrame) -> Iterable[tuple[str | None, pd.DataFrame]]:
         """Rows of `genes` that share their null models."""
@@ -176,7 +181,6 @@ def fit_cohort(
     notes: Sequence[str] = (),
     corrected: bool = True,
     firth: bool = False,
-    n_workers: int = 1,
     *,
     failed: Mapping[str, InputError] | None = None,
     listed_traits: Sequence[str] = (),
@@ -204,7 +208,7 @@ def fit_cohort(
         return trait, _fit(name, used, basis, trait, binary, trait_notes)
 
     def nulls() -> Iterator[NullModel]:
-        for name, (trait, null) in each(fit, list(traits), notes, failed, n_workers):
+        for name, (trait, null) in each(fit, list(traits), notes, failed):
             values[len(fitted_traits)] = trait
             fitted_traits.append(name)
             yield null

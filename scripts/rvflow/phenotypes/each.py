@@ -1,9 +1,8 @@
-"""Work on each table, column or trait, with the same notes and errors for any number of threads."""
+"""Work on each table, column or trait, so that bad input in one stops no other."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rvflow.runtime.errors import InputError, Problems
-from rvflow.runtime.parallel import in_threads
 
 
 def each[Item, Result](
@@ -11,25 +10,15 @@ def each[Item, Result](
     items: Sequence[Item],
     notes: list[str],
     failed: dict[Item, InputError],
-    n_workers: int,
 ) -> Iterator[tuple[Item, Result]]:
     """`work` takes an item and a list for its notes. Items with bad input go to `failed`."""
-
-    def attempt(item: Item) -> tuple[Result | InputError, list[str]]:
-        own_notes: list[str] = []
+    for item in items:
         try:
-            return work(item, own_notes), own_notes
+            result = work(item, notes)
         except InputError as error:
-            return error, own_notes
-
-    for item, (outcome, own_notes) in zip(
-        items, in_threads(attempt, items, n_workers), strict=True
-    ):
-        notes += own_notes
-        if isinstance(outcome, InputError):
-            failed[item] = outcome
+            failed[item] = error
         else:
-            yield item, outcome
+            yield item, result
 
 
 def raise_together(errors: Iterable[InputError]) -> None:

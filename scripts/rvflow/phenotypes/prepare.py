@@ -46,7 +46,6 @@ def prepare_cohort(
     models_relatives: bool = False,
     firth: bool = False,
     held_out: Mapping[str, Any] | None = None,
-    n_workers: int = 1,
     allow_no_trait: bool = False,
 ) -> Cohort:
     """`source_columns` are the tables' columns that `derived` computes from.
@@ -78,7 +77,7 @@ def prepare_cohort(
     failed: dict[str, InputError] = {}
     with problems.collect():
         coded_traits, table = code_columns(
-            Sheets(tables, samples, id_column, missing_values, real_negatives, n_workers=n_workers),
+            Sheets(tables, samples, id_column, missing_values, real_negatives),
             selection.included,
             notes,
             traits=traits,
@@ -117,7 +116,6 @@ def prepare_cohort(
         notes,
         correct_tails,
         firth,
-        n_workers,
         failed=failed,
         listed_traits=traits,
         allow_no_trait=allow_no_trait,
@@ -156,10 +154,8 @@ def code_columns(
         names: Sequence[str],
         failures: dict[str, InputError],
     ) -> dict[str, Coded]:
-        # Derived columns build on one another, so they get one thread.
-        read = [name for name in names if name not in derived]
-        done = dict(each(code, read, notes, failures, sheets.n_workers))
-        done |= each(code, [name for name in names if name in derived], notes, failures, 1)
+        derived_last = sorted(names, key=lambda name: name in derived)
+        done = dict(each(code, derived_last, notes, failures))
         return {name: done[name] for name in names if name in done}
 
     coded_traits = coded(

@@ -60,7 +60,6 @@ class Sheets:
     missing_values: Sequence[str] = ()
     real_negatives: Sequence[str] = ()
     one_row_each: bool = True
-    n_workers: int = 1
 
     def _tables(self, names: Sequence[str]) -> list[Table]:
         return [Table(Path(path), [*self._id_names, *names]) for path in self.paths]
@@ -87,9 +86,7 @@ class Sheets:
         failed: dict[Table, InputError] = {}
         found: dict[str, list[Column]] = {name: [] for name in names}
         holding = [table for table in tables if any(map(table.find, names))]
-        for _, own in each(
-            lambda t, _: self._columns(t, names), holding, [], failed, self.n_workers
-        ):
+        for _, own in each(lambda t, _: self._columns(t, names), holding, [], failed):
             for name, column in own.items():
                 found[name].append(column)
         problems = Problems()
@@ -115,7 +112,7 @@ class Sheets:
         id_column = find_id_column(table, self.samples, self.id_column, spellings.values())
         family = table.find(*FAMILY_NAMES)
         keys = [id_column, family] if family else [id_column]
-        rows = table.read([*keys, *spellings.values()], n_workers=self.n_workers)
+        rows = table.read([*keys, *spellings.values()])
         if rows.empty:
             raise InputError(f"{table.path} has no rows below its header. Export it again.")
         ids = as_text(rows[id_column])

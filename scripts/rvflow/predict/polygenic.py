@@ -1,20 +1,17 @@
 """Polygenic scores of all traits, in one pass over a file of genotypes."""
 
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from rvflow.formats.dosages import Dosages
-from rvflow.runtime.parallel import in_parallel
 from rvflow.runtime.progress import progress
 from rvflow.store.polygenic import PolygenicScores
 
 LARGEST_BLOCK = 128
-# Each part returns a number for every person and trait, so parts are few and long.
-MOST_PARTS, VARIANTS_PER_PART = 16, 2048
+MOST_BATCHES, VARIANTS_PER_BATCH = 16, 2048
 
 
 def score_file(
@@ -23,7 +20,6 @@ def score_file(
     weights: pd.DataFrame,
     traits: Sequence[str],
     samples: pd.Index,
-    n_workers: int = 1,
 ) -> PolygenicScores:
     """A missing call counts as the mean of the others. Between whole copies, a score is linear."""
     rows, variant = np.unique(weights["row"], return_inverse=True)
@@ -35,27 +31,20 @@ def score_file(
     np.add.at(bends, (variant, trait), w2 - 2 * w1 + w0)
     fewest = min(16 + 4 * len(traits), LARGEST_BLOCK)  # else the sums cost more than the reading
 
-    @cache
-    def opened() -> tuple[Dosages, np.ndarray]:
-        """Once in each worker."""
-        dosages = Dosages(call_format, [files])
-        return dosages, dosages.columns(samples)[0]
+    dosages = Dosages(call_format, [files])
+    columns = dosages.columns(samples)[0]
+    present = columns >= 0
 
-    def of_part(part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        dosages, columns = opened()
-        present, wanted = columns >= 0, pd.DataFrame({"file": 0, "row": rows[part]})
+    totals = np.bincount(trait, w0, len(traits))[:, None]
+    n_batches = min(len(rows) // VARIANTS_PER_BATCH + 1, MOST_BATCHES)
+    for batch in progress(np.array_split(np.arange(len(rows)), n_batches), "batches of variants"):
+        wanted = pd.DataFrame({"file": 0, "row": rows[batch]})
         total = np.zeros((len(traits), present.sum()))
         for some, values in dosages.read(wanted, columns[None, present], fewest):
-            places = part[some]
+            places = batch[some]
             if (bent := bends[places].any(axis=1)).any():
                 total += bends[places[bent]].T @ _filled(np.maximum(values[bent] - 1, 0))
             total += slopes[places].T @ _filled(values)
-        return total, present
-
-    n_parts = min(len(rows) // VARIANTS_PER_PART + 1, MOST_PARTS)
-    parts = in_parallel(of_part, np.array_split(np.arange(len(rows)), n_parts), n_workers)
-    totals = np.bincount(trait, w0, len(traits))[:, None]
-    for total, present in progress(parts, "parts of the variants", n_parts):  # noqa: B007
         totals = totals + total
     scores = np.full((len(traits), len(samples)), np.nan)
     scores[:, present] = totals

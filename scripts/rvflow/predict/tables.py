@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -79,14 +80,24 @@ def predict_traits(
         + [(name, pa.float32()) for name in ("observed", "polygenic_score", *names)]
     )
 
-    def assess(trait: str) -> tuple[list[Target], list[Resampled], list[str]]:
-        own_notes: list[str] = []
+    def inputs_of(trait: str) -> tuple[Any, ...]:
+        """Return the first arguments of `fit_targets`, without the other traits' data."""
         binary = cohort.binary[cohort.traits.index(trait)]
-        data = training, test, polygenic.get(trait), models, len(samples)
-        targets = list(fit_targets(trait, binary, *data, extreme_share, own_notes))
-        return targets, [*bootstrap(targets, bootstraps, random_seed)] if targets else [], own_notes
+        both = (
+            replace(group, traits={trait: group.traits[trait]} if trait in group.traits else {})
+            for group in people
+        )
+        narrowed = [_of_trait(model, trait) for model in models]
+        return trait, binary, *both, polygenic.get(trait), narrowed, len(samples), extreme_share
 
-    assessed = progress(in_parallel(assess, traits, n_workers), "traits", len(traits))
+    def assess(inputs: tuple[Any, ...]) -> tuple[list[Target], list[Resampled], list[str]]:
+        trait_notes: list[str] = []
+        targets = list(fit_targets(*inputs, notes=trait_notes))  # type: ignore[misc]
+        metrics = list(bootstrap(targets, bootstraps, random_seed)) if targets else []
+        return targets, metrics, trait_notes
+
+    results = in_parallel(assess, map(inputs_of, traits), n_workers)
+    assessed = progress(results, "traits", len(traits))
     with atomic(Path(outputs["predictions"])) as draft, pq.ParquetWriter(draft, schema) as writer:
         for trait, (targets, metrics, own_notes) in zip(traits, assessed, strict=True):
             notes += own_notes
@@ -115,6 +126,12 @@ def predict_traits(
         log.warning(note)
     counts = {"n_training": len(training.rows), "n_test": len(test.rows)}
     write_json(Path(outputs["record"]), counts | {"models": names, "warnings": notes})
+
+
+def _of_trait(model: GeneModel, trait: str) -> GeneModel:
+    hits = model.hits[model.hits["trait"] == trait]
+    carriers = {gene: model.carriers[gene] for gene in hits["gene_id"] if gene in model.carriers}
+    return GeneModel(model.name, hits, carriers)
 
 
 def enter_lacking_people(

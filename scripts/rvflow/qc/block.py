@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rvflow.config.settings.qc import QcSettings
-from rvflow.formats.calls import is_divisible, open_calls
+from rvflow.formats.calls import open_calls
 from rvflow.formats.calls.base import CallReader
 from rvflow.formats.columns import VARIANT_KEY
 from rvflow.formats.genomes.fasta import Reference
@@ -19,7 +19,6 @@ from rvflow.qc.merge import ROW_COST
 from rvflow.qc.withdrawal import remaining_samples
 from rvflow.runtime.files import atomic
 from rvflow.runtime.left_out import counting_part
-from rvflow.runtime.parallel import in_parallel
 from rvflow.runtime.progress import progress
 from rvflow.store.genotype_writer import create_store
 from rvflow.store.genotypes import stack_calls
@@ -28,7 +27,7 @@ log = logging.getLogger(__name__)
 CALLS_PER_WRITE = 500_000
 
 
-def filter_in_parts(
+def filter_to_folder(
     call_format: str,
     files: Sequence[Path],
     reference: Path | None,
@@ -36,21 +35,11 @@ def filter_in_parts(
     settings: QcSettings,
     withdrawn: Path | None = None,
     part: tuple[int, int] = (1, 1),
-    n_workers: int = 1,
 ) -> None:
-    """Each worker writes a block into `folder`. The store does not depend on their number."""
-    n = n_workers if is_divisible(call_format, files) else 1
+    """Run QC on a call file, or on a part of it, and write the result as a block in `folder`."""
+    reader, genome = open_calls(call_format, files), Reference(reference) if reference else None
     with atomic(folder) as draft:
-
-        def filter_part(number: int) -> None:
-            reader, genome = (
-                open_calls(call_format, files),
-                Reference(reference) if reference else None,
-            )
-            share = (part[0] - 1) * n + number, part[1] * n
-            filter_block(reader, genome, draft / f"{number:04}.h5", settings, withdrawn, share)
-
-        list(in_parallel(filter_part, range(1, n + 1), n))
+        filter_block(reader, genome, draft / "0001.h5", settings, withdrawn, part)
 
 
 def filter_block(

@@ -11,11 +11,10 @@ import pandas as pd
 from rvflow.formats.columns import VARIANT_KEY
 from rvflow.formats.tables.result_tables import write_table
 from rvflow.qc.filters import PASS
-from rvflow.qc.merge import Batch, Blocks, batches
+from rvflow.qc.merge import Blocks, batches
 from rvflow.qc.summary import depth_advice, distributions, enter_removed, summarize, tally
 from rvflow.runtime.errors import InputError, listing
 from rvflow.runtime.left_out import GENOTYPES, leave_out
-from rvflow.runtime.parallel import in_parallel
 from rvflow.runtime.progress import progress
 from rvflow.store.frames import saving_frames
 from rvflow.store.genotype_writer import create_store
@@ -30,19 +29,12 @@ def join_blocks(
     sample_table: Path,
     qc_folder: Path,
     max_sample_missing: float,
-    n_workers: int = 1,
 ) -> None:
     """`blocks` maps each block to its call file."""
     given = Blocks(blocks)
-    n_missing, n_counted = _count_missing(given, n_workers)
+    n_missing, n_counted = _count_missing(given)
     kept = n_missing / max(n_counted, 1) <= max_sample_missing
     counts: Counter[Any] = Counter()
-
-    def of_kept(batch: Batch) -> tuple[np.ndarray, Layers]:
-        calls = given.calls(batch)
-        carried, calls = (calls if kept.all() else Layers(*(c[:, kept] for c in calls))).carried()
-        return batch.variants[~carried], calls
-
     with (
         create_store(store_path, given.samples[kept]) as store,
         saving_frames(qc_folder / "variants.parquet", "variant QC table") as save,
@@ -50,8 +42,11 @@ def join_blocks(
         for variants, counted in progress(given.regions(), "regions", given.n_regions):
             passing = list(batches(counted[counted["passes"]]))
             not_carried = np.zeros(len(variants), bool)
-            for lost in progress(store.append_each(of_kept, passing, n_workers), "batches"):
-                not_carried[lost] = True
+            for batch in progress(passing, "batches"):
+                calls = given.calls(batch)
+                if not kept.all():
+                    calls = Layers(*(layer[:, kept] for layer in calls))
+                not_carried[batch.variants[~store.append_carried(calls)]] = True
             variants["filter"] = variants["filter"].mask(not_carried, "no_carrier")
             store.describe(variants.loc[variants["filter"] == PASS, VARIANT_KEY])
             save(variants)
@@ -81,19 +76,11 @@ def join_blocks(
     )
 
 
-def _count_missing(given: Blocks, n_workers: int) -> tuple[np.ndarray, int]:
+def _count_missing(given: Blocks) -> tuple[np.ndarray, int]:
     """Each sample's missing calls, and the number of variants that count."""
     n_missing, n_counted = np.zeros(len(given.samples), np.int64), 0
-
-    def count(share: list[Batch]) -> np.ndarray:
-        counts = np.zeros_like(n_missing)
-        for batch in progress(share, "batches counted"):
-            np.add.at(counts, given.missing_calls(batch).indices, 1)
-        return counts
-
     for _, counted in progress(given.regions(), "regions counted", given.n_regions):
         n_counted += counted["variant"].nunique()
-        own = list(batches(counted))
-        shares = [own[first::n_workers] for first in range(n_workers)]
-        n_missing += sum(in_parallel(count, shares, n_workers))
+        for batch in progress(list(batches(counted)), "batches counted"):
+            np.add.at(n_missing, given.missing_calls(batch).indices, 1)
     return n_missing, n_counted

@@ -87,7 +87,6 @@ class Blocks:
         """Each region's variants, and where the records lie whose calls count."""
         for span in self._spans:
             variants, counted = self._region(*span)
-            self._open.cache_clear()  # workers that are forked now must open their own
             yield variants.copy(deep=False), counted
 
     def calls(self, batch: Batch) -> Layers:

@@ -14,7 +14,6 @@ from scipy.special import bdtrc
 
 from rvflow.association.outcomes import COUNTS, KIND, TOO_LIKE
 from rvflow.association.results import KEY, KIND_OF_TEST, lambda_gc, without_few_carriers
-from rvflow.runtime.parallel import in_parallel
 from rvflow.runtime.progress import progress
 from rvflow.store.frames import load_frame
 
@@ -52,7 +51,7 @@ class GeneTests:
 
 
 def load_gene_tests(
-    outcomes: Sequence[Path], results: pd.DataFrame, min_carriers: int, n_workers: int = 1
+    outcomes: Sequence[Path], results: pd.DataFrame, min_carriers: int
 ) -> GeneTests:
     pairs = results.loc[results["significant"], PAIR].drop_duplicates().assign(is_hit=True)
 
@@ -66,7 +65,7 @@ def load_gene_tests(
         return shown, {kind: (log_p[rows], is_hit[rows]) for kind, rows in kinds.items()}
 
     pieces, of_hits = defaultdict(list), []
-    files = in_parallel(of_file, outcomes, n_workers)
+    files = map(of_file, outcomes)
     for own_hits, by_kind in progress(files, "files of tests", len(outcomes)):
         of_hits.append(own_hits)
         for kind, piece in by_kind.items():

@@ -1,8 +1,9 @@
 """QQ and Manhattan plots, for each trait and method."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -36,12 +37,12 @@ def genome_plots(run: Run, tests: GeneTests, n_workers: int = 1) -> dict[str, li
     rows_of = tested.groupby(["trait", "method"]).indices
     families = sorted(rows_of, key=lambda family: rows_of[family][0])
 
-    def drawn(family: tuple[str, str]) -> Plot:
-        own, (trait, method) = tested.iloc[rows_of[family]], family
-        draw = partial(_draw, trait, method, own, tests.series[family], layout)
-        return plot(f"{method} {trait}", draw, 3.1)
+    def drawing(trait: str, method: str) -> tuple[str, Callable[[Figure], None]]:
+        results, series = tested.iloc[rows_of[trait, method]], tests.series[trait, method]
+        return f"{method} {trait}", partial(_draw, trait, method, results, series, layout)
 
-    figures = progress(in_parallel(drawn, families, n_workers), "figures", len(families))
+    drawn = in_parallel(lambda named: plot(*named, 3.1), starmap(drawing, families), n_workers)
+    figures = progress(drawn, "figures", len(families))
     for figure, (trait, _) in zip(figures, families, strict=True):
         plots[trait].append(figure)
     return plots

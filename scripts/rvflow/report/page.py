@@ -36,7 +36,7 @@ def write_report(
     results = load_frame(Path(files["results"]), "gene results")
     run = Run(name, read_json(Path(files["record"])), files, results, left_out or Account.of({}))
     tests = load_gene_tests(
-        list(map(Path, files["outcomes"])), results, run.settings["min_carriers"], n_workers
+        list(map(Path, files["outcomes"])), results, run.settings["min_carriers"]
     )
     hits, sections = Hits(run, tests.of_hits), all_sections(run)
     summary, by_trait = discovery_plot(run), genome_plots(run, tests, n_workers)

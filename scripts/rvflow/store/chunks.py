@@ -1,11 +1,11 @@
 """Long HDF5 vectors of integers, shuffled and deflated as HDF5's own filters do it.
 
-The chunks go through ISA-L instead, which packs nine times and unpacks twice as fast, and lets other
-threads run meanwhile. Any HDF5 reader opens the result.
+The chunks go through ISA-L instead, which packs nine times and unpacks twice as fast.
+Any HDF5 reader opens the result.
 """
 
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import h5py
 import numpy as np
@@ -53,49 +53,25 @@ def _read_through_hdf5(dataset: h5py.Dataset, number: int) -> np.ndarray:
     return dataset[number * CHUNK : (number + 1) * CHUNK]
 
 
-class Stretch(NamedTuple):
-    """Values for a known place in a vector, with the chunks that they fill already packed."""
-
-    head: np.ndarray
-    chunks: list[bytes]
-    tail: np.ndarray
-
-    @classmethod
-    def of(cls, values: np.ndarray, start: int) -> Self:
-        head, rest = np.split(values, [-start % CHUNK])
-        whole, tail = np.split(rest, [len(rest) // CHUNK * CHUNK])
-        return cls(head, list(map(_pack, np.ascontiguousarray(whole).reshape(-1, CHUNK))), tail)
-
-
 class VectorWriter:
     def __init__(self, file: h5py.File, name: str, dtype: Any) -> None:
         self.dataset = file.create_dataset(name, (0,), dtype, **COMPRESSED)
         self.size, self._chunk = 0, np.zeros(CHUNK, dtype)
 
     def extend(self, values: np.ndarray) -> None:
-        self.add(Stretch.of(values.astype(self._chunk.dtype, copy=False), self.size))
-
-    def add(self, stretch: Stretch) -> None:
-        head, chunks, tail = stretch
-        self.dataset.resize((self.size + len(head) + CHUNK * len(chunks) + len(tail),))
-        self._fill(head)
-        assert self.size % CHUNK == 0 or not (chunks or len(tail)), "packed for another place"
-        for packed in chunks:
-            self.dataset.id.write_direct_chunk((self.size,), packed)
-            self.size += CHUNK
-        self._fill(tail)
+        self.dataset.resize((self.size + len(values),))
+        while len(values):
+            start = self.size % CHUNK
+            fitting, values = values[: CHUNK - start], values[CHUNK - start :]
+            self._chunk[start : start + len(fitting)] = fitting
+            self.size += len(fitting)
+            if self.size % CHUNK == 0:
+                self._write(self.size - CHUNK)
 
     def finish(self) -> None:
         if filled := self.size % CHUNK:
             self._chunk[filled:] = 0
             self._write(self.size - filled)
-
-    def _fill(self, values: np.ndarray) -> None:
-        start = self.size % CHUNK
-        self._chunk[start : start + len(values)] = values
-        self.size += len(values)
-        if start + len(values) == CHUNK:
-            self._write(self.size - CHUNK)
 
     def _write(self, start: int) -> None:
         self.dataset.id.write_direct_chunk((start,), _pack(self._chunk))

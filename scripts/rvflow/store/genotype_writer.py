@@ -1,9 +1,8 @@
 """Writing a genotype store."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import h5py
 import numpy as np
@@ -12,27 +11,11 @@ from scipy import sparse
 
 from rvflow.formats.sample_limit import MAX_SAMPLES
 from rvflow.runtime.errors import InputError
-from rvflow.runtime.parallel import RunningTotals, in_parallel
-from rvflow.store.chunks import Stretch, VectorWriter
+from rvflow.store.chunks import VectorWriter
 from rvflow.store.genotypes import COUNTS, KIND, LAYERS, Layers, row_sums, to_words
 from rvflow.store.versions import create_hdf5
 
 TEXT_ROWS = 100_000
-
-
-class _Packed(NamedTuple):
-    words: Stretch
-    ends: np.ndarray
-    counts: np.ndarray
-
-
-def _packed(layers: Layers, starts: Sequence[int]) -> list[_Packed]:
-    """Each layer as the file takes it, after `starts` calls."""
-    counts = row_sums(layers.alt.data, layers.alt.indptr), np.diff(layers.missing.indptr)
-    return [
-        _Packed(Stretch.of(to_words(calls), start), calls.indptr[1:] + np.int64(start), own)
-        for calls, start, own in zip(layers, starts, counts, strict=True)
-    ]
 
 
 class StoreWriter:
@@ -51,29 +34,16 @@ class StoreWriter:
 
     def append(self, calls: sparse.csr_array | Layers) -> None:
         layers = calls if isinstance(calls, Layers) else Layers.of(calls)
-        self._add(_packed(layers, self._n_calls()))
+        counts = row_sums(layers.alt.data, layers.alt.indptr), np.diff(layers.missing.indptr)
+        for name, layer, count_name, count in zip(LAYERS, layers, COUNTS, counts, strict=True):
+            n_before = np.int64(self._vectors[f"{name}/calls"].size)
+            self._extend(f"{name}/offsets", layer.indptr[1:] + n_before)
+            self._extend(f"{name}/calls", to_words(layer))
+            self._extend(f"variants/{count_name}", count)
 
-    def append_each[Item, Remark](
-        self,
-        read: Callable[[Item], tuple[Remark, Layers]],
-        items: Sequence[Item],
-        n_workers: int = 1,
-    ) -> Iterator[Remark]:
-        """Forked workers read and pack the items' calls. Yields the rest of what `read` gives."""
-        places = RunningTotals(self._n_calls())
-
-        def packed(number: int) -> tuple[Remark, list[_Packed]]:
-            remark, layers = read(items[number])
-            starts = places.add(number, [own.nnz for own in layers])
-            return remark, _packed(layers, starts)
-
-        for remark, layers in in_parallel(packed, range(len(items)), n_workers):
-            self._add(layers)
-            yield remark
-
-    def append_carried(self, calls: sparse.csr_array) -> np.ndarray:
+    def append_carried(self, calls: sparse.csr_array | Layers) -> np.ndarray:
         """Append only the variants that someone carries, and say which those are."""
-        carried, layers = Layers.of(calls).carried()
+        carried, layers = (calls if isinstance(calls, Layers) else Layers.of(calls)).carried()
         self.append(layers)
         return carried
 
@@ -89,15 +59,6 @@ class StoreWriter:
     def finish(self) -> None:
         for vector in self._vectors.values():
             vector.finish()
-
-    def _n_calls(self) -> list[int]:
-        return [self._vectors[f"{layer}/calls"].size for layer in LAYERS]
-
-    def _add(self, layers: list[_Packed]) -> None:
-        for layer, count, own in zip(LAYERS, COUNTS, layers, strict=True):
-            self._extend(f"{layer}/offsets", own.ends)
-            self._vectors[f"{layer}/calls"].add(own.words)
-            self._extend(f"variants/{count}", own.counts)
 
     def _extend(self, name: str, values: np.ndarray) -> None:
         if name not in self._vectors:

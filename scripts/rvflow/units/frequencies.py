@@ -12,7 +12,6 @@ from rvflow.config.settings.cohort import PruningSettings
 from rvflow.formats.columns import STORE_ROW
 from rvflow.formats.genomes.contigs import contig_key
 from rvflow.runtime.errors import InputError, suggestion
-from rvflow.runtime.parallel import in_parallel
 from rvflow.runtime.progress import progress
 from rvflow.stats.exact_tests import fisher_below
 from rvflow.store.frames import load_frame, saving_frames
@@ -40,7 +39,6 @@ def write_frequencies(
     probabilities: pd.DataFrame | None = None,
     settings: PruningSettings = PruningSettings(),  # noqa: B008 - it is frozen
     max_maf: float = 1.0,
-    n_workers: int = 1,
 ) -> None:
     """With ancestry `probabilities`, variants below `max_maf` are also tested for pruning."""
     if probabilities is None:
@@ -58,10 +56,9 @@ def write_frequencies(
             numbers, contigs = pd.factorize(store.variants(["chrom"])["chrom"])
             is_haploid = contigs.map(contig_key).isin(["X", "Y", "MT"])[numbers]
 
-    def of_block(rows: slice) -> pd.DataFrame:
+    def of_block(store: Store, rows: slice) -> pd.DataFrame:
         variants = np.arange(rows.start, rows.stop)
-        with Store(store_path) as store:
-            calls = store.read_layers(variants)
+        calls = store.read_layers(variants)
         alt, missing = by_group(calls.alt), by_group(calls.missing) // MISSING
         called = 2 * (sizes - missing)
         n_alt, n_called = alt.sum(axis=1), called.sum(axis=1)
@@ -87,10 +84,9 @@ def write_frequencies(
         }
         return pd.DataFrame({STORE_ROW: variants, **columns})
 
-    tables = in_parallel(of_block, blocks, n_workers)
-    with saving_frames(output, KIND) as save:
-        for table in progress(tables, "blocks of variants", len(blocks)):
-            save(table)
+    with Store(store_path) as store, saving_frames(output, KIND) as save:
+        for rows in progress(blocks, "blocks of variants"):
+            save(of_block(store, rows))
     if against is not None:
         counted = count_pruned(output)
         log.info(

@@ -17,7 +17,6 @@ class DeepRipeScores(Source):
 
     def __init__(self, genome: Genome, weights: Path) -> None:
         self._genome, self._network = genome, DeepRipe(weights, PAPERS_TRACKS)
-        self.can_fork = self._network.device.type == "cpu"
 
     def applies_to(self, rows: pd.DataFrame) -> pd.Series:
         return rows["alt"].str.len() <= LONGEST_ALT

@@ -48,7 +48,6 @@ class DeepSeaNetwork(_Reduced):
 
         self.saved, self._genome, self._n_fitted = saved, genome, fit_variants
         self._network, self._window = deepsea.DeepSea(weights), (deepsea.VARIANT_AT, deepsea.WINDOW)
-        self.can_fork = self._network.device.type == "cpu"
 
     def check(self) -> None:
         if self.saved:

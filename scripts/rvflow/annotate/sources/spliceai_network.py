@@ -40,7 +40,6 @@ class SpliceAiNetwork(Source):
         self, genome: Genome, weights: Path, masked: bool, transcripts: Path | None
     ) -> None:
         self._genome, self._masked, self._network = genome, masked, SpliceAi(weights)
-        self.can_fork = self._network.device.type == "cpu"
         self._gene_column = "gene_name" if transcripts else "gene_id"
         self._exons = _read_table(transcripts, genome) if transcripts else _of_gene_model(genome)
 

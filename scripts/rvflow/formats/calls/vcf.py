@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from cyvcf2 import VCF
 
+from rvflow.formats.bgzf import bgzipped_start
 from rvflow.formats.calls.base import NO_ALLELE, NO_CALL, CallReader, Calls, Record
-from rvflow.formats.calls.vcf_parts import bgzipped_start, piped_part
+from rvflow.formats.calls.vcf_parts import piped_part
 from rvflow.formats.genomes.fasta import Reference
 from rvflow.programs.bcftools import bcftools_command
 from rvflow.runtime.errors import InputError

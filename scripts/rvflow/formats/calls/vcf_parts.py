@@ -3,60 +3,43 @@
 import gzip
 import os
 import re
-import zlib
+import subprocess
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from multiprocessing import get_context
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from isal import isal_zlib
 
-from rvflow.runtime.parallel import forking
+from rvflow.formats.bgzf import BLOCK_START, GZIP, HEADER_BYTES, LARGEST_BLOCK
 
-BLOCK_START = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00", re.DOTALL)
-HEADER_BYTES, LARGEST_BLOCK, GZIP = 18, 65_536, 31
 FIRST_RECORD = re.compile(rb"\n[^#\r\n]")
-
-
-def bgzipped_start(path: Path) -> bytes:
-    """The first two bytes of a bgzipped file's content. Empty for any other file."""
-    with path.open("rb") as file, suppress(zlib.error):
-        if BLOCK_START.match(start := file.read(LARGEST_BLOCK)):
-            return zlib.decompressobj(GZIP).decompress(start, 2)
-    return b""
 
 
 @contextmanager
 def piped_part(path: Path, part: tuple[int, int]) -> Iterator[int]:
-    """A pipe that another process fills. Leaving raises OSError unless it sent everything."""
-    source, sink = os.pipe()
+    """Yield a pipe that carries the header and the part's records.
 
-    def send() -> None:
-        os.close(source)
-        try:
-            with open(sink, "wb") as pipe, path.open("rb") as file:  # noqa: PTH123
-                pipe.writelines(_header(path))
-                pipe.writelines(_from_first_record(_text_of_part(file, part)))
-        except Exception:
-            os._exit(1)
-
-    sender = get_context("fork").Process(target=send)
-    with forking():
-        sender.start()
-    os.close(sink)
-    try:
-        yield source
-    except BaseException:
-        sender.kill()
-        raise
-    finally:
-        os.close(source)
-        sender.join()
-        has_failed = sender.exitcode != 0
-        sender.close()
-    if has_failed:
+    Leaving raises OSError unless all of them were sent. The sender is a process, because cyvcf2
+    holds the GIL while it waits for the header.
+    """
+    with subprocess.Popen(
+        [sys.executable, "-P", __file__, path, *map(str, part)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    ) as sender:
+        assert sender.stdout is not None
+        yield sender.stdout.fileno()
+    if sender.returncode:
         raise OSError(f"{path} was not read to the end of its part")
+
+
+def _send(path: Path, part: tuple[int, int]) -> None:
+    with path.open("rb") as file:
+        sys.stdout.buffer.writelines(_header(path))
+        sys.stdout.buffer.writelines(_from_first_record(_text_of_part(file, part)))
 
 
 def _header(path: Path) -> Iterator[bytes]:
@@ -105,3 +88,7 @@ def _blocks(file: BinaryIO, offset: int) -> Iterator[tuple[int, bytes]]:
             isal_zlib.decompress(header + file.read(size - HEADER_BYTES), GZIP, LARGEST_BLOCK),
         )
         offset += size
+
+
+if __name__ == "__main__":
+    _send(Path(sys.argv[1]), (int(sys.argv[2]), int(sys.argv[3])))

@@ -28,7 +28,6 @@ from rvflow.formats.tables.workbooks import is_workbook, read_sheets
 from rvflow.runtime.errors import InputError, listing
 from rvflow.runtime.files import is_gzipped, open_text, reading
 from rvflow.runtime.left_out import leave_out
-from rvflow.runtime.parallel import in_threads
 
 MISSING_WORDS = ["", "na", "nan", "n/a", "#n/a", "#na", "<na>", "null", ".", "-"]
 NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
@@ -120,7 +119,6 @@ class Table:
         self,
         columns: Sequence[str],
         filters: Any = None,
-        n_workers: int = 1,
         most_rows: int | None = None,
     ) -> pd.DataFrame:
         """Rows that are empty in all of `columns` are left out. Only Parquet takes `filters`.
@@ -130,7 +128,7 @@ class Table:
         columns = list(dict.fromkeys(columns))
         with reading(self.path):
             if not self.is_parquet:
-                return self._read_text(columns, n_workers, most_rows)
+                return self._read_text(columns, most_rows)
             table = self._read_parquet(columns, filters, most_rows)
         return table.to_pandas(ignore_metadata=True).set_axis(pd.RangeIndex(1, len(table) + 1))
 
@@ -243,7 +241,7 @@ class Table:
         [(name, layout)] = layouts.items()
         return sheets[name], layout
 
-    def _read_text(self, columns: list[str], n_workers: int, most_rows: int | None) -> pd.DataFrame:
+    def _read_text(self, columns: list[str], most_rows: int | None) -> pd.DataFrame:
         separator = self._separator
         n_lines = None if most_rows is None else self._header_line + most_rows
         source: Any
@@ -301,9 +299,8 @@ class Table:
         frame = table.to_pandas().set_axis(columns, axis=1).set_axis(line_numbers)
         del table  # so that each column's text is held once
         is_filled = np.zeros(len(frame), bool)
-        stripped = in_threads(lambda cells: cells.str.strip(), map(frame.get, columns), n_workers)
-        for name, cells in zip(columns, stripped, strict=True):
-            frame[name] = cells
+        for name in columns:
+            frame[name] = frame[name].str.strip()
             if not is_filled.all():
                 is_filled |= (frame[name] != "").to_numpy()
         n_comments = sum(_is_comment(row.text) for row in odd_rows)

@@ -94,7 +94,7 @@ class Association(Stage):
     def gene_test_mb(self, mb: Sizes) -> float:
         sizes, largest_gene = self.plan[Phenotypes], min(mb.store / 20, 2000)
         outcomes = 400 * self._n_tests(mb) * sizes.million_pairs(mb) * mb.fraction
-        return 400 + 1.1 * sizes.cohort_mb(mb) + sizes.workers_mb(mb) + largest_gene + outcomes
+        return 700 + 1.1 * sizes.cohort_mb(mb) + largest_gene + outcomes
 
     def gene_test_seconds(self, mb: Sizes) -> float:
         sizes = self.plan[Phenotypes]
@@ -105,7 +105,7 @@ class Association(Stage):
     def score_test_mb(self, mb: Sizes) -> float:
         sizes = self.plan[Phenotypes]
         outcomes = 1500 * sizes.million_pairs(mb) * mb.fraction
-        return 200 + 1.1 * sizes.cohort_mb(mb) + sizes.workers_mb(mb) + mb.scores + outcomes
+        return 500 + 1.1 * sizes.cohort_mb(mb) + mb.scores + outcomes
 
     def score_test_seconds(self, mb: Sizes) -> float:
         per_mb = SCORE_TEST_SECONDS[mb.wildcards.method] * self.plan[Phenotypes].n_traits(mb)

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rvflow.formats.bgzf import bgzipped_start
 from rvflow.formats.call_formats import CALL_FORMATS, with_companions
 from rvflow.pipeline.paths import Output
 from rvflow.pipeline.resources import Sizes
@@ -25,6 +26,7 @@ DEEPRVAT_FILES = [
 ]
 BYTES_PER_GENE_BLOCK = 200_000_000
 MOST_DEFAULT_BLOCKS = 64
+VCF_BLOCK_FACTOR = 10  # times `block_mb`, so that each of a biobank's pVCF files stays one job
 
 
 class CallBlock(NamedTuple):
@@ -73,7 +75,7 @@ class Genotypes(Stage):
 
         Adding a file of another name, or moving the study, therefore reruns no block.
         """
-        genotypes, blocks, namesakes = self.config.genotypes, {}, defaultdict(list)
+        blocks, namesakes = {}, defaultdict(list)
         for files in self.call_files:
             namesakes[files[0].name].append(files[0].parent)
         common_folder = {name: os.path.commonpath(paths) for name, paths in namesakes.items()}
@@ -81,12 +83,20 @@ class Genotypes(Stage):
             stem = re.sub(r"[^A-Za-z0-9_]+", "_", files[0].name.partition(".")[0])[:60]
             distinct = files[0].relative_to(common_folder[files[0].name])
             name = f"{stem}-{hashlib.sha256(bytes(distinct)).hexdigest()[:8]}"
-            n_parts = 1
-            if CALL_FORMATS[str(genotypes.call_format)].seekable:
-                n_parts = math.ceil(files[0].stat().st_size / (genotypes.block_mb * 1e6)) or 1
+            n_parts = self._n_parts(files[0])
             for part in range(1, n_parts + 1):
                 blocks[name + f"-{part}" * (n_parts > 1)] = CallBlock(files, (part, n_parts))
         return blocks
+
+    def _n_parts(self, path: Path) -> int:
+        """Return how many jobs split a call file. A VCF can be split only if it is bgzipped."""
+        genotypes = self.config.genotypes
+        n_parts = path.stat().st_size / (genotypes.block_mb * 1e6)
+        if not CALL_FORMATS[str(genotypes.call_format)].seekable:
+            n_parts /= VCF_BLOCK_FACTOR
+            if n_parts > 1 and bgzipped_start(path) != b"##":
+                return 1
+        return math.ceil(n_parts) or 1
 
     @property
     def deeprvat_files(self) -> list[Path]:

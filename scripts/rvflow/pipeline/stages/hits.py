@@ -60,5 +60,4 @@ class Hits(Stage):
         return 30 + 5 * self.plan[Phenotypes].n_traits(mb)
 
     def hit_mb(self, mb: Sizes) -> float:
-        sizes = self.plan[Phenotypes]
-        return 500 + 2 * sizes.cohort_mb(mb) + sizes.workers_mb(mb)
+        return 800 + 2 * self.plan[Phenotypes].cohort_mb(mb)

@@ -148,8 +148,3 @@ class Phenotypes(Stage):
         if self.sets[mb.wildcards.set].whole_genome:
             return 1.6 * megabytes(self.UNADJUSTED.of(mb.wildcards.set))
         return mb.cohort
-
-    def workers_mb(self, mb: Sizes) -> float:
-        """Estimate a job's workers. Under a whole-genome model, each fits null models of its own."""
-        refits = self.sets[mb.wildcards.set].whole_genome is not None
-        return 300 * mb.threads + refits * 0.6 * self.cohort_mb(mb) * (mb.threads - 1)

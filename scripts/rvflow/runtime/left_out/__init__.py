@@ -4,22 +4,20 @@ An entry gives the whole count for its source, unit and reason, so a file that i
 once. Code that sees only a piece of a source says so with `counting_part`.
 """
 
-import json
 import logging
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import IO, Literal, NamedTuple, SupportsInt
+from typing import Literal, NamedTuple, SupportsInt
 
 log = logging.getLogger(__name__)
 type Unit = Literal["line", "call", "variant", "gene", "person", "trait"]
 GENOTYPES = "genotypes"  # the source of the store's people and variants
 
 _part = ContextVar("part", default="")
-_journals: list[IO[bytes]] = []  # files, because forked workers write to them too
+_tallies: list["Tally"] = []
 
 
 class LeftOut(NamedTuple):
@@ -59,8 +57,14 @@ def leave_out(source: Path | str, unit: Unit, number: SupportsInt, reason: str) 
     if number := int(number):
         entry = LeftOut(str(source), unit, number, reason)
         log.info(f"{source}: {number:,} {unit}(s) left out: {reason}", extra={"entry": entry})
-        if _journals:
-            _journals[-1].write(f"{json.dumps([_part.get(), entry])}\n".encode())
+        if _tallies:
+            _tallies[-1].add([(_part.get(), entry)])
+
+
+def enter_tally(tally: Tally) -> None:
+    """Enter in the account what a worker process collected."""
+    if _tallies:
+        _tallies[-1].add((_part.get() + part, entry) for part, entry in tally.by_part())
 
 
 @contextmanager
@@ -75,17 +79,9 @@ def counting_part(name: object) -> Iterator[None]:
 
 @contextmanager
 def collecting() -> Iterator[Tally]:
-    """Yield a tally, which on leaving holds what this process and its workers entered.
-
-    An inner block keeps its entries from an outer one.
-    """
-    tally = Tally()
-    with tempfile.TemporaryFile(buffering=0) as journal:
-        _journals.append(journal)
-        try:
-            yield tally
-        finally:
-            _journals.pop()
-        journal.seek(0)
-        lines = map(json.loads, journal.read().splitlines())
-        tally.add((part, LeftOut(*entry)) for part, entry in lines)
+    """Yield a tally of what is entered inside. An inner tally keeps its entries from an outer one."""
+    _tallies.append(Tally())
+    try:
+        yield _tallies[-1]
+    finally:
+        _tallies.pop()
