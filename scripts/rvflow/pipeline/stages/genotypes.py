@@ -116,9 +116,9 @@ class Genotypes(Stage):
         return sum(path.stat().st_size for path in self.genotype_files) / 1e6
 
     @property
-    def reference(self) -> list[str]:
+    def reference(self) -> str | list[str]:
         """The indexed FASTA, as a rule's input. A config may have none."""
-        return [self.REFERENCE] if self.config.reference else []
+        return self.REFERENCE if self.config.reference else []
 
     @property
     def withdrawal(self) -> dict[str, Any]:
