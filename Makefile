@@ -72,8 +72,6 @@ bench: $(INSTALLED)
 
 bench-features: $(INSTALLED)
 	$(BIN)/python benchmarks/features.py interfaces
-	$(BIN)/python benchmarks/features.py cores
-	$(BIN)/python benchmarks/features.py cores --times 3
 
 calibrate: $(INSTALLED)
 	$(BIN)/python benchmarks/calibrate.py

@@ -11,4 +11,3 @@ dependencies:
       - python-calamine==0.12.0
       - scikit-learn==1.10.0
       - scipy==1.18.1
-      - threadpoolctl==3.8.0

@@ -11,4 +11,3 @@ dependencies:
       - pyarrow==27.0.0
       - python-calamine==0.12.0
       - scipy==1.18.1
-      - threadpoolctl==3.8.0

@@ -15,4 +15,3 @@ dependencies:
       - pysnptools==1.1.0
       - python-calamine==0.12.0
       - scipy==1.18.1
-      - threadpoolctl==3.8.0

@@ -13,5 +13,4 @@ dependencies:
       - pytorch-lightning==2.6.6
       - pyyaml==6.0.5
       - scipy==1.18.1
-      - threadpoolctl==3.8.0
       - torch==2.16.0

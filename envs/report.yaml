@@ -5,6 +5,7 @@ dependencies:
   - pip:
       - h5py==3.16.0
       - isal==1.9.1
+      - joblib==1.6.0
       - jinja2==3.1.6
       - matplotlib==3.11.2
       - numba==0.68.1
@@ -13,4 +14,3 @@ dependencies:
       - pyarrow==27.0.0
       - python-calamine==0.12.0
       - scipy==1.18.1
-      - threadpoolctl==3.8.0

@@ -24,13 +24,13 @@ from rvflow.stats.null import NullModel, UnfittableError, fit_null, with_offset
 from rvflow.store.versions import create_hdf5, open_hdf5, reading_hdf5
 from rvflow.whole_genome.loco import write_loco
 from rvflow.whole_genome.prediction_lists import LIST_NAME, loco_name, write_prediction_list
-from rvflow.whole_genome.snps import FEWEST_PER_BLOCK, LEAST_GENOTYPED
 
 KIND = "whole-genome predictions"
 LEFT_OUT = "without a whole-genome prediction"
 MOST_HARM = (
     0.01  # a larger fraction of added variance means that the predictions are for other data
 )
+FEWEST_PER_BLOCK = 50  # people for each block of SNPs
 Predictions = Callable[[int], np.ndarray]  # from a trait's number to N_CHROMOSOMES x samples
 
 

@@ -21,11 +21,12 @@ from rvflow.runtime.files import open_text, reading
 from rvflow.stats.exact_tests import hwe_below
 from rvflow.store.frames import load_frame, save_frame
 from rvflow.store.genotypes import Store
+from rvflow.whole_genome.offsets import FEWEST_PER_BLOCK
 
 log = logging.getLogger(__name__)
 KIND = "SNP table"
 LEAST_GENOTYPED = 0.5
-LARGEST_BLOCK, FEWEST_PER_BLOCK = 5000, 50  # SNPs, and people
+LARGEST_BLOCK = 5000  # SNPs
 MOST_IN_FILES, MOST_SNPS = 5_000_000, 1_000_000
 
 
