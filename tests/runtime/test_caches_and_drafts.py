@@ -1,4 +1,4 @@
-"""Code versions, the cache of compiled code, checksums and drafts."""
+"""The cache of compiled code, checksums and drafts."""
 
 import os
 from pathlib import Path
@@ -6,50 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rvflow.runtime import checksums, code_versions
+from rvflow.runtime import checksums
 from rvflow.runtime.compiled import compiled
 from rvflow.runtime.errors import InputError
 from rvflow.runtime.files import atomic, remove_drafts
-
-SOURCES = {
-    "step.py": "from rvflow.a import used\nused()",
-    "rvflow/a.py": (
-        "from math import floor as whole\nfrom rvflow.b import LIMIT, OTHER\n"
-        "def unused():\n    return OTHER\n"
-        "@whole\ndef helper():\n    from rvflow import lazy\n"
-        "def used():\n    return helper(LIMIT)\n"
-    ),
-    "rvflow/b.py": '"""Constants."""\nLIMIT = 1\nOTHER = 2\nprint("loaded")',
-    "rvflow/lazy.py": "SIZE = 3",
-}
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "matters"),
-    [
-        ("LIMIT = 1", "LIMIT = 5", True),
-        ("floor as", "ceil as", True),
-        ("@whole", "@whole()", True),
-        ("SIZE = 3", "SIZE = 4", True),
-        ("loaded", "changed", True),
-        ("\nused()", "\nused(1)", True),
-        ("OTHER = 2", "OTHER = 5", False),
-        ("return OTHER", "return 0", False),
-        ("Constants", "Limits", False),
-    ],
-)
-def test_a_code_version_covers_what_a_step_reaches(tmp_path, monkeypatch, old, new, matters):
-    def version(folder, change):
-        for name, text in SOURCES.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(change(text))
-        monkeypatch.setattr(code_versions, "PACKAGE", folder / "rvflow")
-        monkeypatch.setattr(code_versions, "_locate", locate)
-        return code_versions.version_of(folder / "step.py")
-
-    locate = code_versions._locate.__wrapped__  # its cache knows one package
-    before = version(tmp_path / "old", str)
-    assert (version(tmp_path / "new", lambda text: text.replace(old, new)) != before) == matters
 
 
 def doubled(value):
