@@ -1,5 +1,7 @@
 """What a new user meets first: the command line, and the warnings of `rvflow check`."""
 
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
@@ -11,6 +13,7 @@ import yaml
 
 from helpers import run, write_config
 from rvflow import cli
+from rvflow.cli.arguments import find_profile
 from rvflow.config.annotations import Annotations
 from rvflow.config.schema import PhenotypeSet
 from rvflow.formats.columns import BUILT_IN, DEEPRIPE_PLUS, SOURCE_OF
@@ -43,8 +46,8 @@ def test_a_studys_profile_comes_before_that_of_the_current_folder(tmp_path, monk
     for name in ["slurm", "study/slurm"]:
         Path(name).mkdir(parents=True)
     config = cli.parse(["run", "--profile", "slurm", "study"]).config
-    assert cli._find_profile("slurm", config) == "study/slurm"
-    assert cli._find_profile("./slurm", config) == "slurm"
+    assert find_profile("slurm", config) == "study/slurm"
+    assert find_profile("./slurm", config) == "slurm"
 
 
 @pytest.mark.slow
@@ -53,15 +56,27 @@ def test_a_studys_profile_comes_before_that_of_the_current_folder(tmp_path, monk
 )
 def test_an_output_given_to_snakemake_stands(tmp_path, options, profile):
     (tmp_path / "a.vcf").touch()
-    (tmp_path / "own").mkdir()
-    (tmp_path / "own/config.yaml").write_text(profile)
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/config.yaml").write_text(profile)
     config = write_config(tmp_path, output="results", genotypes={"vcf": ["a.vcf"]})
-    run(config, "qc", "--profile", "own", *options)
-    assert {path.name for path in tmp_path.iterdir() if path.is_dir()} == {"own", "other"}
+    run(config, "qc", "--profile", "mine", *options)
+    assert {path.name for path in tmp_path.iterdir() if path.is_dir()} == {"mine", "other"}
 
 
 def test_a_folder_stands_for_its_config(tmp_path):
     assert cli.parse(["check", str(tmp_path)]).config == tmp_path / "config.yaml"
+
+
+def test_help_loads_no_library():
+    code = "import sys, rvflow.cli; rvflow.cli.parse(['check', 'x']); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "rvflow.cli.export" in loaded
+    assert {"numpy", "pydantic", "snakemake", "yaml"}.isdisjoint(loaded)
+
+
+def test_a_studys_snakefile_finds_the_workflow():
+    assert "from rvflow.cli import WORKFLOW" in (cli.WORKFLOW / "config/study.smk").read_text()
+    assert (cli.WORKFLOW / "Snakefile").is_file()
 
 
 def test_the_bare_command_lists_the_others(capsys):
@@ -81,16 +96,16 @@ def test_the_bare_command_lists_the_others(capsys):
     ],
 )
 def test_thresholds_that_a_small_cohort_cannot_meet(tmp_path, n, changes, expected):
-    own = PhenotypeSet(traits=["ldl", "cad"], **changes)
-    text = " ".join(outlook.of_cohort(own, cohort_of(tmp_path, n)))
+    chosen = PhenotypeSet(traits=["ldl", "cad"], **changes)
+    text = " ".join(outlook.of_cohort(chosen, cohort_of(tmp_path, n)))
     assert bool(text) == bool(expected)
     assert all(words in text for words in expected)
 
 
 def test_training_without_any_score():
-    own = PhenotypeSet(traits=["ldl"])
-    assert list(outlook.of_annotations(own, [*BUILT_IN, "external_MAF"]))
-    assert not list(outlook.of_annotations(own, [*BUILT_IN, "CADD_raw"]))
+    chosen = PhenotypeSet(traits=["ldl"])
+    assert list(outlook.of_annotations(chosen, [*BUILT_IN, "external_MAF"]))
+    assert not list(outlook.of_annotations(chosen, [*BUILT_IN, "CADD_raw"]))
 
 
 def test_the_usual_losses_of_qc_give_no_warning():
@@ -133,7 +148,7 @@ def test_absent_scores_are_listed_by_the_source_that_gives_them():
 
 
 def test_export_names_a_wrong_folder_or_set(tmp_path, monkeypatch):
-    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
     with pytest.raises(InputError, match="Give the config's `output` folder"):
         command("export", "vcf", tmp_path)
     for name in ["per_person", "lipids/per_person"]:

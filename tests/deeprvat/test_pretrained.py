@@ -11,7 +11,7 @@ import yaml
 from bgen import BgenReader
 
 from helpers import planned_jobs, read_tsv, run, rvflow, write_config
-from rvflow.cli.convert_configs import convert
+from rvflow.cli.convert import convert
 from rvflow.config.load import load_config
 from rvflow.deeprvat.seed_genes import upstream_scaling
 from rvflow.deeprvat.upstream_models import read_input_names, read_parameters

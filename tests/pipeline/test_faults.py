@@ -187,7 +187,7 @@ def test_an_upgrade_reruns_exactly_the_stages_whose_code_changed(
 
     assert upgraded("config/settings/qc", "A_NEW_SETTING = 1") == set()
     assert upgraded("__init__", "__version__ = '99.0'") == from_rule("record_run")
-    assert upgraded("model/training", "torch.manual_seed(1)") == from_rule("train_folds")
+    assert upgraded("deepset/training", "torch.manual_seed(1)") == from_rule("train_folds")
     assert upgraded("stats/ranks", "rank_normalize = rank_normalize") == from_rule(
         "fit_null_models"
     )

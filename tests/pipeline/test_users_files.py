@@ -212,6 +212,10 @@ def store_of(*samples, path=STORE):
     return write_store(Path(path), np.ones((len(samples), 2)), list(samples))
 
 
+def current_scores():
+    return current_blocks(Path(), Path(SCORES).parent, Path("s/run.json"))
+
+
 def score(*samples):
     save_scores(Path(SCORES), [], cohort_tag(samples, 2))
     finish(SCORES, STORE, "s/model")
@@ -224,7 +228,7 @@ def test_scores_of_another_store_or_model_are_refused(fault):
     score("b", "c")
     finish(store_of("b", "c"))  # made again, alike
     write("s/per_person/scores/copy-of-1.h5")
-    assert current_blocks(Path(), "s") == [Path(SCORES)]
+    assert current_scores() == [Path(SCORES)]
     if fault == "new model":
         finish(write("s/model", "next"), STORE)
     else:
@@ -234,7 +238,7 @@ def test_scores_of_another_store_or_model_are_refused(fault):
     if fault == "no records":
         shutil.rmtree(".checksums")
     with pytest.raises(InputError, match=r"run CONFIG|run again"):
-        current_blocks(Path(), "s")
+        current_scores()
 
 
 def test_scores_are_refused_once_the_store_behind_a_link_is_rebuilt():
@@ -243,10 +247,10 @@ def test_scores_are_refused_once_the_store_behind_a_link_is_rebuilt():
     finish(STORE)
     finish(write("s/model"), STORE)
     score("b", "c")
-    assert current_blocks(Path(), "s")
+    assert current_scores()
     store_of("a", "b", path="other.h5")
     with pytest.raises(InputError, match=r"other\.h5, which has changed"):
-        current_blocks(Path(), "s")
+        current_scores()
 
 
 @pytest.mark.parametrize("rebuild", [finish, finish_as_first_release])
@@ -256,10 +260,10 @@ def test_the_first_releases_scores_are_read_until_the_store_is_rebuilt(rebuild):
     save_scores(Path(SCORES), [])
     os.utime(SCORES, (1, 1))
     finish_as_first_release(SCORES)
-    assert current_blocks(Path(), "s")
+    assert current_scores()
     rebuild(store_of("a", "b"))
     with pytest.raises(InputError, match="would mix two runs"):
-        current_blocks(Path(), "s")
+        current_scores()
 
 
 def test_the_api_refuses_rows_of_another_stores_table():

@@ -27,8 +27,14 @@ from rvflow.config.settings.variants import VariantFilter
 from rvflow.formats.columns import STORE_ROW, VARIANT_KEY
 from rvflow.formats.tables.result_tables import read_table
 from rvflow.phenotypes.cohort import Cohort, load_cohort
+from rvflow.pipeline.paths import Output
+from rvflow.pipeline.stages import genotypes as genotype_stage
+from rvflow.pipeline.stages.annotation import Annotation
+from rvflow.pipeline.stages.association import Association
+from rvflow.pipeline.stages.phenotypes import Phenotypes
+from rvflow.pipeline.stages.report import Report
 from rvflow.runtime.errors import InputError, listing, suggestion
-from rvflow.runtime.files import STORE, read_json
+from rvflow.runtime.files import read_json
 from rvflow.runtime.lineage import Lineage
 from rvflow.stats.association import column_test
 from rvflow.stats.design import single_column
@@ -41,13 +47,14 @@ TEXT_COLUMNS = ["sample", "annotation", "variants"]
 
 
 class Analysis:
-    """It uses the set's own people, variant filter and null models, as the workflow does."""
+    """One phenotype set, with the people, variant filter and null models that the workflow used."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._output = folder, folder.parent
-        self._version = (folder / "run.json").stat().st_mtime_ns
+        record = self._output / Report.RECORD.of(folder.name)
+        self._version = record.stat().st_mtime_ns
         self._files = RunFiles(self._output)
-        self.record = read_json(folder / "run.json")
+        self.record = read_json(record)
         if "method_settings" not in self.record:
             raise InputError(
                 f"An earlier rvflow wrote {folder}. Update it: rvflow run CONFIG associate"
@@ -60,10 +67,11 @@ class Analysis:
 
     @property
     def tables(self) -> list[str]:
+        """The names that `table` accepts."""
         return sorted(self._table_files())
 
     def table(self, name: str) -> pd.DataFrame:
-        """A TSV file of the set, such as `genes`, `tests` or `per_person/hit_variants`."""
+        """Read a TSV file of the set, such as `genes`, `tests` or `per_person/hit_variants`."""
         if name not in (files := self._table_files()):
             raise InputError(
                 f"{self.folder} has no table '{name}'. {suggestion(name, sorted(files))}"
@@ -73,23 +81,26 @@ class Analysis:
 
     @cached_property
     def model(self) -> Model:
-        """The one that scored this set."""
+        """The model that scored this set."""
         if not (files := self.record.get("model_files")):
             raise InputError(
                 f"The set '{self.folder.name}' has no model. Give one, from load_model."
             )
-        own = self.record["settings"]["phenotype_sets"][self.folder.name]
+        settings = self.record["settings"]["phenotype_sets"][self.folder.name]
         paths = (self._file("scores", files[key]) for key in ("model", "folds"))
-        return Model(next(paths), next(paths), own["deeprvat"]["original_scores"])
+        return Model(next(paths), next(paths), settings["deeprvat"]["original_scores"])
 
     def phenotypes(self) -> pd.DataFrame:
-        """People x traits, as they were tested: after any rank-normalising, and NaN if not analysed."""
+        """Return the people x traits table as it was tested, after any rank-normalising.
+
+        A person who was not analysed for a trait has NaN.
+        """
         return pd.DataFrame(
             self._cohort.values.T, self._store.samples, self._cohort.traits, copy=True
         )
 
     def genotypes(self, gene: str) -> Genotypes:
-        """Minor allele counts of the gene's qualifying variants, for everyone in the store."""
+        """Return the minor allele counts of the gene's qualifying variants, for everyone."""
         source = self._source()
         columns = [*VARIANT_KEY, *source.available]
         kept = ["gene_id", STORE_ROW, *columns, "ref_is_minor"]
@@ -99,11 +110,11 @@ class Analysis:
         return self._store.genotypes(rows.loc[rows["qualifies"] & rows["present"], kept])
 
     def scores(self, gene: str, model: Model | None = None) -> pd.Series:
-        """Everyone's impairment score, from the networks that did not train on them."""
+        """Return everyone's impairment score, from the networks that did not train on them."""
         model, samples = model or self.model, self._store.samples
         scores = np.full(len(samples), self._ensemble(model).baseline)
-        for own in self._gene_scores(self._with_variants(gene), model):
-            scores[own.samples] += own.values
+        for carriers in self._gene_scores(self._with_variants(gene), model):
+            scores[carriers.samples] += carriers.values
         return pd.Series(scores, samples, name=gene)
 
     def test(
@@ -114,9 +125,10 @@ class Analysis:
         model: Model | None = None,
         **settings: Any,
     ) -> pd.DataFrame:
-        """A row per test, as in tests.tsv.gz. `settings` replace keys of the method's config section.
+        """Test genes with one method, and return a row for each test, as in tests.tsv.gz.
 
-        `p_gene` is the gene's p-value. What could not be tested has a row with a `note`.
+        `settings` replace keys of the method's config section. The column `p_gene` is the gene's
+        p-value. Whatever could not be tested has a row with a `note` that says why.
         """
         found, traits = find_genes(self._genes, genes), self._traits(traits)
         if method not in (methods := [*SCORE_METHODS, *METHOD_SETTINGS]):
@@ -124,15 +136,15 @@ class Analysis:
         if unused := list(settings) if method in SCORE_METHODS else ["model"] if model else []:
             raise InputError(f"{method} takes no `{unused[0]}`. Leave it out.")
         groups = (
-            (own, self._nulls(contig, traits))
-            for contig, own in found[found["n_variants"] > 0].groupby("chrom", sort=False)
+            (on_contig, self._nulls(contig, traits))
+            for contig, on_contig in found[found["n_variants"] > 0].groupby("chrom", sort=False)
         )
         if method in SCORE_METHODS:
             model = model or self.model
             outcomes = as_table(
                 outcome
-                for own, nulls in groups
-                for outcome in score_outcomes(self._gene_scores(own, model), nulls, method)
+                for on_contig, nulls in groups
+                for outcome in score_outcomes(self._gene_scores(on_contig, model), nulls, method)
             )
         else:
             outcomes = self._set_tests(method, settings, groups)
@@ -151,9 +163,10 @@ class Analysis:
     def test_scores(
         self, scores: pd.Series, gene: str, traits: Names | None = None
     ) -> pd.DataFrame:
-        """Test a burden of your own. It is indexed by sample, and whoever it lacks has 0.
+        """Test a burden of your own, and return a row for each trait.
 
-        `gene` says where it lies, which decides the whole-genome model's offsets.
+        `scores` is indexed by sample ID, and whoever it lacks has 0. `gene` says where the burden
+        lies, which decides the whole-genome model's offsets.
         """
         samples, contig = self._store.samples, find_genes(self._genes, gene)["chrom"].iloc[0]
         people, values = samples.get_indexer(scores.index), scores.to_numpy(float, na_value=np.nan)
@@ -187,12 +200,12 @@ class Analysis:
             if name == "staar":
                 quantiles = Path(scratch, "quantiles.parquet")
                 if name in self.record["masks"] and "annotations" not in changes:
-                    quantiles = self._file("associate", f"{self.folder.name}/work/{quantiles.name}")
+                    quantiles = self._set_file(Association.QUANTILES)
                 else:
                     write_quantiles(quantiles, source.annotations, settings["annotations"])
                 source = replace(source, quantiles=quantiles)
             method = load_method(name, source, settings)
-            outcomes = (row for own, nulls in groups for row in run_method(method, own, nulls))
+            outcomes = (row for genes, nulls in groups for row in run_method(method, genes, nulls))
             return method.finish(as_table(outcomes))
 
     def _gene_scores(self, genes: pd.DataFrame, model: Model) -> Iterator[GeneScores]:
@@ -223,19 +236,22 @@ class Analysis:
         return find_genes(self._genes, gene).query("n_variants > 0")
 
     def _source(self) -> GeneSource:
-        frequencies = self._file("associate", f"{self.folder.name}/work/frequencies.parquet")
+        frequencies = self._set_file(Phenotypes.FREQUENCIES)
         rule = VariantFilter(**self.record["variant_filter"])
         return GeneSource(
-            self._store.path, self._file("annotate", "annotations"), frequencies, rule
+            self._store.path, self._file("annotate", Annotation.ANNOTATIONS), frequencies, rule
         )
 
     def _file(self, target: str, name: str) -> Path:
         self._check_is_current()
         return self._files.get(target, name)
 
+    def _set_file(self, output: Output) -> Path:
+        return self._file("associate", output.of(self.folder.name))
+
     def _check_is_current(self) -> None:
-        """The set's record, which is kept in memory, must still describe the files."""
-        record = self._files.get("associate", f"{self.folder.name}/run.json")
+        """Raise unless the set's record, which is kept in memory, still describes the files."""
+        record = self._files.get("associate", Report.RECORD.of(self.folder.name))
         if record.stat().st_mtime_ns != self._version:
             raise InputError(f"{self.folder} has changed since it was opened. Open it again.")
 
@@ -246,18 +262,18 @@ class Analysis:
 
     @cached_property
     def _store(self) -> GenotypeStore:
-        store = GenotypeStore(self._file("qc", STORE))
+        store = GenotypeStore(self._file("qc", genotype_stage.Genotypes.STORE))
         if [len(store.samples), store.n_variants] != self.record["store_shape"]:
             raise InputError(f"{self.folder} is older than the store. Update it: rvflow run CONFIG")
         return store
 
     @cached_property
     def _genes(self) -> pd.DataFrame:
-        return load_frame(self._file("annotate", "genes.parquet"), "gene table")
+        return load_frame(self._file("annotate", Annotation.GENES), "gene table")
 
     @cached_property
     def _cohort(self) -> Cohort:
-        return load_cohort(self._file("associate", f"{self.folder.name}/per_person/cohort.h5"))
+        return load_cohort(self._set_file(Phenotypes.COHORT))
 
 
 def _with_p(rows: pd.DataFrame) -> pd.DataFrame:

@@ -11,11 +11,12 @@ Names = str | Iterable[str]
 
 
 def as_names(names: Names) -> list[str]:
+    """Return one name or several as a list without repeats."""
     return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
 def find_genes(genes: pd.DataFrame, names: Names) -> pd.DataFrame:
-    """Rows of the gene table, in its order. An ID needs no version."""
+    """Return the gene table's rows for these IDs or names, in its order. An ID needs no version."""
     names = as_names(names)
     asked = pd.Series(names, dtype="str")
     # Each pair is a column of the genes, and the names in the same form.

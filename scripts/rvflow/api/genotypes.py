@@ -7,15 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rvflow.api.paths import PathLike, absolute, made_by
+from rvflow.api.paths import PathLike, absolute
 from rvflow.formats.columns import STORE_ROW, VARIANT_KEY
 from rvflow.formats.genomes.contigs import contig_key
+from rvflow.pipeline.paths import made_by
 from rvflow.runtime.errors import InputError, suggestion
 from rvflow.store.genotypes import MISSING, Store
 
 
 @dataclass(frozen=True)
 class Genotypes:
+    """The allele counts of some variants, for everyone in the store."""
+
     counts: sparse.csc_array  # people x variants. A missing call is 0 here
     missing: sparse.csc_array  # true for a missing call
     samples: pd.Index
@@ -26,7 +29,7 @@ class Genotypes:
 
 
 class GenotypeStore:
-    """It keeps no file open, so the workflow may run beside a notebook."""
+    """A genotype store. It keeps no file open, so the workflow may run beside a notebook."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = made_by("qc", absolute(path))
@@ -38,12 +41,13 @@ class GenotypeStore:
         return f"<GenotypeStore of {len(self.samples):,} people at {self.path}>"
 
     def check_is_current(self) -> None:
+        """Raise if the store has been made again since it was opened."""
         if made_by("qc", self.path).stat().st_mtime_ns != self._version:
             raise InputError(f"{self.path} has changed since it was opened. Open it again.")
 
     @cached_property
     def variants(self) -> pd.DataFrame:
-        """Every variant. `variant` is its row in the store."""
+        """A table of every variant. Its column `variant` gives the row in the store."""
         self.check_is_current()
         with Store(self.path) as store:
             table = store.variants().rename_axis(STORE_ROW).reset_index()
@@ -55,7 +59,7 @@ class GenotypeStore:
             return store.variants(["pos"])["pos"].to_numpy()
 
     def region(self, chrom: str | int, start: int, end: int) -> Genotypes:
-        """ALT allele counts from `start` to `end`, both included and counted from 1."""
+        """Return the ALT allele counts from `start` to `end`, both included and counted from 1."""
         rows = self.variants
         names = {contig_key(name): name for name in rows["chrom"].unique()}
         if (contig := names.get(contig_key(str(chrom)))) is None:
@@ -65,7 +69,10 @@ class GenotypeStore:
         return self.genotypes(rows[(rows["chrom"] == contig) & rows["pos"].between(start, end)])
 
     def genotypes(self, variants: pd.DataFrame) -> Genotypes:
-        """Of any table's `variant` column, in its order. REF is counted where `ref_is_minor` says so."""
+        """Return the allele counts of the variants in a table's `variant` column, in its order.
+
+        ALT is counted, or REF where the table's `ref_is_minor` is true.
+        """
         self.check_is_current()
         rows, first, places = np.unique(
             variants[STORE_ROW].to_numpy(np.int64), return_index=True, return_inverse=True
@@ -87,5 +94,5 @@ class GenotypeStore:
 
 
 def open_store(path: PathLike) -> GenotypeStore:
-    """A genotypes.h5 on its own. It knows positions; genes come with `open_results`."""
+    """Open a genotypes.h5 alone. It knows only positions; use `open_results` to ask for genes."""
     return GenotypeStore(path)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class Model:
+    """An ensemble of networks. `inputs` lists the annotations that it reads."""
+
     def __init__(self, path: Path, folds: Path | None, original_scores: bool = False) -> None:
         from rvflow.deeprvat.scoring import load_models
 
@@ -31,7 +33,10 @@ class Model:
         return f"<Model of {len(self._models.fold)} networks on {len(self.inputs)} annotations>"
 
     def score_variants(self, annotations: pd.DataFrame) -> pd.Series:
-        """Each row's score when carried alone: 0 is harmless, and about 1 is a typical pLoF variant."""
+        """Return the score of someone who carries only that variant, for each row of the table.
+
+        A score of 0 means harmless, and about 1 is that of a typical pLoF variant.
+        """
         if absent := [name for name in self.inputs if name not in annotations]:
             raise InputError(
                 f"The table lacks the model's inputs {listing(absent)}. Add them, with NaN where unknown."
@@ -43,7 +48,7 @@ class Model:
     def ensemble_for(
         self, samples: pd.Index, n_variants: int, store: Path | None = None
     ) -> Ensemble:
-        """Scores each of these people with the networks that did not train on them."""
+        """Return a scorer that scores each of these people with the networks that did not train on them."""
         if self._folds is None:
             check_new_cohort(self._models.cohort, samples, n_variants)
             if store:
@@ -70,7 +75,7 @@ class Model:
 
 
 def load_model(folder: PathLike, trained_people: PathLike | None = None) -> Model:
-    """A set's `model` folder. `trained_people` is its folds.tsv, if the model has left its set."""
+    """Load a set's `model` folder. Give its folds.tsv as `trained_people` if the folder has moved."""
     folder = absolute(folder)
     if not (folder / MODEL_FILE).is_file():
         raise InputError(

@@ -2,24 +2,17 @@
 
 from pathlib import Path
 
+from rvflow.pipeline.paths import made_by
+from rvflow.pipeline.stages.genotypes import Genotypes
 from rvflow.runtime.errors import InputError
-from rvflow.runtime.files import STORE
 from rvflow.runtime.lineage import Lineage
 
 PathLike = str | Path
 
 
 def absolute(path: PathLike) -> Path:
-    """It then outlasts a change of the working folder."""
+    """Return the path in a form that outlasts a change of the working folder."""
     return Path(path).expanduser().absolute()
-
-
-def made_by(target: str, path: Path) -> Path:
-    if not path.exists():
-        raise InputError(
-            f"{path} does not exist. Check the path, or make it: rvflow run CONFIG {target}"
-        )
-    return path
 
 
 class RunFiles:
@@ -30,13 +23,13 @@ class RunFiles:
         self._versions: dict[Path, int] = {}
 
     def get(self, target: str, name: str) -> Path:
-        """The path of a file that the workflow's `target` makes. `name` starts at the folder."""
+        """Return the path of a file that the workflow's `target` makes, from its path in the folder."""
         # What a notebook keeps in memory must not be mixed with the files of a later run.
         for path, version in self._versions.items():
             if not path.exists() or path.stat().st_mtime_ns != version:
                 raise InputError(f"{path} has changed since it was opened. Open it again.")
         if (path := made_by(target, self._results / name)) not in self._versions:
             Lineage(self._results).check_belongs(name)
-            read = filter(Path.exists, [path, self._results / STORE])
+            read = filter(Path.exists, [path, self._results / Genotypes.STORE])
             self._versions |= {file: file.stat().st_mtime_ns for file in read}
         return path

@@ -7,15 +7,20 @@ import pandas as pd
 from rvflow.api.analysis import Analysis
 from rvflow.api.genes import find_genes
 from rvflow.api.genotypes import Genotypes, GenotypeStore
-from rvflow.api.paths import PathLike, RunFiles, absolute, made_by
+from rvflow.api.paths import PathLike, RunFiles, absolute
 from rvflow.formats.columns import STORE_ROW, VARIANT_KEY
+from rvflow.pipeline.paths import made_by
+from rvflow.pipeline.stages import genotypes as genotype_stage
+from rvflow.pipeline.stages.annotation import Annotation
+from rvflow.pipeline.stages.report import Report
 from rvflow.runtime.errors import InputError, suggestion
-from rvflow.runtime.files import STORE
 from rvflow.store.annotations import annotation_names, load_annotations
 from rvflow.store.frames import load_frame
 
 
 class Results:
+    """The results in an output folder. `results["name"]` gives one phenotype set's Analysis."""
+
     def __init__(self, folder: PathLike) -> None:
         self.folder = made_by("qc", absolute(folder))
         self._files = RunFiles(self.folder)
@@ -25,16 +30,18 @@ class Results:
 
     @cached_property
     def store(self) -> GenotypeStore:
-        return GenotypeStore(self.folder / STORE)
+        """The genotypes that passed QC."""
+        return GenotypeStore(self.folder / genotype_stage.Genotypes.STORE)
 
     @cached_property
     def genes(self) -> pd.DataFrame:
-        return load_frame(self._files.get("annotate", "genes.parquet"), "gene table")
+        """A row for each gene, with its position and its number of variants."""
+        return load_frame(self._files.get("annotate", Annotation.GENES), "gene table")
 
     @property
     def sets(self) -> list[str]:
         """The phenotype sets that have results."""
-        return sorted(path.parent.name for path in self.folder.glob("*/run.json"))
+        return sorted(path.parent.name for path in self.folder.glob(Report.RECORD.of("*")))
 
     def __getitem__(self, name: str) -> Analysis:
         if name not in self.sets:
@@ -45,8 +52,9 @@ class Results:
         return Analysis(self.folder / name)
 
     def genotypes(self, gene: str) -> Genotypes:
-        """ALT allele counts of all the gene's variants, common ones too, with their annotations."""
-        found, folder = find_genes(self.genes, gene), self._files.get("annotate", "annotations")
+        """Return the ALT allele counts and annotations of all the gene's variants, common ones too."""
+        found = find_genes(self.genes, gene)
+        folder = self._files.get("annotate", Annotation.ANNOTATIONS)
         columns = [*VARIANT_KEY, STORE_ROW, *annotation_names(folder)]
         if not found["n_variants"].any():
             return self.store.genotypes(pd.DataFrame(columns=["gene_id", *columns]))
@@ -54,5 +62,5 @@ class Results:
 
 
 def open_results(folder: PathLike) -> Results:
-    """`folder` is the config's `output`."""
+    """Open the folder that a config names as its `output`."""
     return Results(folder)

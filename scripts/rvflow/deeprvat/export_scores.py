@@ -37,15 +37,17 @@ def latest_blocks(folder: Path) -> list[Path]:
     return blocks
 
 
-def current_blocks(results: Path, set_name: str) -> list[Path]:
-    """A set's score files, once it is sure that their rows are the people of today's store."""
-    blocks = latest_blocks(results / set_name / "per_person/scores")
+def current_blocks(results: Path, folder: Path, record: Path) -> list[Path]:
+    """Return the score files in a set's `folder`, if their rows are the people of today's store.
+
+    `results` is the output folder, and `record` is the set's record of its run, if it has one.
+    """
+    blocks = latest_blocks(folder)
     Lineage(results).check_belongs(*(str(path.relative_to(results)) for path in blocks))
     # A copy of the results may lack their records.
     with Store(results / STORE) as store:
         shape = [store.n_samples, store.n_variants]
         tag = cohort_tag(store.samples, store.n_variants)
-    record = results / set_name / "run.json"
     is_of_this_shape = not record.exists() or read_json(record).get("store_shape", shape) == shape
     for path in blocks:
         if not (scored == tag if (scored := scored_store(path)) else is_of_this_shape):

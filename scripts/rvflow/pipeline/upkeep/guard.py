@@ -17,6 +17,16 @@ from rvflow.runtime.errors import InputError, listing
 from rvflow.runtime.files import STORE
 
 
+def check_has_metadata() -> None:
+    """Raise if Snakemake's records are lost. It would take results of other settings for current."""
+    if Path(STORE).exists() and not Path(".snakemake/metadata").exists():
+        raise InputError(
+            f"{Path.cwd()} has results, but no .snakemake/ to say which settings made them. Restore "
+            f"that folder and {RECORDS}/, or choose a new `output`. To keep the QC there, set "
+            f"`genotypes: {{store: {Path(STORE).absolute()}}}`."
+        )
+
+
 def check_can_replace(
     outputs: Iterable[Path], logs: Iterable[Path], is_unfinished: IsUnfinished
 ) -> None:

@@ -1,10 +1,9 @@
 """Results that the config no longer asks for. They move aside, so that none passes for current."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Mapping
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from rvflow.pipeline.upkeep.ownership import (
     FASTA_LINK,
@@ -14,27 +13,34 @@ from rvflow.pipeline.upkeep.ownership import (
     sort_files,
 )
 from rvflow.runtime.checksums import Record, forget_checksums, read_record, write_record
-from rvflow.runtime.files import STORE, atomic
+from rvflow.runtime.files import atomic
 
 OUTDATED = Path("outdated")
-SHARED_FOLDERS = ["per_person", "qc"]
+STORE_FOLDERS = ["per_person", "qc"]  # their files belong to the store, and not to one set
 
 
-def move_outdated(workflow: Any, sets: Iterable[str]) -> list[Path]:
-    """Other configs may share the output, so files outside these sets move only with the store."""
-    dag = workflow.dag
-    replaces_store = any(STORE in job.output for job in dag.needrun_jobs())
-    outputs = {Path(file) for job in dag.jobs for file in job.output}
-    spare = {
+def spare_results(
+    sets: Iterable[str], outputs: Collection[Path], replaces_store: bool
+) -> dict[Path, Record]:
+    """Return what rvflow made for these sets, with its records, apart from this run's `outputs`.
+
+    Other configs may share the output folder, so files outside these sets count only if the run
+    replaces the store.
+    """
+    return {
         path: record
-        for folder in [*sets, *SHARED_FOLDERS * replaces_store]
+        for folder in [*sets, *STORE_FOLDERS * replaces_store]
         for path in Path(folder).rglob("*")
         if path not in outputs and (record := read_record(path))
     }
-    if not spare:
-        return []
-    # This run may stop at an early stage, or score with a model that it no longer trains.
-    planned = set(planned_files(workflow))
+
+
+def move_unasked(spare: Mapping[Path, Record], planned: Collection[str]) -> list[Path]:
+    """Move aside the spare results that a whole run would neither read nor make, and list them.
+
+    `planned` are the files of a whole run. This run may stop at an early stage, or score with a
+    model that it no longer trains.
+    """
     inputs = UsersInputs(planned)
     unasked = [path for path in spare if str(path) not in planned and not inputs.at(path)]
     return [path for path in unasked if move_aside(path, spare[path])]
@@ -55,13 +61,13 @@ def move_aside(output: Path, record: Record) -> bool:
 
 
 def moved_record(record: Record, output: Path, target: Path) -> Record:
-    """The record of an output, for its files at another path."""
+    """Return the record of an output as it reads once its files lie at `target`."""
     names = (str(target / Path(name).relative_to(output)) for name in record.files)
     return Record(dict(zip(names, record.files.values(), strict=True)), record.sources)
 
 
 def _vacate(wanted: Path) -> Path:
-    """This path, cleared of what rvflow moved there before, or one beside it if a user's file stays."""
+    """Clear what rvflow moved to this path before. Return it, or a neighbour if a user's file stays."""
     for number in count():
         path = wanted.with_name(f"{wanted.name}.{number}") if number else wanted
         if record := read_record(path):
@@ -71,25 +77,9 @@ def _vacate(wanted: Path) -> Path:
     return path
 
 
-def follow_moved_fasta(dag: Any, fasta: Path) -> None:
+def relink_fasta(fasta: Path) -> None:
     """Point the link in `reference/` at a FASTA that has only moved, so that QC need not run again."""
     link = Path(FASTA_LINK)
-    is_current = any(str(link.parent) in job.output and not dag.needrun(job) for job in dag.jobs)
-    if is_current and link.is_symlink() and link.resolve() != fasta.resolve():
+    if link.is_symlink() and link.resolve() != fasta.resolve():
         with atomic(link) as draft:
             draft.symlink_to(fasta.resolve())
-
-
-def planned_files(workflow: Any) -> Iterator[str]:
-    """The inputs and outputs of every job of a whole run."""
-    jobs: list[tuple[Any, dict[str, str]]] = [(workflow.get_rule("all"), {})]
-    seen: set[str] = set()
-    while jobs:
-        rule, wildcards = jobs.pop()
-        inputs = set(rule.expand_input(wildcards)[0]) - seen
-        seen |= inputs
-        yield from map(str, [*inputs, *rule.expand_output(wildcards)[0]])
-        for file in inputs:
-            if not Path(file).is_absolute():
-                makers = workflow.dag.output_index.match_producers(file)
-                jobs += [(maker, maker.get_wildcards(file)) for maker in makers]

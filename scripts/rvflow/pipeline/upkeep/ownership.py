@@ -75,7 +75,7 @@ def remove_empty_folders(root: Path) -> None:
 class UsersInputs:
     """The files that a config names. They may lie in the output folder, and links may lead there."""
 
-    def __init__(self, inputs: Iterable[str]) -> None:
+    def __init__(self, inputs: Iterable[str | Path]) -> None:
         self._by_place: dict[Path, Path] = {}
         for given in filter(Path.is_absolute, map(Path, set(inputs))):
             for path in (_place_of(given), given.resolve()):

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from rvflow.runtime.left_out.records import account_of
 from rvflow.programs.commands import call_of
-from rvflow.pipeline.upkeep.snakemake_hooks import erase_if_withdrawn, install_hooks
-
-install_hooks(workflow)
+from rvflow.pipeline.snakemake_internals import Run
+from rvflow.pipeline.upkeep.handlers import erase_if_withdrawn
+from rvflow.pipeline.upkeep.hooks import JobHooks, add_code_digests
 
 rule all:
     input: "s/result"
@@ -29,7 +29,7 @@ rule call:
     input: given="s/per_person/given"
     output: answer=temp(directory("s/per_person/answer"))
     log: "logs/s/call.log"
-    shell: call_of("echo", "echo")
+    shell: call_of("echo", config["program"])
 
 rule erase_withdrawn:
     input: withdrawn=Path("withdrawn.txt").absolute()
@@ -47,8 +47,12 @@ rule other_set:
     output: "other/per_person/folds.tsv"
     shell: "touch {output}"
 
+this_run = Run(workflow)
+this_run.install(JobHooks(this_run))
+add_code_digests(this_run, Path())
+
 onstart:
-    erase_if_withdrawn(workflow, Path(), log)
+    erase_if_withdrawn(this_run, log)
 
 onsuccess:
     import json
@@ -76,9 +80,10 @@ with running(globals()) as job:
 """
 
 
-def run(folder, word, *options):
+def run(folder, word, *options, program="echo"):
     """With Snakemake's own triggers, which include `code`."""
     command = [sys.executable, "-m", "snakemake", *options, "-c1", "--config", f"word={word}"]
+    command.append(f"program={program}")
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout + done.stderr
@@ -106,6 +111,13 @@ def test_a_program_with_temporary_folders_runs_again_only_for_a_new_setting(fold
     run(folder, "second")
     assert (folder / "s/result").read_text() == "second\n"
     assert "Nothing to be done" in run(folder, "second", "-n")
+
+
+def test_an_edited_shell_command_runs_again_without_the_trigger_code(folder):
+    triggers = ["--rerun-triggers", "mtime", "params", "input"]
+    run(folder, "second", *triggers)
+    run(folder, "second", *triggers, program="echo the")
+    assert (folder / "s/result").read_text() == "the second\n"
 
 
 def test_other_sets_are_erased_for_a_new_list_but_not_for_a_forced_run(folder):

@@ -1,4 +1,4 @@
-"""From upstream DeepRVAT's input configs to one of rvflow's."""
+"""Turning upstream DeepRVAT's input configs into one of rvflow's."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,10 +10,10 @@ import yaml
 from rvflow.config.load import read_yaml
 from rvflow.config.methods import REGENIE_SCORES
 from rvflow.formats.columns import CADD
-from rvflow.pipeline.stages.genotypes import DEEPRVAT_FILES
 from rvflow.runtime.errors import InputError, listing
 from rvflow.runtime.files import new_folder
 
+OUTPUT, TRAINED_SET = "results", "trained"
 FILE_KEYS = ["gt_filename", "variant_filename", "annotation_filename", "gene_filename"]
 SHARED_KEYS = [*FILE_KEYS, "phenotype_filename"]
 AS_IN_RVFLOW = {
@@ -30,10 +30,13 @@ UNCARRIED = {
 }
 
 
-def convert(paths: Sequence[Path], folder: Path) -> list[str]:
-    """Write the config, and links to the files under the names that rvflow expects.
+def convert_configs(
+    paths: Sequence[Path], folder: Path, file_names: Sequence[str], model_folder: Path
+) -> list[str]:
+    """Write the config and links to upstream's files. Return notes on what was not carried over.
 
-    Returns what could not be carried over.
+    `file_names` are the names that rvflow expects for the files of FILE_KEYS. `model_folder` is
+    where a run leaves the model of TRAINED_SET, as a path from the output folder.
     """
     main, seeds = _read(paths)
     given = main or seeds
@@ -42,14 +45,14 @@ def convert(paths: Sequence[Path], folder: Path) -> list[str]:
         uncarried.remove("n_repeats")  # the published folder has as many
     notes = [f"`{k}` is not carried over: {why}." for k, why in UNCARRIED.items() if k in uncarried]
     config = {
-        "output": "results",
+        "output": OUTPUT,
         "genotypes": {"deeprvat": "upstream"},
         "phenotypes": {"tables": [str(given["phenotype_filename"])]},
-        "phenotype_sets": _sets(main, seeds, notes),
+        "phenotype_sets": _sets(main, seeds, notes, OUTPUT / model_folder),
     }
     with new_folder(folder) as draft:
         (draft / "upstream").mkdir()
-        for key, name in zip(FILE_KEYS, DEEPRVAT_FILES, strict=True):
+        for key, name in zip(FILE_KEYS, file_names, strict=True):
             (draft / "upstream" / name).symlink_to(given[key])
         text = yaml.safe_dump(config, sort_keys=False, default_flow_style=None, allow_unicode=True)
         (draft / "config.yaml").write_text("".join(f"# {n}\n" for n in notes) + text, "utf-8")
@@ -57,7 +60,7 @@ def convert(paths: Sequence[Path], folder: Path) -> list[str]:
 
 
 def _read(paths: Sequence[Path]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The main config and that for seed genes, either of which may be empty."""
+    """Return the main config and that for seed genes, either of which may be empty."""
     found: dict[bool, dict[str, Any]] = {}
     for path in paths:
         content = {key: value for key, value in read_yaml(path)[0].items() if value is not None}
@@ -81,7 +84,9 @@ def _read(paths: Sequence[Path]) -> tuple[dict[str, Any], dict[str, Any]]:
     return found.get(False, {}), found.get(True, {})
 
 
-def _sets(main: Mapping[str, Any], seeds: Mapping[str, Any], notes: list[str]) -> dict[str, Any]:
+def _sets(
+    main: Mapping[str, Any], seeds: Mapping[str, Any], notes: list[str], model: Path
+) -> dict[str, Any]:
     given = main or seeds
     transform = given.get("dataset_config", given).get("y_transformation")
     shared: dict[str, Any] = {
@@ -90,16 +95,16 @@ def _sets(main: Mapping[str, Any], seeds: Mapping[str, Any], notes: list[str]) -
     }
     if seeds:
         shared["burden_skat"] = _burden_skat(seeds, notes)
-        own_transform = seeds.get("dataset_config", seeds).get("y_transformation")
-        if (seeds["covariates"], own_transform) != (given["covariates"], transform):
+        seed_transform = seeds.get("dataset_config", seeds).get("y_transformation")
+        if (seeds["covariates"], seed_transform) != (given["covariates"], transform):
             notes.append("Burden and SKAT get the main config's covariates and `y_transformation`.")
     if not main:
-        own = {
+        seed_set = {
             "traits": seeds["phenotypes"],
             "methods": ["burden_skat"],
             "variants": {"min_cadd": None},
         }
-        return {"seed_genes": own | shared}
+        return {"seed_genes": seed_set | shared}
     evaluation = main.get("evaluation", {})
     shared |= {
         "methods": ["deeprvat", *["burden_skat"] * bool(seeds)],
@@ -131,9 +136,9 @@ def _sets(main: Mapping[str, Any], seeds: Mapping[str, Any], notes: list[str]) -
     if min_cadd is not None and set(CADD).isdisjoint(training["annotations"] or CADD):
         notes.append("No CADD filter applies, as CADD is not among `rare_variant_annotations`.")
     notes.append("rvflow always cross-validates, with folds of its own.")
-    sets = {"trained": {"traits": trained, **shared, "deeprvat": training}}
+    sets = {TRAINED_SET: {"traits": trained, **shared, "deeprvat": training}}
     if set(tested) - set(trained):
-        sets["tested"] = {"traits": tested, "pretrained": "results/trained/model", **shared}
+        sets["tested"] = {"traits": tested, "pretrained": str(model), **shared}
     return sets
 
 

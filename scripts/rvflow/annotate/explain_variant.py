@@ -29,11 +29,16 @@ BASES_DRAWN = 40  # on each side
 def explain_variant(
     config: Config, variant: str, strand: str | None, labels: Sequence[str], folder: Path
 ) -> None:
+    """Write binding.tsv, attribution.tsv and attribution.png for one variant into a new folder.
+
+    `variant` reads like 1:62598067:T:C, and `strand` is by default that of its gene. Attributions
+    are drawn for the tracks in `labels`, or else for the papers' tracks.
+    """
     if config.annotations.deepripe is None or config.reference is None:
         raise InputError("The config needs `reference` and `annotations.deepripe`. Add them.")
     if (parts := VARIANT.fullmatch(variant)) is None or len(parts[4]) > LONGEST_ALT:
         raise InputError(
-            f"'{variant}' is no variant that DeepRiPe scores. Write it as 1:62598067:T:C, with at most {LONGEST_ALT} ALT bases."
+            f"'{variant}' is not a variant that DeepRiPe can score. Write it as 1:62598067:T:C, with at most {LONGEST_ALT} ALT bases."
         )
     weights = config.annotations.deepripe.weights
     tracks = [
@@ -115,11 +120,11 @@ def _figure(maps: pd.DataFrame, binding: pd.DataFrame, title: str) -> Figure:
     figure.suptitle(title)
     panels = figure.subplots(n_tracks, 2, sharex=True, sharey="row", squeeze=False).flat
     shown = maps[maps["offset"].abs() <= BASES_DRAWN].groupby(["track", "allele"], sort=False)
-    for axes, ((track, allele), own) in zip(panels, shown, strict=True):
-        colours = own["base"].map(COLOURS).fillna("grey")
+    for axes, ((track, allele), bases) in zip(panels, shown, strict=True):
+        colours = bases["base"].map(COLOURS).fillna("grey")
         axes.axvspan(-0.5, 0.5, color="0.88")
-        axes.bar(own["offset"], own["attribution"], color=colours)
-        for offset, base, colour in zip(own["offset"], own["base"], colours, strict=True):
+        axes.bar(bases["offset"], bases["attribution"], color=colours)
+        for offset, base, colour in zip(bases["offset"], bases["base"], colours, strict=True):
             axes.text(
                 offset,
                 1.01,
