@@ -16,7 +16,7 @@ from rvflow.runtime.checksums import forget_checksums, record_checksums, verify_
 from rvflow.runtime.errors import InputError
 from rvflow.runtime.files import remove_drafts
 from rvflow.runtime.left_out import collecting
-from rvflow.runtime.left_out.account import SHARED
+from rvflow.runtime.left_out.account import ALL_SETS
 from rvflow.runtime.left_out.records import save_entries
 from rvflow.runtime.lineage import describe_sources
 
@@ -75,7 +75,7 @@ def running(script_globals: dict[str, Any]) -> Iterator[Any]:
         sources = describe_sources(map(Path, job.input))
         with collecting() as left_out:
             yield job
-        save_entries(outputs, job.input, job.wildcards.get("set", SHARED), left_out)
+        save_entries(outputs, job.input, job.wildcards.get("set", ALL_SETS), left_out)
         for path in outputs:
             record_checksums(path, sources)
     except Exception as error:

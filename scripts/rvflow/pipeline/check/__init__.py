@@ -13,7 +13,7 @@ from rvflow.pipeline.check.software import check_software
 from rvflow.pipeline.check.study import StudyCheck, checks_of
 from rvflow.pipeline.check.trial import Trial
 from rvflow.pipeline.plan import Plan
-from rvflow.runtime.left_out.account import SHARED
+from rvflow.runtime.left_out.account import ALL_SETS
 
 
 def check_inputs(config: Config, profile: Path | None = None) -> Findings:
@@ -22,7 +22,7 @@ def check_inputs(config: Config, profile: Path | None = None) -> Findings:
     with (
         tempfile.TemporaryDirectory() as scratch,
         findings.keeping_logged_warnings(),
-        findings.counting(SHARED),
+        findings.counting(ALL_SETS),
     ):
         study = StudyCheck(plan, findings, Trial(plan, Path(scratch)))
         with findings.problems.collect():

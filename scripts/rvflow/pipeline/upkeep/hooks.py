@@ -11,7 +11,7 @@ from rvflow.runtime.checksums import forget_checksums, read_record, record_check
 from rvflow.runtime.code_versions import digest_of_text, version_of
 from rvflow.runtime.errors import InputError
 from rvflow.runtime.left_out import Tally
-from rvflow.runtime.left_out.account import SHARED
+from rvflow.runtime.left_out.account import ALL_SETS
 from rvflow.runtime.left_out.records import save_entries
 from rvflow.runtime.lineage import Lineage, describe_sources
 
@@ -70,7 +70,7 @@ class JobHooks:
         """Record the outputs of a job that only calls a program. A step records its outputs itself."""
         for output in filter(Path.exists, job.outputs):
             if not read_record(output):  # or the job failed before it removed its last result
-                save_entries([output], map(str, job.inputs), SHARED, Tally())
+                save_entries([output], map(str, job.inputs), ALL_SETS, Tally())
                 record_checksums(output, describe_sources(job.inputs))
 
     def _check_room_for(self, jobs: Sequence[Job]) -> None:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from rvflow.report.blocks import Run, Section, Table, Text
-from rvflow.runtime.left_out.account import SHARED, amount, condensed
+from rvflow.runtime.left_out.account import ALL_SETS, amount, condensed
 
 PLACE = 85
 TITLE = "What was left out"
@@ -13,7 +13,7 @@ def section(run: Run) -> Section:
     """The entries that all sets share, and then this set's."""
     rows = [
         (amount(number, unit), source, reason)
-        for name in (SHARED, run.name)
+        for name in (ALL_SETS, run.name)
         for source, unit, number, reason in condensed(run.left_out.by_set.get(name, []))
     ]
     table = Table(

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from rvflow.runtime.errors import listing
 from rvflow.runtime.left_out import LeftOut, Unit
 
-SHARED = ""  # in place of a set's name: what all sets lack
+ALL_SETS = ""  # in place of a set's name: what all sets lack
 PLURALS: dict[Unit, str] = {
     "line": "lines",
     "call": "calls",
@@ -28,10 +28,10 @@ class Account(NamedTuple):
     @classmethod
     def of(cls, by_set: Mapping[str, Iterable[LeftOut]], unrecorded: Iterable[str] = ()) -> Self:
         """In a fixed order. What all sets lack is not repeated under a set."""
-        shared, units = set(by_set.get(SHARED, ())), list(PLURALS)
+        shared, units = set(by_set.get(ALL_SETS, ())), list(PLURALS)
         ordered = {
             name: sorted(
-                set(entries) - shared if name != SHARED else shared,
+                set(entries) - shared if name != ALL_SETS else shared,
                 key=lambda entry: (units.index(entry.unit), entry.source, -entry.number, entry),
             )
             for name, entries in sorted(by_set.items())
@@ -50,7 +50,7 @@ class Account(NamedTuple):
         """For a terminal, so of bounded length for each set."""
         for name, entries in self.by_set.items():
             if rows := condensed(entries):
-                yield f"Left out of the set {name}:" if name != SHARED else "Left out:"
+                yield f"Left out of the set {name}:" if name != ALL_SETS else "Left out:"
             for unit in PLURALS:
                 alike = [row for row in rows if row.unit == unit]
                 for source, _, number, reason in alike[:MOST_LINES_OF_A_UNIT]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rvflow.runtime.files import read_json, write_json
 from rvflow.runtime.left_out import LeftOut, Tally
-from rvflow.runtime.left_out.account import SHARED, Account
+from rvflow.runtime.left_out.account import ALL_SETS, Account
 
 FOLDER = Path(".left_out")  # in the output folder, where jobs run
 
@@ -48,4 +48,4 @@ def account_of(files: Iterable[Path | str]) -> Account:
         tallies[record["set"]].add((part, LeftOut(*entry)) for part, entry in record["entries"])
         waiting |= set(record["inputs"]) - reached
         reached.update(record["inputs"])
-    return Account.of({SHARED: [], **tallies}, unrecorded)
+    return Account.of({ALL_SETS: [], **tallies}, unrecorded)
