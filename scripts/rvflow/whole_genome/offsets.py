@@ -31,6 +31,7 @@ MOST_HARM = (
     0.01  # a larger fraction of added variance means that the predictions are for other data
 )
 FEWEST_PER_BLOCK = 50  # people for each block of SNPs
+LEAST_GENOTYPED = 0.5
 Predictions = Callable[[int], np.ndarray]  # from a trait's number to N_CHROMOSOMES x samples
 
 

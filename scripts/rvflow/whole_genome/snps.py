@@ -21,11 +21,10 @@ from rvflow.runtime.files import open_text, reading
 from rvflow.stats.exact_tests import hwe_below
 from rvflow.store.frames import load_frame, save_frame
 from rvflow.store.genotypes import Store
-from rvflow.whole_genome.offsets import FEWEST_PER_BLOCK
+from rvflow.whole_genome.offsets import FEWEST_PER_BLOCK, LEAST_GENOTYPED
 
 log = logging.getLogger(__name__)
 KIND = "SNP table"
-LEAST_GENOTYPED = 0.5
 LARGEST_BLOCK = 5000  # SNPs
 MOST_IN_FILES, MOST_SNPS = 5_000_000, 1_000_000
 
