@@ -1,4 +1,4 @@
-"""Values in [0, 1] as BGEN pseudo-variants, with the `.sample` and `.bgi` files."""
+"""Writing values from 0 to 1 as BGEN pseudo-variants, with the `.sample` and `.bgi` files."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,20 +15,18 @@ ALLELES = ["A", "C"]
 
 
 class PseudoVariant(NamedTuple):
+    """A value for every person, such as a gene's score, which is written as one variant."""
+
     name: str
     chrom: str
     pos: int
     usual: float  # the value of all but the `samples`
-    samples: np.ndarray
-    values: np.ndarray
+    samples: np.ndarray  # sample numbers
+    values: np.ndarray  # one for each of the `samples`
 
 
-def write_bgen(
-    path: Path,
-    samples: Sequence[str],
-    variants: Iterable[PseudoVariant],
-) -> None:
-    """Write each value s as the probabilities (s, 0, 1 - s), a dosage of 2s for the first allele."""
+def write_bgen(path: Path, samples: Sequence[str], variants: Iterable[PseudoVariant]) -> None:
+    """Write each value s as the probabilities (s, 0, 1 - s): the first allele's dosage is 2s."""
     check_no_spaces(samples, "set `export_bgen: false` in the phenotype set")
     with atomic(path) as draft:
         lines = ["ID_1 ID_2 missing", "0 0 0", *(f"{name} {name} 0" for name in samples)]

@@ -1,4 +1,4 @@
-"""Gene impairment scores as BGEN, for programs that test dosages."""
+"""Exporting gene impairment scores as a table, or as BGEN for programs that test dosages."""
 
 import logging
 import re
@@ -27,7 +27,10 @@ MARGIN = 0.05
 
 
 def latest_blocks(folder: Path) -> list[Path]:
-    """The folder may also hold the blocks of a run that was split otherwise."""
+    """Return the score files of the newest run, one for each gene block.
+
+    The folder may also hold those of a run that was split otherwise.
+    """
     found = [path for path in folder.iterdir() if re.fullmatch(r"\d+-of-\d+\.h5", path.name)]
     newest = max(found, key=lambda path: path.stat().st_mtime, default=None)
     n_blocks = int(newest.stem.partition("-of-")[2]) if newest else 1
@@ -59,7 +62,7 @@ def current_blocks(results: Path, folder: Path, record: Path) -> list[Path]:
 
 
 def export_scores(blocks: Sequence[Path], store: Path, output: TextIO) -> None:
-    """A row per carrier and gene, with the score that everyone else has."""
+    """Write a row for each gene and carrier, with their score and that of everyone else."""
     with Store(store) as opened:
         samples = opened.samples
     print("gene_id", "sample", "score", "score_of_others", sep="\t", file=output)
@@ -74,7 +77,7 @@ def export_scores(blocks: Sequence[Path], store: Path, output: TextIO) -> None:
 
 
 def _known_to_regenie(contig: str) -> str:
-    """It aborts on a file with any other contig, such as MT."""
+    """Return a contig name that REGENIE accepts. It aborts on any other, such as MT."""
     return (
         contig
         if re.fullmatch(r"(chr)?([1-9]|1\d|2[0-2]|X|Y)", contig)
@@ -89,13 +92,15 @@ def export_bgen(
     bgen: Path,
     scale_json: Path,
 ) -> None:
-    def extremes_of(path: Path) -> list[tuple[float, float, float]]:
-        genes = load_scores(path)
-        return [
-            (own.values.min(initial=0), own.values.max(initial=1), own.baseline) for own in genes
-        ]
+    """Write each gene's scores as a BGEN variant, and the scale that turns dosages into scores.
 
-    extremes = [own for block in map(extremes_of, blocks) for own in block]
+    `blocks` are the score files. All genes get one scale, which puts every score between 0 and 1.
+    """
+    extremes = [
+        (gene.values.min(initial=0), gene.values.max(initial=1), gene.baseline)
+        for path in blocks
+        for gene in load_scores(path)
+    ]
     lows, highs, baselines = zip(*extremes or [(0, 1, 0)], strict=True)
     low = float(min(lows)) - MARGIN
     span = float(max(highs)) - low
@@ -108,14 +113,14 @@ def export_bgen(
     def pseudo_variants(path: Path) -> Iterator[PseudoVariant]:
         for gene in load_scores(path):
             chrom, pos = (genes.at[gene.gene_id, key] for key in ("chrom", "pos"))
-            shares = np.clip((np.append(0.0, gene.values) - low) / span, 0, 1)
+            scaled = np.clip((np.append(0.0, gene.values) - low) / span, 0, 1)
             yield PseudoVariant(
                 gene.gene_id,
                 _known_to_regenie(chrom),
                 int(pos),
-                shares[0],
+                scaled[0],
                 gene.samples,
-                shares[1:],
+                scaled[1:],
             )
 
     by_block = map(pseudo_variants, progress(blocks, "blocks of genes"))

@@ -1,4 +1,4 @@
-"""Each hit tested again, with other variants among the covariates."""
+"""Testing each hit again, with other variants among the covariates."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -23,7 +23,7 @@ from rvflow.stats.null import NullModel, UnfittableError, with_covariates
 from rvflow.store.conditions import load_dosages
 from rvflow.store.frames import load_frame
 
-# From some rows of the gene table, and null models, to outcomes.
+# Takes rows of the gene table and null models by trait, and returns a table of outcomes.
 Retest = Callable[[pd.DataFrame, Mapping[str, NullModel]], pd.DataFrame]
 MODEL = ["trait", "variants"]  # hits that agree on these share one null model
 CONDITIONAL_P = ["p_conditional", "neg_log10_p_conditional"]
@@ -35,10 +35,12 @@ COLUMNS = [
 
 
 def retest_by(method: Method) -> Retest:
+    """Return the function that tests genes again by this method."""
     return lambda genes, nulls: method.finish(as_table(run_method(method, genes, nulls)))
 
 
 def retest_scores(score_files: list[Path], hits: pd.DataFrame) -> dict[str, Retest]:
+    """Return, for each method that tests learned scores, the function that tests hits again."""
     kept = scores_of_genes(score_files, hits)
 
     def retest(method: str, genes: pd.DataFrame, nulls: Mapping[str, NullModel]) -> pd.DataFrame:
@@ -64,8 +66,8 @@ def write_conditional(
     hits = hits.drop(columns="note").join(notes, on=PAIR)
     tests = [
         test
-        for some, nulls in cohort.by_contig(hits.dropna(subset="variants"))
-        for test in _conditional_tests(some, nulls, dosages, cohort, retests, min_carriers)
+        for contig_hits, nulls in cohort.by_contig(hits.dropna(subset="variants"))
+        for test in _conditional_tests(contig_hits, nulls, dosages, cohort, retests, min_carriers)
     ]
     after = pd.DataFrame(tests, columns=[*KEY, "n", "log_p_conditional", "why", "given_few"])
     results = hits.merge(after.astype(dict.fromkeys([*KEY, "why"], "str")), how="left", on=KEY)
@@ -116,7 +118,8 @@ def _conditional_tests(
     retests: Mapping[str, Retest],
     min_carriers: int,
 ) -> Iterator[tuple[Any, ...]]:
-    for (trait, variants), own in progress(hits.groupby(MODEL), "null models"):
+    """Yield each hit's KEY, n, log p, note, and whether a condition has very few carriers."""
+    for (trait, variants), model_hits in progress(hits.groupby(MODEL), "null models"):
         has_person, given = load_dosages(dosages, variants.split(","))
         values = np.where(has_person, cohort.values[cohort.traits.index(trait)], np.nan)
         given = given[~np.isnan(values)]
@@ -128,17 +131,13 @@ def _conditional_tests(
         try:
             null = with_covariates(nulls[trait], values, np.where(called, given, means))
         except UnfittableError as error:
-            yield from ((*key, None, math.nan, str(error), False) for key in own[KEY].to_numpy())
+            for key in model_hits[KEY].to_numpy():
+                yield *key, None, math.nan, str(error), False
             continue
-        for hit in (own[n : n + 1] for n in range(len(own))):
+        for hit in (model_hits[n : n + 1] for n in range(len(model_hits))):
             if (retest := retests.get(hit["method"].iloc[0])) is None:
-                yield (
-                    *hit[KEY].iloc[0],
-                    None,
-                    math.nan,
-                    "add burden_skat for a conditional test",
-                    False,
-                )
+                why = "add burden_skat for a conditional test"
+                yield *hit[KEY].iloc[0], None, math.nan, why, False
                 continue
             combined = combine_tests(without_few_carriers(retest(hit, {trait: null}), min_carriers))
             yield *hit[KEY].iloc[0], null.n, *combined[["log_p", "note"]].iloc[0], given_few

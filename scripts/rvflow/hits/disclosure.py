@@ -1,4 +1,4 @@
-"""Which rows about a hit can be shared beside its gene's tests, and beside one another."""
+"""Deciding which rows about a hit can be shared beside its gene's tests, and one another."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -39,12 +39,12 @@ LABELS = {
     "drivers": "number",
 }
 REGENIES_BURDEN = {"tests": ("burden_max",), "beta": (1, 1), "weights": {}}
-Labelled = tuple[np.ndarray, sparse.csc_array]  # rows' labels, and their columns of weights
+Labelled = tuple[np.ndarray, sparse.csc_array]  # rows' labels, and samples x rows of weights
 
 
 @dataclass(frozen=True)
 class SharedTests:
-    """What is behind the gene-level results of a set, which are shared whatever follows."""
+    """The methods and scores behind a set's gene-level results, which are always shared."""
 
     methods: Sequence[Method]
     scores: Mapping[str, GeneScores]  # by gene
@@ -67,7 +67,7 @@ class SharedTests:
         return cls(methods, scores_of_genes(score_files, genes))
 
     def columns(self, genes: pd.DataFrame, nulls: Nulls) -> dict[str, list[sparse.csc_array]]:
-        """Give by trait the weights of each test of these genes."""
+        """Return, by trait, the weights of the shared tests of these genes, as samples x tests."""
         designs = defaultdict[str, list[Design | None]](list)
         for method in self.methods:
             for gene in method.source.read(genes, method.columns, method.wants):
@@ -91,7 +91,7 @@ class SharedTests:
 
 
 def clusters_of(source: GeneSource, genes: pd.DataFrame, hits: pd.DataFrame) -> pd.DataFrame:
-    """Return the hits' genes and those that share a variant with one, with a number per `cluster`."""
+    """Return the hits' genes and those that share a variant with one, numbered by `cluster`."""
     clusters, n_before = [genes[:0].assign(cluster=0)], 0
     for _, near in genes[genes["chrom"].isin(hits["chrom"])].groupby("chrom"):
         rows = load_annotations(source.annotations, near, [STORE_ROW])
@@ -114,10 +114,10 @@ def shareable_rows(
     tests: SharedTests,
     variant_scores: Mapping[str, pd.Series],
 ) -> dict[str, pd.DataFrame]:
-    """Give for each kind in LABELS the trait, gene and label of the rows that can be shared.
+    """Return, for each kind in LABELS, the trait, gene and label of the rows that can be shared.
 
-    Genes that overlap are judged together, as one could list what another withholds.
-    `variant_scores` are by gene and row of the store.
+    `clusters` is from `clusters_of`. Genes that overlap are judged together, as one could list what
+    another withholds. `variant_scores` are by gene, and indexed by store row.
     """
     members = dict(iter(clusters.groupby("cluster")))
     values = dict(zip(cohort.traits, cohort.values, strict=True))
@@ -142,9 +142,9 @@ def shareable_rows(
             "drivers": _without_each_driver(tests.scores.get(gene.gene_id), null, methods),
         }
 
-    def rows_of(some: pd.DataFrame, nulls: Nulls) -> list[tuple[Any, ...]]:
+    def rows_of(contig_hits: pd.DataFrame, nulls: Nulls) -> list[tuple[Any, ...]]:
         rows = []
-        for cluster, near in some.groupby("cluster"):
+        for cluster, near in contig_hits.groupby("cluster"):
             given = tests.columns(members[cluster], {t: nulls[t] for t in near["trait"].unique()})
             genes = list(read_hit_genes(source, near, with_missing=False))
             for trait, columns in given.items():
@@ -181,7 +181,10 @@ def _admitted(
 def _without_each_driver(
     gene: GeneScores | None, null: NullModel, methods: Sequence[str]
 ) -> Labelled:
-    """The gene's scores without each driver. Its carriers keep the score of their next variant."""
+    """Return the drivers' numbers, and samples x drivers of the gene's score without each.
+
+    A driver's carriers keep the score of their next variant.
+    """
     numbers, columns = [], [sparse.csc_array((len(null.analysed), 0))]
     if gene and methods:
         design = variant_design(gene)

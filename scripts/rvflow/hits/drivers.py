@@ -1,4 +1,4 @@
-"""The variants that drive each hit of a learned score, and its p-value without each of them."""
+"""Finding the variants that drive each hit of a learned score, and its p-value without each."""
 
 import math
 from collections.abc import Iterator
@@ -16,41 +16,32 @@ from rvflow.deeprvat.scoring import genes_to_score, score_gene
 from rvflow.deepset.ensemble import Ensemble
 from rvflow.formats.columns import STORE_ROW, VARIANT_KEY
 from rvflow.formats.tables.result_tables import write_table
-from rvflow.hits.follow_up import is_among, with_sites
+from rvflow.hits.follow_up import HIT, is_among, with_sites
 from rvflow.phenotypes.cohort import Cohort, Nulls
 from rvflow.stats.design import select
 from rvflow.stats.null import NullModel
 from rvflow.units.genes import Gene, GeneSource
 
 MEASURED = [*KEY, "number", STORE_ROW, "score", "n_carriers", "n_carriers_left", "log_p_without"]
-OF_VARIANT, OF_THE_REST = (
-    [*VARIANT_KEY, "score", "n_carriers"],
-    ["p_without", "neg_log10_p_without"],
-)
-COLUMNS = [
-    "trait",
-    "gene_id",
-    "gene_name",
-    "method",
-    "p",
-    *OF_VARIANT,
-    "n_carriers_left",
-    *OF_THE_REST,
-    "carries_the_hit",
-]
+OF_VARIANT = [*VARIANT_KEY, "score", "n_carriers"]
+OF_THE_REST = ["p_without", "neg_log10_p_without"]
+COLUMNS = [*HIT, "method", "p", *OF_VARIANT, "n_carriers_left", *OF_THE_REST, "carries_the_hit"]
 
 
 def find_drivers(
     source: GeneSource, hits: pd.DataFrame, ensemble: Ensemble, cohort: Cohort
 ) -> pd.DataFrame:
-    """Return COLUMNS, and each driver's `number` among its gene's scored variants."""
+    """Return a row for each hit of a learned score and each variant that may drive it.
+
+    The table has COLUMNS, and each driver's `number` among its gene's scored variants.
+    """
     hits = hits[hits["method"].isin(ANY_SCORE_METHOD)]
     genes, by_gene = hits.drop_duplicates("gene_id"), dict(iter(hits.groupby("gene_id")))
 
-    def rows_of(some: pd.DataFrame, nulls: Nulls) -> list[tuple[Any, ...]]:
+    def rows_of(contig_hits: pd.DataFrame, nulls: Nulls) -> list[tuple[Any, ...]]:
         return [
             (trait, gene.gene_id, method, *row)
-            for gene in genes_to_score(source, some.drop_duplicates("gene_id"), ensemble)
+            for gene in genes_to_score(source, contig_hits.drop_duplicates("gene_id"), ensemble)
             for trait, method in by_gene[gene.gene_id][["trait", "method"]].to_numpy()
             for row in _without_each(gene, ensemble, nulls[trait], method)
         ]
@@ -70,8 +61,9 @@ def find_drivers(
 def _without_each(
     gene: Gene, ensemble: Ensemble, null: NullModel, method: str
 ) -> Iterator[tuple[Any, ...]]:
+    """Yield the MEASURED values after KEY for each candidate driver, from a test without it."""
     whole, numbers = score_gene(gene, ensemble), np.arange(len(gene.variants))
-    own_scores = ensemble.baseline + ensemble.score_variants(gene.annotations)[-1]
+    variant_scores = ensemble.baseline + ensemble.score_variants(gene.annotations)[-1]
     is_analysed = np.repeat(null.analysed[whole.samples], whole.sizes)
     n_carriers = np.bincount(whole.variants[is_analysed], minlength=len(numbers))
     for variant in driver_candidates(whole, null, method):
@@ -87,7 +79,7 @@ def _without_each(
         yield (
             variant,
             gene.variants[variant],
-            own_scores[variant],
+            variant_scores[variant],
             n_carriers[variant],
             left.n_carriers,
             log_p,

@@ -1,4 +1,4 @@
-"""Within each hit: tests of single variants, and of the missense variants of each amino acid."""
+"""Testing a hit's single variants, and the missense variants of each of its amino acids."""
 
 import logging
 from collections.abc import Iterator
@@ -47,21 +47,25 @@ Rows = tuple[list[Any], list[Any]]  # of variants, and of amino acids
 def follow_up_tables(
     source: GeneSource, hits: pd.DataFrame, cohort: Cohort
 ) -> dict[str, pd.DataFrame]:
-    """`hits` are rows of the gene results."""
+    """Return the tables "variants" and "positions", with a row for each hit and test within it.
+
+    `hits` are rows of the gene results.
+    """
     genes, traits = hits.drop_duplicates("gene_id"), hits.groupby("gene_id")["trait"].unique()
 
-    def tables_of(some: pd.DataFrame, nulls: Nulls) -> dict[str, pd.DataFrame]:
+    def tables_of(contig_hits: pd.DataFrame, nulls: Nulls) -> dict[str, pd.DataFrame]:
         by_gene = [
             _of_gene(gene, {trait: nulls[trait] for trait in traits[gene.gene_id]})
-            for gene in read_hit_genes(source, some)
+            for gene in read_hit_genes(source, contig_hits)
         ]
         return {
             name: with_printed_p(
                 pd.DataFrame(
-                    [row for own in by_gene for row in own[part]], columns=[*MEASURED, *more]
+                    [row for gene_rows in by_gene for row in gene_rows[kind]],
+                    columns=[*MEASURED, *more],
                 )
             )
-            for part, (name, more) in enumerate(DESCRIBED_BY.items())
+            for kind, (name, more) in enumerate(DESCRIBED_BY.items())
         }
 
     by_contig = [tables_of(*group) for group in cohort.by_contig(hits)]
@@ -85,7 +89,10 @@ def read_hit_genes(
 
 
 def amino_acids(gene: Gene) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the positions with a missense variant, each variant's among them or -1, and its weight."""
+    """Group a gene's missense variants by their position in the protein.
+
+    Returns the positions, each variant's index among them or -1, and each variant's weight.
+    """
     columns = _with_optional(gene)
     places = columns[PROTEIN_POSITION]
     is_placed = (_kinds(gene) == "missense") & ~np.isnan(places)
@@ -117,7 +124,8 @@ def with_sites(table: pd.DataFrame, source: GeneSource, genes: pd.DataFrame) -> 
     """Add the position and alleles to rows that name a gene and a variant of the store."""
     columns = [STORE_ROW, *VARIANT_KEY]
     sites = [
-        load_annotations(source.annotations, own, columns) for _, own in genes.groupby("chrom")
+        load_annotations(source.annotations, contig_genes, columns)
+        for _, contig_genes in genes.groupby("chrom")
     ]
     return table.merge(pd.concat(sites or [pd.DataFrame(columns=["gene_id", *columns])]))
 
@@ -129,7 +137,7 @@ def _group_tests(
     weights: np.ndarray,
     labels: list[Any],
 ) -> Iterator[tuple[Any, ...]]:
-    """The weighted sum of each group's variants, for each trait."""
+    """Yield a row for each group and trait, with the test of its variants' weighted sum."""
     for label, (members, genotypes) in zip(
         labels, split_by_group(gene.genotypes, groups), strict=True
     ):
@@ -153,4 +161,7 @@ def write_follow_up(
     is_shared = is_among(table, shareable)
     write_table(shared, table.loc[is_shared, COLUMNS[name]])
     write_table(per_person, table[COLUMNS[name]])
-    log.info(f"{(~is_shared).sum():,} of {len(table):,} {name} are only in {per_person}")
+    log.info(
+        f"{(~is_shared).sum():,} of {len(table):,} {name} could describe a few people, so they are "
+        f"only in {per_person}."
+    )

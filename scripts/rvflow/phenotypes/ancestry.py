@@ -146,7 +146,7 @@ def group_sizes(probabilities: pd.DataFrame) -> str:
 
 def save_probabilities(path: Path, samples: pd.Index, probabilities: pd.DataFrame) -> None:
     """Write the probabilities as a phenotype table, so that they can serve as covariates."""
-    log.info(f"People above 0.5: {group_sizes(probabilities)}")
+    log.info(f"People with a probability above 0.5 for each ancestry: {group_sizes(probabilities)}")
     table = probabilities.add_prefix(PREFIX)
     table.insert(0, "sample", samples)
     write_table(path, table, for_reading_back=True)

@@ -1,4 +1,4 @@
-"""The people, traits and covariates of one phenotype set."""
+"""The people, traits, covariates and null models of one phenotype set: fitted, saved and loaded."""
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -40,27 +40,27 @@ type Nulls = Mapping[str, NullModel]  # by trait
 
 @dataclass(frozen=True)
 class Cohort:
-    """Arrays have a place for every sample of the store."""
+    """A phenotype set, ready to be tested. Arrays have a place for every sample of the store."""
 
     traits: list[str]
     binary: list[bool]
     values: np.ndarray  # traits x samples, NaN for people not analysed
     rank_normalized: bool
-    corrected: bool
+    corrected: bool  # whether the tests correct their tails for binary and skewed traits
     covariate_names: list[str]
     covariates: np.ndarray  # samples x columns: a basis of the intercept and the covariates
-    steps: list[str]  # that left people out
-    step_of_sample: np.ndarray  # -1 for people analysed
+    steps: list[str]  # the reasons for which people were left out
+    step_of_sample: np.ndarray  # an index into the steps, or -1 for people analysed
     family: np.ndarray  # a number that relatives share
     notes: list[str]
-    # Each trait's fitted null model.
-    residuals: np.ndarray
-    weights: np.ndarray
-    whiteners: np.ndarray
+    # The fields of each trait's fitted `NullModel`:
+    residuals: np.ndarray  # traits x samples
+    weights: np.ndarray  # traits x samples
+    whiteners: np.ndarray  # a matrix for each trait
     dispersions: list[float]
     firth: bool = False
     untested: dict[str, str] = field(default_factory=dict)  # why each is not among `traits`
-    listed_traits: list[str] = field(default_factory=list)  # both kinds, in the config's order
+    listed_traits: list[str] = field(default_factory=list)  # tested or not, as in the config
 
     @property
     def included(self) -> np.ndarray:
@@ -68,12 +68,16 @@ class Cohort:
 
     @property
     def left_out(self) -> dict[str, int]:
+        """Count the people whom each step left out."""
         return {step: int((self.step_of_sample == n).sum()) for n, step in enumerate(self.steps)}
 
     def null_models(
         self, contig: str | None = None, traits: Iterable[str] | None = None
     ) -> dict[str, NullModel]:
-        """For the genes of a contig. Without one, the models have the covariates alone."""
+        """Return the null models of `traits`, by default all, for the genes of a contig.
+
+        Without a contig, the models have the covariates alone, and no whole-genome offset.
+        """
         nulls = {}
         for trait in self.traits if traits is None else traits:
             index = self.traits.index(trait)
@@ -102,11 +106,11 @@ class Cohort:
             yield rows, self.null_models(contig, traits)
 
     def groups(self, genes: pd.DataFrame) -> Iterable[tuple[str | None, pd.DataFrame]]:
-        """Rows of `genes` that share their null models."""
+        """Split the rows of `genes` into groups that share null models, each with its contig."""
         return [(None, genes)]
 
     def describe(self) -> list[str]:
-        """A line for the covariates, and one for each trait."""
+        """Return a line of text for the covariates, and one for each trait."""
         return [f"Covariates: {listing(self.covariate_names, 50) or 'none'}"] + [
             f"{trait}: {f'binary, {null.n_cases:,} cases' if null.binary else 'quantitative'}, "
             f"{null.n:,} of {len(self.included):,} genotyped people"
@@ -116,12 +120,15 @@ class Cohort:
 
 @dataclass(frozen=True, kw_only=True)
 class AdjustedCohort(Cohort):
-    """With a whole-genome model. Its offsets stay in the file until they are needed."""
+    """A cohort with a whole-genome model. Its offsets stay in the file until they are needed."""
 
     path: Path
 
     def offsets(self, trait: str, rows: int | slice = slice(None)) -> np.ndarray:
-        """A row for each autosome that is left out, and one for none; in the trait's units."""
+        """Read a trait's offsets, in its units, as rows x samples.
+
+        There is a row for each autosome that is left out, and a last one for none.
+        """
         with open_hdf5(self.path, KIND) as file, reading_hdf5(self.path):
             return file[OFFSETS][self.traits.index(trait), rows].astype(float)
 
@@ -145,6 +152,10 @@ def save_cohort(
     cohort: Cohort,
     offsets: Iterable[np.ndarray] | None = None,
 ) -> None:
+    """Write the cohort and the table of each sample's status, and log what the set holds.
+
+    `offsets` gives, for each trait in turn, the array that `AdjustedCohort.offsets` reads.
+    """
     for note in cohort.notes:
         log.warning(note)
     for step, number in cohort.left_out.items():
@@ -157,16 +168,15 @@ def save_cohort(
         save_record(draft, KIND, cohort)
         if offsets is not None:
             with h5py.File(draft, "a", libver=CHECKSUMMED) as file:
-                shape, chunks = (
-                    (len(cohort.traits), N_CHROMOSOMES, len(samples)),
-                    (1, 1, len(samples)),
-                )
+                shape = len(cohort.traits), N_CHROMOSOMES, len(samples)
+                chunks = 1, 1, len(samples)
                 stored = file.create_dataset(OFFSETS, shape, "f4", chunks=chunks, fletcher32=True)
-                for index, own in enumerate(offsets):
-                    stored[index] = own
+                for index, trait_offsets in enumerate(offsets):
+                    stored[index] = trait_offsets
 
 
 def load_cohort(path: Path) -> Cohort:
+    """Load a saved cohort, as an `AdjustedCohort` if it has whole-genome offsets."""
     cohort = load_record(path, KIND, Cohort)
     with open_hdf5(path, KIND) as file, reading_hdf5(path):
         return AdjustedCohort(**vars(cohort), path=path) if OFFSETS in file else cohort
@@ -186,9 +196,11 @@ def fit_cohort(
     listed_traits: Sequence[str] = (),
     allow_no_trait: bool = False,
 ) -> Cohort:
-    """`traits` maps a name to its values and to whether it is binary.
+    """Fit each trait's null model among the people of `selection`, and return the cohort.
 
-    `failed` are traits that could not be coded. They are left out, as are those that do not fit.
+    `traits` maps a name to its value for each sample and to whether it is binary. `covariates` is
+    samples x coded covariates. `failed` are traits that could not be coded. They are left out, as
+    are those that do not fit.
     """
     notes, selection = list(notes), selection or Selection(covariates.index)
     included = selection.included
@@ -201,14 +213,14 @@ def fit_cohort(
     values, used = np.empty((len(traits), len(included))), covariates[names]
     failed, fitted_traits = dict(failed or {}), list[str]()
 
-    def fit(name: str, trait_notes: list[str]) -> tuple[np.ndarray, NullModel]:
+    def fit(name: str) -> tuple[np.ndarray, NullModel]:
         raw, binary = traits[name]
         trait = np.where(included, raw, np.nan)
         trait = rank_normalize(trait) if rank_normalized and not binary else trait
-        return trait, _fit(name, used, basis, trait, binary, trait_notes)
+        return trait, _fit(name, used, basis, trait, binary, notes)
 
     def nulls() -> Iterator[NullModel]:
-        for name, (trait, null) in each(fit, list(traits), notes, failed):
+        for name, (trait, null) in each(fit, traits, failed):
             values[len(fitted_traits)] = trait
             fitted_traits.append(name)
             yield null
@@ -237,7 +249,7 @@ def fit_cohort(
 
 
 def leave_out_traits(failed: Mapping[str, InputError], notes: list[str]) -> dict[str, str]:
-    """Enter the traits in the notes and the account, and return their reasons, which can be shared."""
+    """Note and count each failed trait, and return their reasons, which name no person."""
     reasons = {
         name: " ".join(
             (error.anonymous if isinstance(error, CellError) else str(error)).splitlines()
@@ -251,9 +263,9 @@ def leave_out_traits(failed: Mapping[str, InputError], notes: list[str]) -> dict
 
 
 def fitted_arrays(nulls: Iterable[NullModel], shape: tuple[int, ...]) -> dict[str, Any]:
-    """The fields of a cohort of traits x samples that hold its null models, taken one at a time.
+    """Gather null models, taken one at a time, into the fields of `Cohort` that hold them.
 
-    There may be fewer models than `shape` has rows.
+    `shape` is traits x samples. There may be fewer models than it has rows.
     """
     residuals, weights, whiteners, dispersions = np.empty(shape), np.empty(shape), [], []
     for index, null in enumerate(nulls):
@@ -304,6 +316,7 @@ def _fit(
 
 
 def _separating(covariates: pd.DataFrame, trait: np.ndarray) -> list[str]:
+    """Return the covariates that, each on its own, separate the cases from the controls."""
     cases, controls = covariates[trait == 1], covariates[trait == 0]
     apart = (cases.max() <= controls.min()) | (cases.min() >= controls.max())
     varies = pd.concat([cases, controls]).nunique() > 1

@@ -1,24 +1,21 @@
-"""Work on each table, column or trait, so that bad input in one stops no other."""
+"""Working through traits or covariates, so that bad input in one stops no other."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 from rvflow.runtime.errors import InputError, Problems
 
 
-def each[Item, Result](
-    work: Callable[[Item, list[str]], Result],
-    items: Sequence[Item],
-    notes: list[str],
-    failed: dict[Item, InputError],
-) -> Iterator[tuple[Item, Result]]:
-    """`work` takes an item and a list for its notes. Items with bad input go to `failed`."""
-    for item in items:
+def each[Result](
+    work: Callable[[str], Result], names: Iterable[str], failed: dict[str, InputError]
+) -> Iterator[tuple[str, Result]]:
+    """Yield each name with what `work` returns for it. Those with bad input go to `failed`."""
+    for name in names:
         try:
-            result = work(item, notes)
+            result = work(name)
         except InputError as error:
-            failed[item] = error
+            failed[name] = error
         else:
-            yield item, result
+            yield name, result
 
 
 def raise_together(errors: Iterable[InputError]) -> None:

@@ -1,4 +1,4 @@
-"""From a phenotype set's settings to its cohort."""
+"""Building a phenotype set's cohort from its settings and the user's tables."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -48,10 +48,12 @@ def prepare_cohort(
     held_out: Mapping[str, Any] | None = None,
     allow_no_trait: bool = False,
 ) -> Cohort:
-    """`source_columns` are the tables' columns that `derived` computes from.
+    """Choose a set's people, code its traits and covariates, and fit its null models.
 
-    Who is analysed never depends on the traits, so that no trait's result depends on another. A
-    trait that cannot be analysed is left out with its reason. It is an error if none remains.
+    `source_columns` are the tables' columns that `derived` computes from, and `held_out` has the
+    settings of `hold_out`. Who is analysed never depends on the traits, so that no trait's result
+    depends on another. A trait that cannot be analysed is left out with its reason. It is an error
+    if none remains, unless `allow_no_trait` is set.
     """
     notes: list[str] = []
     if not correct_tails:
@@ -136,9 +138,10 @@ def code_columns(
     continuous: Sequence[str] = (),
     failed: dict[str, InputError] | None = None,
 ) -> tuple[dict[str, tuple[np.ndarray, bool]], pd.DataFrame]:
-    """Each trait's values and whether it is binary, and the covariates, for every sample.
+    """Return each trait's values and whether it is binary, and samples x coded covariates.
 
-    Traits that cannot be coded go to `failed`. Without it they are an error.
+    Every sample gets a value, but derived ranks and residuals are taken only among those that
+    `among` marks. Traits that cannot be coded go to `failed`. Without it they are an error.
     """
     if sheets.id_column and not sheets.has(sheets.id_column):
         raise InputError(
@@ -150,20 +153,18 @@ def code_columns(
     errors: dict[str, InputError] = {}
 
     def coded[Coded](
-        code: Callable[[str, list[str]], Coded],
-        names: Sequence[str],
-        failures: dict[str, InputError],
+        code: Callable[[str], Coded], names: Sequence[str], failures: dict[str, InputError]
     ) -> dict[str, Coded]:
         derived_last = sorted(names, key=lambda name: name in derived)
-        done = dict(each(code, derived_last, notes, failures))
+        done = dict(each(code, derived_last, failures))
         return {name: done[name] for name in names if name in done}
 
     coded_traits = coded(
-        lambda name, said: variables.trait(name, trait_types.get(name), said),
+        lambda name: variables.trait(name, trait_types.get(name), notes),
         traits,
         errors if failed is None else failed,
     )
-    indicators = coded(variables.covariate, covariates, errors).values()
+    indicators = coded(lambda name: variables.covariate(name, notes), covariates, errors).values()
     raise_together(errors.values())
-    coded_covariates = {name: values for own in indicators for name, values in own.items()}
+    coded_covariates = {name: values for by_name in indicators for name, values in by_name.items()}
     return coded_traits, pd.DataFrame(coded_covariates, index=range(len(among)), copy=False)

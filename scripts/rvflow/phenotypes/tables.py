@@ -1,4 +1,4 @@
-"""Columns of several phenotype tables, matched to the genotyped samples by ID."""
+"""Reading columns from several phenotype tables, matched to the genotyped samples by ID."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,25 +16,26 @@ from rvflow.formats.tables.sample_ids import (
     as_in_samples,
     match_ids,
 )
-from rvflow.phenotypes.each import each
 from rvflow.phenotypes.id_columns import find_id_column
 from rvflow.runtime.errors import InputError, Problems, listing, suggestion
 from rvflow.runtime.left_out import leave_out
 
-LEAST_SHARED = 0.1  # of the table's people or of the genotyped, whichever are fewer
+LEAST_OVERLAP = 0.1  # of the table's people or of the genotyped, whichever are fewer
 
 
 @dataclass(frozen=True)
 class Column:
+    """One column of a phenotype table, with the sample that each cell belongs to."""
+
     table: Table
     cells: pd.Series  # of the genotyped people only, indexed by line
     people: np.ndarray  # each cell's place among the samples
     n_samples: int
     missing_values: Sequence[str] = ()
-    has_real_negatives: bool = False
+    has_real_negatives: bool = False  # so none of its numbers is suspected as a missing code
 
     def spread(self, values: np.ndarray) -> np.ndarray:
-        """One number per cell to one per sample, NaN for people whom the table lacks."""
+        """Turn a number for each cell into one for each sample, NaN for those the table lacks."""
         by_sample = np.full(self.n_samples, np.nan)
         by_sample[self.people] = values
         return by_sample
@@ -49,11 +50,18 @@ class Column:
 
     @property
     def label(self) -> str:
+        """Name the file and the column, for a message."""
         return f"{self.table.path}, column '{self.cells.name}'"
 
 
 @dataclass(frozen=True)
 class Sheets:
+    """The phenotype tables of a study, which are read as if they were one.
+
+    `real_negatives` names the columns whose numbers are never codes for missing values. Without
+    `one_row_each`, a person may have several rows, as in a table of events.
+    """
+
     paths: Sequence[Path]
     samples: pd.Index
     id_column: str | None = None
@@ -69,10 +77,11 @@ class Sheets:
         return [self.id_column, *ID_NAMES] if self.id_column else ID_NAMES
 
     def has(self, name: str) -> bool:
+        """Tell whether any table has a column of this name."""
         return any(table.find(name) for table in self._tables([]))
 
     def names_like(self, patterns: Sequence[str]) -> list[str]:
-        """Column names by patterns, in which only `*` is special."""
+        """Return the column names that match the patterns, in which only `*` is special."""
         known = [column for table in self._tables([]) for column in table.columns]
         names = []
         for pattern in patterns:
@@ -82,16 +91,14 @@ class Sheets:
         return list(dict.fromkeys(names))
 
     def read(self, names: Sequence[str]) -> dict[str, Column]:
+        """Return the columns by name. One that is absent, or differs between tables, is refused."""
         tables = self._tables(names)
-        failed: dict[Table, InputError] = {}
         found: dict[str, list[Column]] = {name: [] for name in names}
-        holding = [table for table in tables if any(map(table.find, names))]
-        for _, own in each(lambda t, _: self._columns(t, names), holding, [], failed):
-            for name, column in own.items():
-                found[name].append(column)
         problems = Problems()
-        for error in failed.values():
-            problems.add(error)
+        for table in [table for table in tables if any(map(table.find, names))]:
+            with problems.collect():
+                for name, column in self._columns(table, names).items():
+                    found[name].append(column)
         known = [column for table in tables for column in table.columns]
         for name, columns in found.items():
             with problems.collect():
@@ -108,7 +115,7 @@ class Sheets:
         return {name: columns[0] for name, columns in found.items()}
 
     def _columns(self, table: Table, names: Sequence[str]) -> dict[str, Column]:
-        spellings = {name: own for name in names if (own := table.find(name))}
+        spellings = {name: spelling for name in names if (spelling := table.find(name))}
         id_column = find_id_column(table, self.samples, self.id_column, spellings.values())
         family = table.find(*FAMILY_NAMES)
         keys = [id_column, family] if family else [id_column]
@@ -127,11 +134,12 @@ class Sheets:
         real = {name.casefold() for name in self.real_negatives}
         coding = people, len(self.samples), self.missing_values
         return {
-            name: Column(table, rows[own], *coding, name.casefold() in real)
-            for name, own in spellings.items()
+            name: Column(table, rows[spelling], *coding, name.casefold() in real)
+            for name, spelling in spellings.items()
         }
 
     def _match(self, table: Table, ids: pd.Series) -> np.ndarray:
+        """Return each ID's sample number or -1. Refuse repeated IDs, and too small an overlap."""
         n_ids = ids.nunique()
         if self.one_row_each and n_ids < len(ids):
             why = "occurs twice. Keep one row per person or, if IDs repeat between families, give FID and IID."
@@ -139,7 +147,7 @@ class Sheets:
         people, respelt = match_ids(ids, self.samples)
         table.reject(ids, respelt, RESPELT)
         n_shared = np.count_nonzero(np.bincount(people + 1)[1:])
-        if n_shared <= LEAST_SHARED * min(n_ids, len(self.samples)):
+        if n_shared <= LEAST_OVERLAP * min(n_ids, len(self.samples)):
             raise InputError(
                 f"{table.path} shares {f'only {n_shared:,}' if n_shared else 'none'} of its "
                 f"{n_ids:,} samples with the genotypes. Its column '{ids.name}' has "

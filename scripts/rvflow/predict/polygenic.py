@@ -1,4 +1,4 @@
-"""Polygenic scores of all traits, in one pass over a file of genotypes."""
+"""Computing the polygenic scores of all traits, in one pass over a file of genotypes."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,7 +21,12 @@ def score_file(
     traits: Sequence[str],
     samples: pd.Index,
 ) -> PolygenicScores:
-    """A missing call counts as the mean of the others. Between whole copies, a score is linear."""
+    """Return what one genotype file adds to each score, as traits x samples.
+
+    `weights` are the file's rows of what `match_scoring_files` gives. A missing call counts as the
+    mean of the others, and between whole copies a score is linear. A person whom the file lacks
+    gets NaN for the traits that have a variant in it.
+    """
     rows, variant = np.unique(weights["row"], return_inverse=True)
     trait = pd.Index(traits).get_indexer(weights["trait"])
     w0, w1, w2 = (weights[name].to_numpy() for name in ("w0", "w1", "w2"))
@@ -40,8 +45,8 @@ def score_file(
     for batch in progress(np.array_split(np.arange(len(rows)), n_batches), "batches of variants"):
         wanted = pd.DataFrame({"file": 0, "row": rows[batch]})
         total = np.zeros((len(traits), present.sum()))
-        for some, values in dosages.read(wanted, columns[None, present], fewest):
-            places = batch[some]
+        for block, values in dosages.read(wanted, columns[None, present], fewest):
+            places = batch[block]
             if (bent := bends[places].any(axis=1)).any():
                 total += bends[places[bent]].T @ _filled(np.maximum(values[bent] - 1, 0))
             total += slopes[places].T @ _filled(values)
@@ -54,8 +59,9 @@ def score_file(
 
 
 def _filled(values: np.ndarray) -> np.ndarray:
-    for own in values:
-        if len(missing := np.flatnonzero(np.isnan(own))):
-            own[missing] = 0
-            own[missing] = own.sum() / max(len(own) - len(missing), 1)
+    """Replace the NaNs of variants x people with each variant's mean, in place."""
+    for dosages in values:
+        if len(missing := np.flatnonzero(np.isnan(dosages))):
+            dosages[missing] = 0
+            dosages[missing] = dosages.sum() / max(len(dosages) - len(missing), 1)
     return values

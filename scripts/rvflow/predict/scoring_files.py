@@ -46,7 +46,7 @@ class ScoringFile:
         """Return the file's rows, with their IDs, positions, alleles and weights.
 
         `name` is the harmonized rsID if there is one, and `first_name` is the authors'. `key` is
-        the contig as PLINK numbers it. `w0`, `w1` and `w2` are the score for that many copies of
+        the contig's `plink_contig_key`. `w0`, `w1` and `w2` are the score for that many copies of
         the `effect` allele. `other` may be empty, or list several alleles as A/G. `model` is 0 for
         additive, 1 for dominant and 2 for recessive. `is_single` is false for a haplotype or an
         interaction.

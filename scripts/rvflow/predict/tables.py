@@ -1,4 +1,4 @@
-"""Every trait's predictions, and the tables that compare the models."""
+"""Predicting every trait, and writing the tables that compare the models."""
 
 import logging
 from collections import defaultdict
@@ -66,7 +66,11 @@ def predict_traits(
     random_seed: int,
     n_workers: int = 1,
 ) -> None:
-    """`outputs` has a path for each key of COLUMNS, and for `predictions` and `record`."""
+    """Fit and judge each trait's models, and write the predictions and the tables about them.
+
+    `outputs` has a path for each key of COLUMNS, and for `predictions` and `record`. `people` are
+    the training and the test people, and `polygenic` has, by trait, a score for each of `samples`.
+    """
     training, test = people
     traits = [trait for trait in traits if trait in cohort.traits]
     tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
@@ -99,12 +103,12 @@ def predict_traits(
     results = in_parallel(assess, map(inputs_of, traits), n_workers)
     assessed = progress(results, "traits", len(traits))
     with atomic(Path(outputs["predictions"])) as draft, pq.ParquetWriter(draft, schema) as writer:
-        for trait, (targets, metrics, own_notes) in zip(traits, assessed, strict=True):
-            notes += own_notes
+        for trait, (targets, metrics, trait_notes) in zip(traits, assessed, strict=True):
+            notes += trait_notes
             score = polygenic.get(trait)
-            for target, own in zip(targets, metrics, strict=True):
-                resampled[trait, target.name] = own
-                for name, pieces in _tables_of(target, own, extreme_share).items():
+            for target, by_model in zip(targets, metrics, strict=True):
+                resampled[trait, target.name] = by_model
+                for name, pieces in _tables_of(target, by_model, extreme_share).items():
                     tables[name] += [p.assign(trait=trait, target=target.name) for p in pieces]
                 rows = _by_person(target).assign(
                     sample=samples[test.rows],
@@ -140,7 +144,7 @@ def enter_lacking_people(
     polygenic: Mapping[str, np.ndarray],
     traits: Iterable[str],
 ) -> None:
-    """Enter in the account whom the prediction of each trait lacks, under one reason each."""
+    """Count the people whom the prediction of each trait leaves out, each under one reason."""
     test = people[1]
     n_lacking = n_held_out - len(test.rows)
     leave_out("prediction", "person", n_lacking, "they are test people who lack a covariate")
@@ -148,7 +152,7 @@ def enter_lacking_people(
         source, n_lacking = f"prediction of '{trait}'", np.isnan(test.traits[trait]).sum()
         leave_out(source, "person", n_lacking, "they are test people who lack the trait")
         if trait in polygenic:
-            rows = np.concatenate([some.rows[~np.isnan(some.traits[trait])] for some in people])
+            rows = np.concatenate([group.rows[~np.isnan(group.traits[trait])] for group in people])
             n_lacking = np.isnan(polygenic[trait][rows]).sum()
             leave_out(source, "person", n_lacking, "they have no polygenic score")
 
@@ -156,6 +160,7 @@ def enter_lacking_people(
 def _gaps(
     people: Iterable[People], n_held_out: int, polygenic: Mapping[str, np.ndarray]
 ) -> Iterator[str]:
+    """Yield a note for the people who lack a covariate, and for those without a polygenic score."""
     training, test = people
     if len(test.rows) < n_held_out:
         yield f"{n_held_out - len(test.rows):,} of {n_held_out:,} test people lack a covariate."
@@ -171,9 +176,12 @@ def _gaps(
 
 
 def few_cases(metrics: Iterable[pd.DataFrame]) -> Iterator[str]:
-    """A resample holds no kind of case that the test people lack."""
-    few = [own for own in metrics if own["n_cases"].iloc[0] < FEWEST_CASES_FOR_AN_INTERVAL]
-    if traits := dict.fromkeys(own["trait"].iloc[0] for own in few):
+    """Yield a warning that names the traits with too few cases for a trustworthy interval.
+
+    A resample holds no kind of case that the test people lack, so the intervals are too narrow.
+    """
+    few = [table for table in metrics if table["n_cases"].iloc[0] < FEWEST_CASES_FOR_AN_INTERVAL]
+    if traits := dict.fromkeys(table["trait"].iloc[0] for table in few):
         yield (
             f"AUPRC's intervals are too narrow for {listing(traits)}: under "
             f"{FEWEST_CASES_FOR_AN_INTERVAL} test people are cases, or in an extreme."
@@ -182,12 +190,14 @@ def few_cases(metrics: Iterable[pd.DataFrame]) -> Iterator[str]:
 
 def _by_person(target: Target) -> pd.DataFrame:
     is_value = target.name == VALUE
-    predicted = {name: own if is_value else expit(own) for name, own in target.predicted.items()}
+    predicted = {
+        name: values if is_value else expit(values) for name, values in target.predicted.items()
+    }
     return pd.DataFrame({"target": target.name, "observed": target.observed, **predicted})
 
 
 def _tables_of(
-    target: Target, resampled: Resampled, share: float
+    target: Target, resampled: Resampled, extreme_fraction: float
 ) -> dict[str, Iterable[pd.DataFrame]]:
     metrics = compare(resampled, target.name).assign(
         n_genes=list(target.n_genes.values()),
@@ -197,12 +207,18 @@ def _tables_of(
     )
     tables: dict[str, Iterable[pd.DataFrame]] = {"metrics": [metrics], "effects": [target.effects]}
     if target.name == VALUE:
-        tables |= {"outliers": outliers(target, share), "enrichment": enrichment(target, share)}
+        tables |= {
+            "outliers": outliers(target, extreme_fraction),
+            "enrichment": enrichment(target, extreme_fraction),
+        }
     return tables
 
 
 def _means(resampled: Mapping[tuple[str, str], Resampled]) -> Iterator[pd.DataFrame]:
-    """The change of the mean, since a trait with a baseline near 0 would swamp the mean change."""
+    """Yield, for each group of targets, the comparison of the models' mean metrics.
+
+    It is the change of the mean, since a trait with a baseline near 0 would swamp the mean change.
+    """
     for group, targets in GROUPS.items():
         if keys := [key for key in resampled if key[1] in targets]:
             means = {
@@ -213,20 +229,20 @@ def _means(resampled: Mapping[tuple[str, str], Resampled]) -> Iterator[pd.DataFr
 
 
 def compare(resampled: Resampled, target: str) -> pd.DataFrame:
-    """A row per model, with relative changes and their 95% percentile intervals."""
+    """Return a row for each model: its metric, and its relative changes with 95% intervals."""
     rows = []
-    for model, own in resampled.items():
+    for model, values in resampled.items():
         row: dict[str, Any] = {
             "model": model,
             "metric": "r_squared" if target == VALUE else "auprc",
         }
-        pairs = {"change": (own, resampled[BASELINE])} if model != BASELINE else {}
+        pairs = {"change": (values, resampled[BASELINE])} if model != BASELINE else {}
         if DEEPRVAT in resampled and model != DEEPRVAT:
-            pairs["deeprvat_gain"] = resampled[DEEPRVAT], own
+            pairs["deeprvat_gain"] = resampled[DEEPRVAT], values
         for name, (new, old) in pairs.items():
             estimate, *others = ratio(new - old, old)
             is_defined = np.isfinite(others).mean() >= LEAST_DEFINED
             ends = np.nanquantile(others, [0.025, 0.975]) if is_defined else [np.nan] * 2
             row |= {name: estimate, f"{name}_low": ends[0], f"{name}_high": ends[1]}
-        rows.append(row | {"value": own[0]})
+        rows.append(row | {"value": values[0]})
     return pd.DataFrame(rows).reindex(columns=["model", *RESULT])

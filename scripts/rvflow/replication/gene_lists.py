@@ -99,7 +99,7 @@ def _text_of(path: Path) -> str:
         with reading(path), open_text(path) as file:
             return file.read()
     if len(sheets := read_sheets(path)) > 1:
-        raise InputError(f"{path} has the sheets {listing(sheets)}. Keep only that of the genes.")
+        raise InputError(f"{path} has the sheets {listing(sheets)}. Keep only the sheet of genes.")
     return "".join(sheets.values())
 
 

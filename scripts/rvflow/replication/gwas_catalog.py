@@ -49,7 +49,7 @@ class Catalog:
         rows = rows.assign(term=term.to_numpy(), neg_log10_p=self._table.numbers(rows[P]))
         rows = rows[rows["neg_log10_p"] >= -math.log10(max_p) - 1e-9]  # the logarithms are rounded
         rows = rows.rename_axis("line").reset_index()
-        # Commas separate overlapping genes. Semicolons or an x separate the SNPs of one association.
+        # Commas separate overlapping genes, and semicolons or an x the SNPs of a haplotype or pair.
         named = [_parts(rows[name]) for name in ("SNP_GENE_IDS", MAPPED, "REPORTED GENE(S)")]
         is_between = named[1].str.contains(" - ")
         flanking = named[1][is_between].str.split(" - ").explode()

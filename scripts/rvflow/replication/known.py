@@ -33,7 +33,7 @@ def mark_known(
     if unused := [term for term in terms["term"].unique() if term not in used]:
         if not used:
             raise InputError(
-                f"{table} has none of the terms {listing(unused)}. Look them up in it."
+                f"{table} has none of the terms {listing(unused)}. Look up your traits' terms in its column MAPPED_TRAIT_URI."
             )
         notes.append(
             f"The GWAS Catalog has no association for {listing(unused)}. Check whether it has "
