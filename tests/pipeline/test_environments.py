@@ -42,13 +42,13 @@ def all_rules():
     for path in sorted(ROOT.glob("rules/*.smk")):
         parts = re.split(r"(?m)^ *(?:use )?rule (\w+)(?: as (\w+) with)?:", path.read_text())
         for base, alias, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-            own = dict(re.findall(r'(conda|script):\s+"\.\./(.+)"', body))
-            rules[alias or base] = rules.get(base, {}) | own
+            files = dict(re.findall(r'(conda|script):\s+"\.\./(.+)"', body))
+            rules[alias or base] = rules.get(base, {}) | files
     return rules
 
 
 def script_rules():
-    return {name: own for name, own in all_rules().items() if "script" in own}
+    return {name: rule for name, rule in all_rules().items() if "script" in rule}
 
 
 @cache
@@ -83,10 +83,10 @@ def listed_in(environment):
     return [name for e in entries for name in (e["pip"] if isinstance(e, dict) else [e])]
 
 
-@pytest.mark.parametrize(("rule", "own"), script_rules().items())
-def test_a_rules_environment_has_all_that_its_step_imports(rule, own):
-    files = [ROOT / own["script"], *(PACKAGE / f"{m}.py" for m in IMPORTED_BY_NAME.get(rule, []))]
-    names = {entry.partition("=")[0] for entry in listed_in(ROOT / own["conda"])}
+@pytest.mark.parametrize(("rule", "paths"), script_rules().items())
+def test_a_rules_environment_has_all_that_its_step_imports(rule, paths):
+    files = [ROOT / paths["script"], *(PACKAGE / f"{m}.py" for m in IMPORTED_BY_NAME.get(rule, []))]
+    names = {entry.partition("=")[0] for entry in listed_in(ROOT / paths["conda"])}
     assert libraries_of(files) <= names
 
 

@@ -148,15 +148,17 @@ def drop_last_lines(path):
 
 
 @pytest.mark.parametrize(
-    ("top", "own", "reader"),
+    ("top", "of_set", "reader"),
     [
         ({"qc": {"min_depth_snp": 12}}, {}, "filter_block"),
         ({}, {"variants": {"max_maf": 0.01}}, "test_genes"),
         ({}, {"covariates": ["age", "sex"]}, "fit_null_models"),
     ],
 )
-def test_a_changed_setting_reruns_exactly_what_depends_on_it(config, from_rule, top, own, reader):
-    assert planned_jobs(edited(config, "changed.yaml", top, **own)) == from_rule(reader)
+def test_a_changed_setting_reruns_exactly_what_depends_on_it(
+    config, from_rule, top, of_set, reader
+):
+    assert planned_jobs(edited(config, "changed.yaml", top, **of_set)) == from_rule(reader)
 
 
 @pytest.mark.parametrize(
@@ -186,6 +188,7 @@ def test_an_upgrade_reruns_exactly_the_stages_whose_code_changed(
         return planned_jobs(config)
 
     assert upgraded("config/settings/qc", "A_NEW_SETTING = 1") == set()
+    assert upgraded("qc/filters", '"""A docstring."""  # and a comment') == set()
     assert upgraded("__init__", "__version__ = '99.0'") == from_rule("record_run")
     assert upgraded("deepset/training", "torch.manual_seed(1)") == from_rule("train_folds")
     assert upgraded("stats/ranks", "rank_normalize = rank_normalize") == from_rule(
@@ -222,8 +225,8 @@ def test_nothing_of_withdrawn_people_or_of_a_dropped_method_survives(config):
 def test_sets_run_at_once_on_one_store_and_one_empty_cache(config, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     shared = on_copy(config, "shared", methods=["burden_skat"], traits=["trait1"])
-    own = yaml.safe_load(shared.read_text())["phenotype_sets"]["simulated"]
-    configs = [edited(shared, f"{name}.yaml", {"phenotype_sets": {name: own}}) for name in "ab"]
+    chosen = yaml.safe_load(shared.read_text())["phenotype_sets"]["simulated"]
+    configs = [edited(shared, f"{name}.yaml", {"phenotype_sets": {name: chosen}}) for name in "ab"]
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda each: run(each, f"{each.stem}/genes.tsv"), configs))
     together = read_tsv(config.parent / "results/simulated/genes.tsv")

@@ -81,7 +81,7 @@ with running(globals()) as job:
 
 
 def run(folder, word, *options, program="echo"):
-    """With Snakemake's own triggers, which include `code`."""
+    """Run with Snakemake's own triggers, which include `code`."""
     command = [sys.executable, "-m", "snakemake", *options, "-c1", "--config", f"word={word}"]
     command.append(f"program={program}")
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)

@@ -26,7 +26,7 @@ def test_sizes_are_those_of_files_lists_and_folders(tmp_path):
         one=files[0], both=files, folder=str(tmp_path), none=[], later="absent"
     )
     mb = Sizes(SimpleNamespace(block="3-of-8"), inputs)
-    assert (mb.one, mb.both, mb.folder, mb.none, mb.later, mb.share) == (2, 7, 7, 0, 0, 1 / 8)
+    assert (mb.one, mb.both, mb.folder, mb.none, mb.later, mb.fraction) == (2, 7, 7, 0, 0, 1 / 8)
     assert [mb.largest(name) for name in vars(inputs)] == [2, 5, 5, 0, 0]
 
 
@@ -40,7 +40,7 @@ def test_requests_cover_the_need_and_double_on_each_retry(tmp_path):
 
 
 def test_threads_follow_the_work():
-    counts = [workers(lambda _, own=seconds: own)(None, None) for seconds in (0, 200, 1e6)]
+    counts = [workers(lambda _, need=seconds: need)(None, None) for seconds in (0, 200, 1e6)]
     assert counts == [1, 3, MOST_THREADS]
 
 

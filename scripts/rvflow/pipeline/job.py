@@ -1,4 +1,4 @@
-"""What every workflow step shares: its log, checks of its files, and errors that say what to do."""
+"""What every step of the workflow needs: its log, checks of its files, and errors that say what to do."""
 
 import errno
 import gc
@@ -33,23 +33,27 @@ KILLED = (
 # Python's usual rate takes a fifth of a short job's time, and of a dry run's.
 USUAL_COLLECTION = gc.get_threshold()
 gc.set_threshold(200_000)
-# glibc hands freed memory back to the system, until it has seen a block this large freed. Fetching it
+# glibc hands freed memory back to the system, until it has seen this much freed at once. Fetching it
 # again for every array takes up to a quarter of a job's time.
-LARGEST_KEPT_BLOCK = 32_000_000
+LARGEST_KEPT_BYTES = 32_000_000
 
 
 def optional_path(given: Any) -> Path | None:
-    """A rule gives nothing, or an empty list, for an input that the config does not call for."""
+    """Return an input as a path, or None if the rule gave nothing or an empty list for it."""
     return Path(given) if given else None
 
 
 @contextmanager
 def running(script_globals: dict[str, Any]) -> Iterator[Any]:
-    """Yield the `snakemake` object that Snakemake put among a script's globals."""
+    """Run a step's body as a job, and yield the `snakemake` object from the script's globals.
+
+    This starts the log, checks the inputs against their records, and afterwards records the
+    outputs and what was left out. An error goes to the log and ends the process.
+    """
     job = script_globals["snakemake"]
     gc.freeze()
     gc.set_threshold(*USUAL_COLLECTION)
-    bytes(LARGEST_KEPT_BLOCK)
+    bytes(LARGEST_KEPT_BYTES)
     _start_log(job)
     outputs = [Path(path) for path in job.output]
 
@@ -86,10 +90,12 @@ def running(script_globals: dict[str, Any]) -> Iterator[Any]:
 
 
 def _usage() -> tuple[float, float]:
-    """CPU seconds and peak megabytes. Programs that the job started count too."""
+    """Return the CPU seconds and peak megabytes. Programs that the job started count too."""
     used = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-    peak_mb = max(own.ru_maxrss for own in used) / (2**20 if sys.platform == "darwin" else 2**10)
-    return sum(own.ru_utime + own.ru_stime for own in used), peak_mb
+    peak_mb = max(usage.ru_maxrss for usage in used) / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
+    return sum(usage.ru_utime + usage.ru_stime for usage in used), peak_mb
 
 
 def _log_error(error: BaseException) -> None:
@@ -120,7 +126,10 @@ def _start_log(job: Any) -> None:
 
 
 def _lack_of_space(error: BaseException | None) -> str | None:
-    """HDF5 gives the system's words but not its number, and readers wrap the error."""
+    """Return the system's words for a full disk, if this error or one behind it holds them.
+
+    HDF5 gives those words but not the error's number, and readers wrap the error.
+    """
     if error is None:
         return None
     causes = map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
@@ -128,7 +137,7 @@ def _lack_of_space(error: BaseException | None) -> str | None:
 
 
 def failures(logs: Iterable[Path], since: float) -> list[str]:
-    """What the unfinished jobs of a run said, to be repeated where the user is looking."""
+    """Return the error of each unfinished job among these logs, if it was written after `since`."""
     messages = []
     for path in sorted(logs):
         if path.exists() and path.stat().st_mtime >= since:

@@ -22,7 +22,7 @@ MOST_THREADS = 8
 
 
 def megabytes(*paths: str | Path) -> float:
-    """Of files, and of the files directly inside folders."""
+    """Return the total megabytes of these files, and of the files directly inside these folders."""
     total = 0
     for path in map(Path, paths):
         if path.is_file():
@@ -33,12 +33,15 @@ def megabytes(*paths: str | Path) -> float:
 
 
 def variants_in(store_mb: float) -> float:
-    """Millions, on the high side for exomes. Variants grow far more slowly than calls."""
+    """Estimate the millions of variants in a store, on the high side for exomes.
+
+    Variants grow far more slowly than calls.
+    """
     return 0.9 * math.cbrt(store_mb)
 
 
 class Sizes:
-    """Each named input of a job is an attribute, which gives its megabytes."""
+    """The sizes of a job's inputs. Each named input is an attribute that gives its megabytes."""
 
     def __init__(self, wildcards: Any, inputs: Any, threads: int = 1) -> None:
         self.wildcards, self.threads, self._inputs = wildcards, threads, inputs
@@ -47,14 +50,14 @@ class Sizes:
         return megabytes(*self._paths(name))
 
     def largest(self, name: str) -> float:
-        """For a job that holds one file at a time, of a list or of a folder."""
+        """Return the megabytes of an input's largest file, for a job that holds one file at a time."""
         paths = map(Path, self._paths(name))
         files = (file for path in paths for file in (path.iterdir() if path.is_dir() else [path]))
         return max(map(megabytes, files), default=0)
 
     @property
     def fraction(self) -> float:
-        """The job's part of the genome, if its `block` is named like 3-of-64."""
+        """The fraction of the genome that the job covers, if its `block` is named like 3-of-64."""
         return 1 / int(self.wildcards.block.rpartition("-of-")[2])
 
     def _paths(self, name: str) -> list[str]:
@@ -66,17 +69,17 @@ Estimate = float | Callable[[Sizes], float]
 
 
 def memory(peak_mb: Estimate) -> Callable[..., int]:
-    """For `mem_mb`, from the job's peak."""
+    """Return a rule's `mem_mb`, given the megabytes that its job uses at its peak."""
     return _request(peak_mb, MEMORY_HEADROOM, SUBMITTED_MB)
 
 
 def minutes(cpu_seconds: Estimate) -> Callable[..., int]:
-    """For `runtime`, from the job's CPU seconds."""
+    """Return a rule's `runtime`, given its job's CPU seconds."""
     return _request(cpu_seconds, TIME_HEADROOM / 60, START_MINUTES)
 
 
 def workers(cpu_seconds: Callable[[Sizes], float], most: int = MOST_THREADS) -> Callable[..., int]:
-    """For `threads`: one for each minute of work that can be shared."""
+    """Return a rule's `threads`: one for each minute of work that can run in parallel."""
 
     def count(wildcards: Any, input: Any) -> int:
         return min(max(int(cpu_seconds(Sizes(wildcards, input)) / 60), 1), most)
@@ -85,7 +88,7 @@ def workers(cpu_seconds: Callable[[Sizes], float], most: int = MOST_THREADS) -> 
 
 
 def _request(estimate: Estimate, factor: float, base: float) -> Callable[..., int]:
-    """Each retry asks for twice as much. Snakemake passes these arguments by name."""
+    """Return a function that doubles the request at each retry. Snakemake passes its arguments by name."""
 
     def amount(wildcards: Any, input: Any, threads: int, attempt: int) -> int:
         need = estimate(Sizes(wildcards, input, threads)) if callable(estimate) else estimate

@@ -22,12 +22,14 @@ MOST_BYTES_REREAD = 64_000_000
 
 
 class Checksum(NamedTuple):
+    """What identifies the content of one file."""
+
     size: int
     written: int  # the modification time, in nanoseconds
     crc: int
 
     def matches(self, path: Path, trusts_date: bool) -> bool:
-        """Whether the file has this content. With `trusts_date`, the recorded date proves it."""
+        """Return whether the file has this content. With `trusts_date`, its recorded date proves it."""
         if not path.is_file() or (status := path.stat()).st_size != self.size:
             return False
         return (trusts_date and status.st_mtime_ns == self.written) or _crc(path) == self.crc
@@ -42,17 +44,19 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Record:
+    """What a finished job wrote at one output, and what it read."""
+
     files: dict[str, Checksum | None]  # by path from the output folder; None for a folder's link
     sources: list[Source] | None  # None in the records of rvflow's first release
 
     @property
     def checksums(self) -> dict[str, Checksum]:
-        """Of the files that have content of their own."""
+        """The checksum of each file that is not a link."""
         return {name: checksum for name, checksum in self.files.items() if checksum}
 
     @property
     def digest(self) -> str:
-        """Of the output's content. What a link leads to is among the sources."""
+        """A digest of the output's content. What a link leads to counts through the sources."""
         content = sorted((name, known.size, known.crc) for name, known in self.checksums.items())
         linked = self.sources if None in self.files.values() else None
         return hashlib.sha256(json.dumps([content, linked]).encode()).hexdigest()[:32]
@@ -75,7 +79,7 @@ def _remedy(output: Path) -> str:
 
 
 def read_record(output: Path, results: Path = Path()) -> Record | None:
-    """The record of a path in the results folder, or None if no job has finished it."""
+    """Return the record of a path in the results folder, or None if no job has finished it."""
     if not (path := results / _record_of(output)).is_file():
         return None
     try:

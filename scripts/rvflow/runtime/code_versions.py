@@ -221,7 +221,7 @@ def _meaning(statement: ast.stmt) -> _Meaning:
     """Flatten the syntax tree. `ast.dump` takes several times as long, and keeps docstrings."""
     tokens: list[str] = []
     words: set[str] = set()
-    imports: list[Any] = []
+    imports: list[ast.Import | ast.ImportFrom] = []
 
     def add(node: Any) -> None:
         if (kind := type(node)) is ast.Name:
@@ -230,9 +230,9 @@ def _meaning(statement: ast.stmt) -> _Meaning:
         elif kind is ast.Constant:
             tokens.append(ascii(node.value))
             words.add(str(node.value))
-        elif not isinstance(node, ast.AST):
+        elif not issubclass(kind, ast.AST):
             tokens.append(str(node))
-        elif kind not in (ast.Expr, ast.Pass) or not _does_nothing(node):  # type: ignore[arg-type]
+        elif kind not in (ast.Expr, ast.Pass) or not _does_nothing(node):
             if kind is ast.Attribute:
                 words.add(node.attr)
             elif kind is ast.Import or kind is ast.ImportFrom:

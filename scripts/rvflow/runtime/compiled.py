@@ -26,6 +26,8 @@ from rvflow.runtime.files import atomic
 
 
 def compiled[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
+    """Return a decorator that compiles a function with these options of `numba.njit`."""
+
     def decorate(function: Function) -> Any:
         dispatcher = numba.njit(**options)(function)
         dispatcher._cache = _Cache(function)
@@ -35,12 +37,13 @@ def compiled[Function: Callable[..., Any]](**options: Any) -> Callable[[Function
 
 
 def cache_folder() -> Path:
+    """Return the folder that keeps compiled functions between jobs and runs."""
     users = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("NUMBA_CACHE_DIR") or users) / "rvflow"
 
 
 class _Cache(NullCache):
-    """A file per entry, named by all that decides its content. Without one, a job only compiles."""
+    """Keeps each entry in a file named by all that decides it. A job without the file compiles."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = f"{function.__module__}.{function.__qualname__}"

@@ -27,7 +27,10 @@ CLOCK_TICK_SECONDS = 2
 
 
 def digest_of(path: Path, output: Path = Path()) -> str:
-    """Of a file, or of a folder's files and their names. `output` is the results folder."""
+    """Return the digest of a file, or of a folder's files and their names.
+
+    `output` is the results folder. It keeps the digests, and counts in no folder's digest.
+    """
     with reading(path):
         if not path.is_dir():
             return f"{path.stat().st_size}:{_file_digest(path, output)}"
@@ -41,7 +44,7 @@ def digest_of(path: Path, output: Path = Path()) -> str:
 
 
 def has_digest(path: Path, digest: str) -> bool:
-    """Compare with an earlier `digest_of`. A file of another size is not read."""
+    """Return whether `digest_of` still gives this digest. A file of another size is not read."""
     if not path.is_dir() and not digest.startswith(f"{path.stat().st_size}:"):
         return False
     return digest_of(path) == digest
@@ -77,7 +80,7 @@ def _read_piece(path: Path, start: int) -> str:
 
 
 def _remembered(output: Path, files: dict[str, Path], part: str, compute: Callable[[], str]) -> str:
-    """The digest of a part of these files, computed only if one of them has changed."""
+    """Return the digest of a piece of these files. Compute it only if one of them has changed."""
     states = {name: path.stat() for name, path in files.items()}
     if sum(state.st_size for state in states.values()) < SMALL_BYTES:
         return compute()
@@ -101,7 +104,7 @@ def _joined(texts: Iterable[str]) -> str:
 
 
 def _files_under(root: Path, output: Path) -> Iterator[tuple[str, Path]]:
-    """Readable files by their names below `root`, except the results and hidden folders."""
+    """Yield the readable files with their names below `root`, but no results or hidden folders."""
     folders, seen = [root], {root.resolve(), output.resolve()}
     while folders:
         for path in sorted(folders.pop().iterdir()):

@@ -35,7 +35,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def scratch_for(path: Path) -> AbstractContextManager[Path]:
-    """A temporary folder beside a path, in place of any that a killed job left there."""
+    """Return a temporary folder beside a path, in place of any that a killed job left there."""
     remove_drafts(path)
     return _folder_beside(path, lambda _: None)
 
@@ -63,7 +63,7 @@ def _draft_prefix(path: Path) -> str:
 
 
 def remove_drafts(path: Path) -> None:
-    """Those that a killed or failed writer of this path left behind."""
+    """Remove the drafts that a killed or failed writer of this path left behind."""
     for folder in path.parent.glob(f"{_draft_prefix(path)}*"):
         for file in folder.iterdir():
             if file.is_file() and not file.is_symlink():
@@ -73,7 +73,7 @@ def remove_drafts(path: Path) -> None:
 
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
-    """Like `atomic`, for a folder that the user names, which must hold nothing yet."""
+    """Yield a draft, as `atomic` does, for a folder that the user names. It must hold nothing yet."""
 
     def check_is_empty() -> None:
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -89,7 +89,7 @@ def new_folder(folder: Path) -> Iterator[Path]:
 
 
 def files_at(path: Path) -> list[Path]:
-    """The file at a path, or all files below a folder. A link counts as a file."""
+    """Return the file at a path, or all files below a folder. A link counts as a file."""
     if path.is_symlink() or not path.is_dir():
         return [path] if os.path.lexists(path) else []
     return sorted(folder / name for folder, _, names in path.walk() for name in names)
@@ -109,18 +109,22 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def open_text(path: Path) -> TextIO:
+    """Open a plain or gzipped UTF-8 file for reading, and skip any byte order mark."""
     opener: Any = gzip.open if is_gzipped(path) else open
     return opener(path, "rt", encoding="utf-8-sig")
 
 
 def is_gzipped(path: Path) -> bool:
+    """Return whether a file's name says that it is compressed with gzip or bgzip."""
     return path.suffix.lower() in (".gz", ".bgz")
 
 
 def write_json(path: Path, content: Any) -> None:
+    """Write a JSON file atomically. Values that JSON lacks, such as paths, become text."""
     with atomic(path) as draft:
         draft.write_text(json.dumps(content, indent=2, default=str) + "\n", encoding="utf-8")
 
 
 def read_json(path: Path) -> Any:
+    """Return the content of a JSON file."""
     return json.loads(path.read_text(encoding="utf-8"))

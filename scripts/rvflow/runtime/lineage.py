@@ -11,12 +11,12 @@ from rvflow.runtime.files import STORE
 
 
 def _name_of(given: Path) -> str:
-    """A user's file is named without its folder, so that a study can move."""
+    """Return an input's name in a record. A user's file loses its folder, so that a study can move."""
     return f"/{given.name}" if given.is_absolute() else str(given)
 
 
 def describe_sources(inputs: Iterable[Path]) -> list[Source]:
-    """A job's inputs as they are now. The user's files are those with absolute paths."""
+    """Return the names and present digests of a job's inputs. A user's file has an absolute path."""
     lineage = Lineage()
     return [
         Source(_name_of(path), digest_of(path) if path.is_absolute() else lineage.digest(str(path)))
@@ -35,7 +35,7 @@ class Lineage:
         self._checked = {STORE}  # it stays valid while the blocks behind it are made again
 
     def is_made_from(self, output: str, inputs: Sequence[Path]) -> bool:
-        """Whether the output's job read these inputs, with the content that they have now."""
+        """Return whether the output's job read these inputs, with the content that they have now."""
         sources = record.sources if (record := self.record(output)) else None
         if sources is None or [source.name for source in sources] != list(map(_name_of, inputs)):
             return False

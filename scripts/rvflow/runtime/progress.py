@@ -9,6 +9,7 @@ SECONDS_BETWEEN_LINES = 10
 
 
 def progress[Item](items: Iterable[Item], what: str, total: int | None = None) -> Iterator[Item]:
+    """Yield the items, and log now and then how many are done. `what` is a plural, such as "genes"."""
     if isinstance(items, Sized):
         total = len(items)
     started = reported = time.monotonic()

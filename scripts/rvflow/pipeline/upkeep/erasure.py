@@ -19,9 +19,9 @@ from rvflow.runtime.files import DRAFT_PREFIX, files_at
 
 
 def erase_personal_files(inputs: UsersInputs, is_unfinished: IsUnfinished) -> list[Path]:
-    """Erase rvflow's files in every `per_person` folder, those of dropped sets too.
+    """Erase rvflow's files in every `per_person` folder, including those of dropped sets.
 
-    Returns the files that stay there: the user's, and those that the config names as inputs.
+    Return the files that stay there: the user's, and those that the config names as inputs.
     """
     folders = _personal_folders()
     renamed = {file for folder in folders for file in _made_for_another_set(folder)}
@@ -59,7 +59,7 @@ def _personal_folders() -> list[Path]:
 
 
 def _made_for_another_set(folder: Path) -> Iterator[Path]:
-    """The files that rvflow wrote, in a set's folder that was renamed or copied without records."""
+    """Yield the files that rvflow wrote in a set's folder that was renamed or copied without records."""
     sets = [path.parent.name for path in RECORDS.glob("*/per_person/")]
     for path in filter(lambda path: not read_record(path), folder.rglob("*")):
         for origin in (Path(name, "per_person", path.relative_to(folder)) for name in sets):

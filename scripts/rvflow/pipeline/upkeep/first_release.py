@@ -14,7 +14,10 @@ UNFILTERED_TESTS = re.compile(
 
 
 def record_outdated_files() -> None:
-    """It moved files to `outdated` without their records, which the next job there would replace."""
+    """Give the files that the first release moved to `outdated` the records that it left behind.
+
+    The next job that writes to their old place would replace those records.
+    """
     for path in list(OUTDATED.rglob("*")):
         left_behind = read_record(origin := path.relative_to(OUTDATED))
         if left_behind and left_behind.sources is None and not read_record(path):
@@ -22,7 +25,10 @@ def record_outdated_files() -> None:
 
 
 def move_unfiltered_tests() -> list[Path]:
-    """Move them under `per_person`, also for sets that the config does not name, and list them."""
+    """Move the first release's unfiltered test results under `per_person`, and list them.
+
+    This also covers sets that the config does not name.
+    """
     moved = []
     for path in [path for top in (Path(), OUTDATED) for path in top.glob("*/work/*/*.parquet")]:
         if UNFILTERED_TESTS.fullmatch(path.as_posix()) and path.is_file():

@@ -53,7 +53,7 @@ class Upkeep:
                 f"{OUTDATED.absolute() / 'per_person'}"
             )
         spare = spare_results(self._plan.sets, outputs, Path(Genotypes.STORE) in due)
-        if moved := spare and move_unasked(spare, set(run.files_behind(WHOLE_RUN))):
+        if spare and (moved := move_unasked(spare, set(run.files_behind(WHOLE_RUN)))):
             _say(f"The config no longer asks for {listing(moved)}. Moved to {OUTDATED.absolute()}")
         if unerased := erase_if_withdrawn(run, run_logs):
             _say(

@@ -18,7 +18,7 @@ IsUnfinished = Callable[[Path], bool]
 
 
 def sort_files(output: Path, record: Record) -> tuple[list[Path], list[Path]]:
-    """The files at an output that its job made, and those that someone added or changed."""
+    """Return the files at an output that its job made, and those that someone added or changed."""
 
     def is_made(path: Path) -> bool:
         if path.is_symlink():
@@ -32,7 +32,7 @@ def sort_files(output: Path, record: Record) -> tuple[list[Path], list[Path]]:
 
 
 def foreign_files(output: Path, is_unfinished: IsUnfinished) -> list[Path]:
-    """The files that would be lost if this output were removed, and that rvflow did not make."""
+    """Return the files that rvflow did not make and that would be lost with this output."""
     if record := read_record(output):
         return sort_files(output, record)[1]
     return [] if is_unfinished(output) else files_at(output)
@@ -45,12 +45,12 @@ def claim_log(log: Path) -> None:
 
 
 def is_claimed_log(log: Path) -> bool:
-    """Whether one of rvflow's jobs was started with this log."""
+    """Return whether one of rvflow's jobs was started with this log."""
     return (LOG_CLAIMS / log).is_file()
 
 
 def looks_like_a_job_log(path: Path) -> bool:
-    """The first release claimed no logs, so those are known by their names and first lines."""
+    """Return whether a file is empty or starts as a job's log. The first release claimed no logs."""
     if path.is_symlink() or not path.is_file():
         return False
     with path.open("rb") as file:
@@ -82,7 +82,7 @@ class UsersInputs:
                 self._by_place |= dict.fromkeys([path, *path.parents], given)
 
     def at(self, output: Path) -> Path | None:
-        """An input that is this file, or lies in this folder."""
+        """Return an input that is this file or lies in this folder, if there is one."""
         return self._by_place.get(_place_of(output))
 
 

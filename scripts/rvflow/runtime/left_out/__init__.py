@@ -42,7 +42,7 @@ class Tally:
             self._numbers[key] = max(entry.number, self._numbers.get(key, 0))
 
     def by_part(self) -> list[tuple[str, LeftOut]]:
-        """The entries as `add` takes them."""
+        """Return the entries as `add` takes them."""
         return [(part, kind._replace(number=n)) for (part, kind), n in self._numbers.items()]
 
     def __iter__(self) -> Iterator[LeftOut]:
@@ -69,7 +69,7 @@ def enter_tally(tally: Tally) -> None:
 
 @contextmanager
 def counting_part(name: object) -> Iterator[None]:
-    """Entries made inside count one part of their source, such as a contig or a block."""
+    """Count the entries made inside as one part of their source, such as a contig or a call block."""
     token = _part.set(f"{_part.get()}/{name}")
     try:
         yield

@@ -22,16 +22,18 @@ MOST_LINES_OF_A_UNIT = 20  # so that many lost lines cannot crowd out a lost tra
 
 
 class Account(NamedTuple):
+    """What a run left out, for each phenotype set and for ALL_SETS."""
+
     by_set: dict[str, list[LeftOut]]
     unrecorded: list[str]  # results whose jobs' entries are lost
 
     @classmethod
     def of(cls, by_set: Mapping[str, Iterable[LeftOut]], unrecorded: Iterable[str] = ()) -> Self:
-        """In a fixed order. What all sets lack is not repeated under a set."""
-        shared, units = set(by_set.get(ALL_SETS, ())), list(PLURALS)
+        """Return the account in a fixed order. What all sets lack is not repeated under a set."""
+        common, units = set(by_set.get(ALL_SETS, ())), list(PLURALS)
         ordered = {
             name: sorted(
-                set(entries) - shared if name != ALL_SETS else shared,
+                set(entries) - common if name != ALL_SETS else common,
                 key=lambda entry: (units.index(entry.unit), entry.source, -entry.number, entry),
             )
             for name, entries in sorted(by_set.items())
@@ -39,7 +41,7 @@ class Account(NamedTuple):
         return cls(ordered, sorted(unrecorded))
 
     def warnings(self) -> Iterator[str]:
-        """Say so if the account is not whole."""
+        """Yield a warning if the account is incomplete."""
         if self.unrecorded:
             yield (
                 f"The account of what was left out is incomplete: the record of "
@@ -47,7 +49,7 @@ class Account(NamedTuple):
             )
 
     def lines(self) -> Iterator[str]:
-        """For a terminal, so of bounded length for each set."""
+        """Yield the account as lines for a terminal, of which each set gets a limited number."""
         for name, entries in self.by_set.items():
             if rows := condensed(entries):
                 yield f"Left out of the set {name}:" if name != ALL_SETS else "Left out:"
@@ -61,12 +63,12 @@ class Account(NamedTuple):
 
 
 def amount(number: int, unit: Unit) -> str:
-    """Such as "1 person" or "1,200 people"."""
+    """Return a count in words, such as "1 person" or "1,200 people"."""
     return f"{number:,} {unit if number == 1 else PLURALS[unit]}"
 
 
 def condensed(entries: Iterable[LeftOut]) -> list[LeftOut]:
-    """Files by their name alone, and one sum for a reason that many sources share."""
+    """Return the entries with files by their name alone, and one sum for a reason of many sources."""
     alike = defaultdict(list)
     for entry in entries:
         path = Path(entry.source)

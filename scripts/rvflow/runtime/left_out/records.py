@@ -20,7 +20,7 @@ def _record_of(output: Path) -> Path:
 
 
 def _made_by_jobs(files: Iterable[Path | str]) -> list[str]:
-    """The user's files have absolute paths."""
+    """Return the files other than the user's, which have absolute paths."""
     return [str(file) for file in files if not Path(file).is_absolute()]
 
 
@@ -34,7 +34,7 @@ def save_entries(
 
 
 def account_of(files: Iterable[Path | str]) -> Account:
-    """All that was left out on the way to these files."""
+    """Return the account of all that was left out on the way to these files."""
     tallies, unrecorded = defaultdict[str, Tally](Tally), []
     waiting = set(_made_by_jobs(files))
     reached = set(waiting)
