@@ -22,8 +22,8 @@ from scipy.special import ndtri_exp
 
 from best_score import check_calibration, posterior_mean
 from rvflow.association.engine import load_method, run_method
-from rvflow.association.methods.staar import write_quantiles
 from rvflow.association.outcomes import as_table
+from rvflow.association.quantiles import write_quantiles
 from rvflow.association.results import combine_tests
 from rvflow.association.score_tests import score_outcomes
 from rvflow.deeprvat.scoring import score_gene

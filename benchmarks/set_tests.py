@@ -11,7 +11,7 @@ import pandas as pd
 from measure import cpu_seconds
 from rvflow.association.engine import Carriers, load_method, run_method
 from rvflow.association.methods.monti import FunctionalMask, kernel_design
-from rvflow.association.methods.staar import write_quantiles
+from rvflow.association.quantiles import write_quantiles
 from rvflow.formats.columns import MISSENSE
 from rvflow.stats.design import Design
 from rvflow.stats.null import NullModel

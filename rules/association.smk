@@ -1,8 +1,8 @@
-from rvflow.config.methods import METHOD_SETTINGS, SCORE_METHODS
+from rvflow.config.methods import MASK_METHODS, SCORE_METHODS
 from rvflow.pipeline.resources import memory, minutes, workers
 from rvflow.pipeline.stage import per_set
 from rvflow.pipeline.stages.annotation import Annotation
-from rvflow.pipeline.stages.association import POOLED, Association
+from rvflow.pipeline.stages.association import Association
 from rvflow.pipeline.stages.deeprvat import DeepRvat
 from rvflow.pipeline.stages.phenotypes import Phenotypes
 from rvflow.pipeline.workflow import plan_of
@@ -28,9 +28,7 @@ rule rank_annotations:
         mem_mb=memory(lambda mb: 400 + mb.annotations / 2),
         runtime=minutes(lambda mb: mb.annotations / 10),
     params:
-        annotations=lambda wildcards: association.method_settings(wildcards.set, "staar")[
-            "annotations"
-        ],
+        annotations=per_set(association.ranked_annotations),
     script:
         "../scripts/steps/rank_annotations.py"
 
@@ -46,7 +44,7 @@ rule test_genes:
     log:
         "logs/{set}/test_genes/{method}/{block}.log",
     wildcard_constraints:
-        method="|".join(METHOD_SETTINGS),
+        method="|".join(MASK_METHODS),
     conda:
         "../envs/stats.yaml"
     resources:
@@ -62,11 +60,13 @@ rule test_genes:
 
 rule pool_nulls:
     input:
-        outcomes=lambda wildcards: association.block_outcomes(wildcards.set, "monti"),
+        outcomes=lambda wildcards: association.block_outcomes(wildcards.set, wildcards.method),
     output:
-        outcomes=association.block_outcomes("{set}", POOLED),
+        outcomes=association.pooled_outcomes("{set}", "{method}"),
     log:
-        "logs/{set}/pool_nulls.log",
+        "logs/{set}/pool_nulls/{method}.log",
+    wildcard_constraints:
+        method="|".join(MASK_METHODS),
     conda:
         "../envs/stats.yaml"
     threads: workers(lambda mb: 10 * phenotypes.n_traits(mb))
@@ -76,7 +76,8 @@ rule pool_nulls:
         ),
         runtime=minutes(lambda mb: 30 * phenotypes.n_traits(mb) + mb.outcomes),
     params:
-        settings=lambda wildcards: association.method_settings(wildcards.set, "monti"),
+        settings=lambda wildcards: association.method_settings(wildcards.set, wildcards.method),
+        code=lambda wildcards: code_version(f"association/methods/{wildcards.method}"),
     script:
         "../scripts/steps/pool_nulls.py"
 

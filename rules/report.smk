@@ -1,5 +1,5 @@
 from rvflow import __version__
-from rvflow.config.methods import METHOD_SETTINGS
+from rvflow.config.methods import MASK_METHODS
 from rvflow.pipeline.resources import memory, minutes, workers
 from rvflow.pipeline.stage import per_set
 from rvflow.pipeline.stages.annotation import Annotation
@@ -38,7 +38,7 @@ rule record_run:
         variant_filter=per_set(phenotypes.variant_filter),
         widest_filter=per_set(phenotypes.widest_filter),
         methods=lambda wildcards: {
-            m: association.method_settings(wildcards.set, m) for m in METHOD_SETTINGS
+            m: association.method_settings(wildcards.set, m) for m in MASK_METHODS
         },
         notes=per_set(deeprvat.notes),
         version=__version__,

@@ -12,8 +12,8 @@ import yaml
 from scipy import sparse
 
 from rvflow.association.engine import load_method, run_method
-from rvflow.association.methods.staar import write_quantiles
 from rvflow.association.outcomes import as_table
+from rvflow.association.quantiles import write_quantiles
 from rvflow.config.settings.variants import VariantFilter
 from rvflow.formats.columns import STORE_ROW
 from rvflow.stats.design import from_columns

@@ -1,13 +1,13 @@
 from pathlib import Path
 
-from rvflow.association.slrt import finish_blocks
-from rvflow.config.methods.monti import MontiSettings
+from rvflow.association.engine import find_method
 from rvflow.pipeline.job import running
 
 with running(globals()) as job:
-    finish_blocks(
+    description, settings = find_method(job.wildcards.method, job.params.settings)
+    description.finish_blocks(
         [Path(path) for path in job.input.outcomes],
         [Path(path) for path in job.output.outcomes],
-        MontiSettings(**job.params.settings),
+        settings,
         job.threads,
     )

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from helpers import ROOT
-from rvflow.config.methods import METHOD_SETTINGS
+from rvflow.config.methods import MASK_METHODS
 from rvflow.runtime.code_versions import PACKAGE, reached
 
 DISTRIBUTIONS = {
@@ -24,7 +24,7 @@ DISTRIBUTIONS = {
     "yaml": "pyyaml",
 }
 PROGRAMS = {"regenie", "plink", "plink2", "ensembl-vep"}
-METHODS = [f"association/methods/{name}" for name in METHOD_SETTINGS]
+METHODS = [f"association/methods/{name}" for name in MASK_METHODS]
 NETWORKS = [f"annotate/sources/{name}" for name in ("spliceai_network", "deepripe", "deepsea")]
 LOOKUPS = ["cadd", "alphamissense", "primateai", "spliceai", "absplice", "gnomad", "scores"]
 VCF_READER = PACKAGE / "formats/calls/vcf.py"  # common variants come in the other formats

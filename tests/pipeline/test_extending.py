@@ -1,4 +1,4 @@
-"""A method, an annotation source and a genotype format, each from one file and one line."""
+"""A method, an annotation source and a genotype format, each from new files and at most one line."""
 
 import shutil
 
@@ -9,6 +9,28 @@ import yaml
 from helpers import ROOT, read_tsv, run, rvflow, write_config
 from rvflow.store.genotypes import Store
 
+DECLARATION = """
+from dataclasses import dataclass
+
+from rvflow.config.declaration import Declaration
+from rvflow.config.prose import joined, paper
+from rvflow.config.settings import setting
+
+
+@dataclass(frozen=True)
+class CollapseSettings:
+    least: float = setting(2.0, "A variant needs at least this oddness.", ge=0)
+
+
+class Method(Declaration):
+    label = "Odd collapsing"
+    settings = CollapseSettings
+    references = paper("Odd et al. 2000", "J Odd 1:1", "10.0/odd")
+    relative_cost = 0.5
+
+    def methods_text(self, record):
+        yield f"The masks {joined(record.masks[self.name])} were collapsed (Odd et al. 2000)."
+"""
 METHOD = """
 from rvflow.association.engine import Mask, Method, Test
 from rvflow.units.masks import holds
@@ -17,8 +39,9 @@ from rvflow.stats.design import select, weighted_max
 
 
 class Description(Method):
-    name = "collapse"
-    rules = {"odd": "oddness > 0"}
+    def __init__(self, source, settings):
+        super().__init__(source, settings)
+        self.rules = {"odd": f"oddness >= {settings.least}"}
 
     def masks(self, gene):
         if (chosen := holds(self.rules["odd"], gene.columns)).any():
@@ -68,13 +91,6 @@ class Reader(HardCallReader):
 # The new file and its text; then the file to register it in, the line to follow, and the new line.
 ADDITIONS = [
     (
-        "methods/collapse.py",
-        METHOD,
-        "settings.py",
-        '"monti": MontiSettings,',
-        '"collapse": NoSettings,',
-    ),
-    (
         "annotate/sources/oddness.py",
         SOURCE,
         "config/annotations.py",
@@ -84,7 +100,7 @@ ADDITIONS = [
     (
         "formats/calls/npz.py",
         FORMAT,
-        "call_formats.py",
+        "formats/call_formats.py",
         "CALL_FORMATS = {",
         '"npz": CallFormat("NumPy archives", "numpy"),',
     ),
@@ -92,7 +108,7 @@ ADDITIONS = [
 
 
 @pytest.mark.slow
-def test_each_takes_one_file_and_one_line(tmp_path, monkeypatch):
+def test_each_takes_new_files_and_at_most_one_line(tmp_path, monkeypatch):
     study, copy = tmp_path / "study", tmp_path / "copy"
     options = "--samples 500 --genes 4 --quantitative-traits 1 --causal-genes 1 --genotypes store"
     rvflow("simulate", study, *options.split())
@@ -105,6 +121,8 @@ def test_each_takes_one_file_and_one_line(tmp_path, monkeypatch):
     sites.assign(odd=sites["pos"] % 2).to_csv(study / "odd.tsv", sep="\t", index=False)
 
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "demo", "benchmarks", "tests"))
+    (copy / "scripts/rvflow/config/methods/collapse.py").write_text(DECLARATION)
+    (copy / "scripts/rvflow/association/methods/collapse.py").write_text(METHOD)
     for name, text, registry, after, line in ADDITIONS:
         (copy / "scripts/rvflow" / name).write_text(text)
         path = copy / "scripts/rvflow" / registry
@@ -118,6 +136,7 @@ def test_each_takes_one_file_and_one_line(tmp_path, monkeypatch):
         "methods": ["collapse", "burden_skat"],
         "variants": {"max_maf": 0.05},
         "min_carriers": 1,
+        "collapse": {"least": 1},
         "burden_skat": {
             "masks": {"odd": "oddness"},
             "tests": ["burden_max"],
@@ -130,6 +149,6 @@ def test_each_takes_one_file_and_one_line(tmp_path, monkeypatch):
     p = tests.pivot(index="gene_id", columns="method", values="p")
     assert len(p) == 4
     assert np.allclose(p["collapse"], p["burden_skat"])
-    assert (
-        "The method collapse was applied" in (study / "results/simulated/report.html").read_text()
-    )
+    page = (study / "results/simulated/report.html").read_text()
+    assert "The masks odd were collapsed (Odd et al. 2000)." in page
+    assert "J Odd 1:1." in page and "https://doi.org/10.0/odd" in page and "Odd collapsing" in page

@@ -17,12 +17,12 @@ from rvflow.api.genotypes import Genotypes, GenotypeStore
 from rvflow.api.model import Model
 from rvflow.api.paths import RunFiles
 from rvflow.association.engine import load_method, run_method
-from rvflow.association.methods.staar import write_quantiles
 from rvflow.association.outcomes import as_table
+from rvflow.association.quantiles import write_quantiles
 from rvflow.association.results import KEY, TEST_COLUMNS, combine_tests, without_few_carriers
 from rvflow.association.score_tests import score_outcomes
 from rvflow.config.load import load_set
-from rvflow.config.methods import METHOD_SETTINGS, SCORE_METHODS
+from rvflow.config.methods import MASK_METHODS, METHODS, SCORE_METHODS
 from rvflow.config.settings.variants import VariantFilter
 from rvflow.formats.columns import STORE_ROW, VARIANT_KEY
 from rvflow.formats.tables.result_tables import read_table
@@ -131,7 +131,7 @@ class Analysis:
         p-value. Whatever could not be tested has a row with a `note` that says why.
         """
         found, traits = find_genes(self._genes, genes), self._traits(traits)
-        if method not in (methods := [*SCORE_METHODS, *METHOD_SETTINGS]):
+        if method not in (methods := [*SCORE_METHODS, *MASK_METHODS]):
             raise InputError(f"The API has no method '{method}'. {suggestion(method, methods)}")
         if unused := list(settings) if method in SCORE_METHODS else ["model"] if model else []:
             raise InputError(f"{method} takes no `{unused[0]}`. Leave it out.")
@@ -197,7 +197,7 @@ class Analysis:
         )
         settings, source = asdict(getattr(checked, name)), self._source()
         with tempfile.TemporaryDirectory() as scratch:
-            if name == "staar":
+            if METHODS[name].needs_quantiles:
                 quantiles = Path(scratch, "quantiles.parquet")
                 if name in self.record["masks"] and "annotations" not in changes:
                     quantiles = self._set_file(Association.QUANTILES)

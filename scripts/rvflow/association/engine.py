@@ -2,18 +2,18 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, ClassVar, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from rvflow.association.mask_disclosure import GeneCarriers, Tested, with_likes_marked
 from rvflow.association.outcomes import COUNTS, EXPLAINED, NO_CARRIER, Outcome, as_table
-from rvflow.config.methods import METHOD_SETTINGS
 from rvflow.formats.formulas import names_in
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.runtime.errors import listing
@@ -62,13 +62,16 @@ class Test(NamedTuple):
 
 
 class Method(ABC):
-    """The class `Description` of the module in `methods` that has the method's name."""
+    """A method's masks and tests: the class `Description` of its module in `methods/`.
 
-    name: ClassVar[str]
+    Its settings, cost and text are declared in the module of the same name in `config/methods/`.
+    """
+
     rules: dict[str, str]  # by mask: a formula that holds for every variant that it may take
 
     def __init__(self, source: GeneSource, settings: Any) -> None:
         self.source, self.settings = source, settings
+        self.name = type(self).__module__.rpartition(".")[2]
         self.notes: list[str] = []
 
     def supported(self, rules: Mapping[str, str]) -> dict[str, str]:
@@ -107,10 +110,26 @@ class Method(ABC):
         """Whatever needs the outcomes of all genes."""
         return outcomes
 
+    @staticmethod
+    def finish_blocks(
+        blocks: Sequence[Path], outputs: Sequence[Path], settings: Any, n_workers: int = 1
+    ) -> None:
+        """Do as `finish` for a file of each gene block, in a method that declares `pools_genes`."""
+        raise NotImplementedError
+
+
+def find_method(name: str, settings: Mapping[str, Any]) -> tuple[type[Method], Any]:
+    """Return the class with a method's masks and tests, and these settings as its dataclass."""
+    # Imported by name, so that a change to one method, or to any text, reruns no other's tests.
+    description = importlib.import_module(f"rvflow.association.methods.{name}").Description
+    declaration = importlib.import_module(f"rvflow.config.methods.{name}").Method
+    return description, declaration.settings(**settings)
+
 
 def load_method(name: str, source: GeneSource, settings: Mapping[str, Any]) -> Method:
-    description = importlib.import_module(f"rvflow.association.methods.{name}").Description
-    return description(source, METHOD_SETTINGS[name](**settings))
+    """Return the method of this name, ready to test the genes of `source`."""
+    description, checked = find_method(name, settings)
+    return description(source, checked)
 
 
 def run_method(

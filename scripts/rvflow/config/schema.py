@@ -16,10 +16,8 @@ from rvflow.config.annotations import Annotations
 from rvflow.config.conditional import Conditional
 from rvflow.config.context import Context
 from rvflow.config.fields import Folder, InputPath, InputPaths, Names, Section, as_list, distinct
-from rvflow.config.methods import METHOD_SETTINGS, REGENIE_SCORES, REGENIE_SETS, SCORE_METHODS
+from rvflow.config.methods import METHODS
 from rvflow.config.methods.burden_skat import BurdenSkatSettings
-from rvflow.config.methods.monti import MontiSettings
-from rvflow.config.methods.staar import StaarSettings
 from rvflow.config.phenotypes import Ancestry, Kinship, People, Phenotypes
 from rvflow.config.prediction import Prediction
 from rvflow.config.settings.cohort import PruningSettings
@@ -50,11 +48,10 @@ def _set_name(name: str) -> str:
     return name
 
 
-METHODS = (*SCORE_METHODS, *METHOD_SETTINGS, REGENIE_SCORES, REGENIE_SETS)
 if TYPE_CHECKING:
     Method = str
 else:
-    Method = Literal[METHODS]
+    Method = Literal[tuple(METHODS)]
 
 
 class _Sources(Section):
@@ -99,7 +96,7 @@ class Reference(Section):
     genes: InputPath = Field(description="The gene model, as GTF or GFF3")
 
 
-class _PhenotypeSet(Section):
+class _Analysis(Section):
     traits: Names = Field(min_length=1, max_length=MAX_TRAITS, description="Columns to test")
     covariates: Names = Field([], description="Columns to adjust for")
     categorical: Names = Field([], description="Covariates whose numbers name groups")
@@ -150,8 +147,21 @@ class _PhenotypeSet(Section):
         BurdenSkatSettings(), description="Burden and kernel tests"
     )
     deeprvat: DeepRvatSettings = Field(DeepRvatSettings(), description="Seed genes and training")
-    staar: StaarSettings = Field(StaarSettings(), description="STAAR-O")
-    monti: MontiSettings = Field(MontiSettings(), description="The tests of Monti et al.")
+
+
+# Each method's section comes between the keys of `_Analysis` and those of `PhenotypeSet`.
+_METHOD_KEYS: dict[str, Any] = {
+    name: (method.settings, Field(method.settings(), description=f"The settings of `{name}`."))
+    for name, method in METHODS.items()
+    if method.tests_masks and name not in _Analysis.model_fields
+}
+if TYPE_CHECKING:
+    _WithMethods = _Analysis
+else:
+    _WithMethods = create_model("_WithMethods", __base__=_Analysis, **_METHOD_KEYS)
+
+
+class PhenotypeSet(_WithMethods):
     whole_genome: WholeGenome | None = Field(
         None, description="Allow for relatives and ancestry with a model of common SNPs"
     )
@@ -206,8 +216,12 @@ class _PhenotypeSet(Section):
                 "`whole_genome: {predictions: ...}` may have seen the traits of the people whom "
                 "`prediction` holds out. Give the SNPs instead"
             )
-        if REGENIE_SETS in self.methods and self.burden_skat.weights:
-            raise ValueError(f"{REGENIE_SETS} takes no `burden_skat.weights`. Remove either")
+        return self
+
+    @model_validator(mode="after")
+    def _methods_fit(self) -> Self:
+        for name in self.methods:
+            METHODS[name].validate(self)
         return self
 
     @property
@@ -232,7 +246,7 @@ class _PhenotypeSet(Section):
 
     @property
     def is_scored(self) -> bool:
-        return any(method in (*SCORE_METHODS, REGENIE_SCORES) for method in self.methods)
+        return any(METHODS[name].tests_scores for name in self.methods)
 
     @property
     def trains(self) -> bool:
@@ -244,17 +258,6 @@ class _PhenotypeSet(Section):
         inputs = self.deeprvat.annotations
         uses_cadd = inputs is None or any(name in CADD for name in inputs)
         return self.variants if uses_cadd else replace(self.variants, min_cadd=None)
-
-
-_FURTHER_METHODS: dict[str, Any] = {
-    name: (settings, Field(settings(), description=f"The method {name}"))
-    for name, settings in METHOD_SETTINGS.items()
-    if name not in _PhenotypeSet.model_fields
-}
-if TYPE_CHECKING:
-    PhenotypeSet = _PhenotypeSet
-else:
-    PhenotypeSet = create_model("PhenotypeSet", __base__=_PhenotypeSet, **_FURTHER_METHODS)
 
 
 class Config(Section):

@@ -2,29 +2,32 @@
 
 import zlib
 
-from rvflow.config.methods import REGENIE_SCORES, REGENIE_SETS
+from rvflow.config.methods import METHODS
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"]
-METHODS = {
-    "deeprvat": ("DeepRVAT", PALETTE[0]),
-    "burden_skat": ("Burden/SKAT", PALETTE[1]),
-    "staar": ("STAAR", PALETTE[2]),
-    "monti": ("Monti et al.", PALETTE[3]),
-    "omnibus": ("Omnibus", PALETTE[6]),
-    REGENIE_SCORES: ("DeepRVAT in REGENIE", PALETTE[5]),
-    REGENIE_SETS: ("Burden/SKAT in REGENIE", PALETTE[4]),
+COLOURS = {
+    "blue": "#0072B2",
+    "vermilion": "#D55E00",
+    "green": "#009E73",
+    "purple": "#CC79A7",
+    "orange": "#E69F00",
+    "sky blue": "#56B4E9",
+    "black": "#333333",
 }
+PALETTE = list(COLOURS.values())
 SPARE_COLOURS = ["#882255", "#44AA99", "#999933", "#332288"]
 
 
 def method_label(method: str) -> str:
-    return METHODS[method][0] if method in METHODS else method
+    """Return the name under which the report shows a method."""
+    return METHODS[method].label
 
 
 def method_colour(method: str) -> str:
-    spare = SPARE_COLOURS[zlib.crc32(method.encode()) % len(SPARE_COLOURS)]
-    return METHODS[method][1] if method in METHODS else spare
+    """Return the colour that a method declares, or else a spare one that its name decides."""
+    if colour := METHODS[method].colour:
+        return COLOURS[colour]
+    return SPARE_COLOURS[zlib.crc32(method.encode()) % len(SPARE_COLOURS)]
 
 
 def counted(n: int, noun: str) -> str:

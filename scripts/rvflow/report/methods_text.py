@@ -1,11 +1,14 @@
 """The methods paragraph, written from the settings that were used."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from rvflow.config.methods import REGENIE_SCORES, REGENIE_SETS
+from rvflow.config.declaration import SetRecord
+from rvflow.config.methods import METHODS
+from rvflow.config.prose import joined
 from rvflow.report.blocks import Run, Section
-from rvflow.report.labels import METHODS, corrected_over, counted, method_label
+from rvflow.report.labels import corrected_over, counted
 from rvflow.report.references import REFERENCES
 
 Settings = Mapping[str, Any]
@@ -23,14 +26,6 @@ SOURCES = {
     "deepripe": "DeepRiPe (Ghanbari and Ohler 2020)",
     "deepsea": "principal components of DeepSEA (Zhou and Troyanskaya 2015)",
     "tables": "tables supplied with the cohort",
-}
-TESTS = {
-    "burden": "a burden test",
-    "burden_max": "a burden test of each person's largest weighted count",
-    "skat": "SKAT (Wu et al. 2011)",
-    "skato": "SKAT-O (Lee et al. 2012)",
-    "acatv": "ACAT-V (Liu et al. 2019)",
-    "acato": "ACAT-O (Liu et al. 2019)",
 }
 BINARY_TESTS = {
     "saddlepoint": "a saddlepoint approximation (Dey et al. 2017)",
@@ -52,7 +47,7 @@ def methods_paragraph(run: Run, sections: Sequence[Section]) -> Methods:
             *_people(run),
             *_variants(run),
             *_learned_scores(run),
-            *_set_tests(run),
+            *_tests(run),
             *_significance(run),
             *_conditioning(run.settings["conditional"]),
             *(sentence for section in sections for sentence in section.methods),
@@ -60,14 +55,10 @@ def methods_paragraph(run: Run, sections: Sequence[Section]) -> Methods:
             "(Mölder et al. 2021).",
         ]
     )
-    own = {name: cited for section in sections for name, cited in section.references.items()}
-    cited = own | {name: paper for name, paper in REFERENCES.items() if name in text}
+    papers = ChainMap(REFERENCES, *(dict(method.references) for method in METHODS.values()))
+    cited = {name: paper for section in sections for name, paper in section.references.items()}
+    cited |= {name: paper for name, paper in papers.items() if name in text}
     return Methods(text, dict(sorted(cited.items())))
-
-
-def _joined(parts: Iterable[str]) -> str:
-    *first, last = dict.fromkeys(parts)
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _percent(share: float) -> str:
@@ -92,7 +83,7 @@ def _calls(settings: Settings) -> Iterator[str]:
             f"homozygote or an allele balance above {qc['min_balance_snp']:g} "
             f"({qc['min_balance_indel']:g} for indels) in a heterozygote."
         )
-    yield f"{'Autosomal variants' if qc['autosomes_only'] else 'Variants'} were kept with {_joined(rules)}."
+    yield f"{'Autosomal variants' if qc['autosomes_only'] else 'Variants'} were kept with {joined(rules)}."
     if qc["max_sample_missing"] < 1:
         yield f"People with over {_percent(qc['max_sample_missing'])} of calls missing were removed."
 
@@ -105,10 +96,10 @@ def _annotation(settings: Settings) -> Iterator[str]:
     else:
         yield f"A variant was assigned to each gene with an exon within {own['exon_distance']} bp."
         if own["exon_sources"]:
-            yield f"Only exons from {_joined(own['exon_sources'])} counted."
+            yield f"Only exons from {joined(own['exon_sources'])} counted."
         if VEP not in sources:
             sources.insert(0, "consequences from the gene model")
-    yield f"Variants were annotated with {_joined(sources)}."
+    yield f"Variants were annotated with {joined(sources)}."
 
 
 def _people(run: Run) -> Iterator[str]:
@@ -118,7 +109,7 @@ def _people(run: Run) -> Iterator[str]:
     n_quantitative = len(record["traits"]) - n_binary
     yield (
         f"We analysed {record['n_people']:,} people"
-        f"{f', after leaving out {_joined(left_out)}' if left_out else ''}."
+        f"{f', after leaving out {joined(left_out)}' if left_out else ''}."
     )
     scale = "rank-normalised" if own["rank_normalize"] else "untransformed"
     models = [
@@ -129,11 +120,12 @@ def _people(run: Run) -> Iterator[str]:
         ]
         if n
     ]
-    covariates = _joined(record["covariates"] or ["no covariates"])
-    yield f"We used {_joined(models)}, adjusted for {covariates}."
-    if set(own["methods"]) - {REGENIE_SCORES, REGENIE_SETS}:
+    covariates = joined(record["covariates"] or ["no covariates"])
+    yield f"We used {joined(models)}, adjusted for {covariates}."
+    in_regenie = [METHODS[name].runs_in_regenie for name in own["methods"]]
+    if not all(in_regenie):
         yield from _tails(own, n_binary, n_quantitative)
-    if n_binary and set(own["methods"]) & {REGENIE_SCORES, REGENIE_SETS}:
+    if n_binary and any(in_regenie):
         options = own["regenie"]["binary_options"] or "no correction"
         yield f"REGENIE tested binary traits with {options}."
 
@@ -162,7 +154,7 @@ def _variants(run: Run) -> Iterator[str]:
 
 
 def _filter(described: str) -> str:
-    return _joined(rule for rule in described.split("; ") if not rule.startswith("no "))
+    return joined(rule for rule in described.split("; ") if not rule.startswith("no "))
 
 
 def _learned_scores(run: Run) -> Iterator[str]:
@@ -192,61 +184,23 @@ def _learned_scores(run: Run) -> Iterator[str]:
             f"(Clarke et al. 2024) on {inputs}"
             f"{'; people who had trained them were scored out of fold' if n_seen else ''}."
         )
-    if "deeprvat" in own["methods"]:
-        yield "Each gene's impairment score was tested for association with each trait."
-    if "omnibus" in own["methods"]:
-        yield (
-            "The omnibus was a Cauchy combination (Liu et al. 2019) of the impairment score's test "
-            "and two kernel tests weighted by the variants' scores."
-        )
-    if REGENIE_SCORES in own["methods"]:
-        yield "The scores were tested in REGENIE (Mbatchou et al. 2021)."
 
 
-def _set_tests(run: Run) -> Iterator[str]:
-    own, masks = run.settings, run.record["masks"]
-    chosen = own["burden_skat"]
-    formulas = _joined(f"{name} ({rule})" for name, rule in chosen["masks"].items())
-    if "burden_skat" in own["methods"] or ("training" in run.record and not own["seed_genes"]):
-        cuts = _joined(f"{maf:g}" for maf in chosen["max_mafs"]) if chosen["max_mafs"] else None
-        weights = [f", times {rule} for {name}" for name, rule in chosen["weights"].items()]
-        yield (
-            f"Burden/SKAT applied {_joined(TESTS[name] for name in chosen['tests'])} to the masks "
-            f"{formulas}{f', each below a MAF of {cuts} instead' if cuts else ''}, with "
-            f"Beta({chosen['beta'][0]:g}, {chosen['beta'][1]:g}) weights{''.join(weights)}."
-        )
-        if chosen["min_eaf"]:
-            yield f"A mask was tested if its summed frequency times the people, or the cases, was at least {chosen['min_eaf']:g}."
-        if chosen["collapse_mac"] and {"skat", "skato", "acato"} & set(chosen["tests"]):
-            yield f"SKAT merged the variants with a minor allele count of up to {chosen['collapse_mac']}."
-    if REGENIE_SETS in own["methods"]:
-        yield f"REGENIE's gene-based tests (Mbatchou et al. 2021) were run on the masks {formulas}."
-    if masks.get("staar"):
-        yield f"STAAR-O (Li et al. 2020) was applied to the groups {_joined(masks['staar'])}."
-    if masks.get("monti"):
-        test = "restricted likelihood ratio tests where residuals were normal"
-        yield (
-            f"The collapsing and kernel tests of Monti et al. 2022 were applied to the masks "
-            f"{_joined(masks['monti'])}, and score tests below {own['monti']['threshold']:g} were "
-            f"followed up by {test if own['monti']['rlrt'] else 'further score tests'}."
-        )
-        if joint := [mask for mask in masks["monti"] if mask in ("missense", "splice")]:
-            yield (
-                f"In that follow-up, {_joined(joint)} variants were also tested jointly with pLoF "
-                "variants, and the two p-values got a Cauchy combination (Liu et al. 2019)."
-            )
-    for method in (name for name in own["methods"] if name not in METHODS):
-        yield f"The method {method} was applied to the masks {_joined(masks[method])}."
+def _tests(run: Run) -> Iterator[str]:
+    chose_seed_genes = "training" in run.record and not run.settings["seed_genes"]
+    record = SetRecord(run.settings, run.record["masks"], chose_seed_genes)
+    methods = [method for method in METHODS.values() if method.was_run(record)]
+    for method in methods:
+        yield from method.methods_text(record)
+    for method in methods:
+        yield from method.filter_text(record)
 
 
 def _significance(run: Run) -> Iterator[str]:
     own = run.settings
-    for method in ("staar", "monti"):
-        if method in own["methods"] and (least := own[method]["min_eaf"]):
-            yield f"{method_label(method)} had an expected allele frequency filter of {least:g}."
     if own["min_carriers"] > 1:
         yield f"Tests of fewer than {own['min_carriers']} carriers were left out."
-    if set(own["methods"]) - {"deeprvat", "omnibus", REGENIE_SCORES}:
+    if not all(METHODS[name].tests_scores for name in own["methods"]):
         yield "Where a method had several tests of a gene, the smallest p-value was multiplied by their number."
     rule = (
         f"at a false discovery rate of {own['alpha']:g} (Benjamini and Hochberg 1995)"

@@ -34,7 +34,6 @@ ACATV_BURDEN_MAC = 10
 
 
 class Description(Method):
-    name = "burden_skat"
     settings: BurdenSkatSettings
 
     def __init__(self, source: GeneSource, settings: BurdenSkatSettings) -> None:

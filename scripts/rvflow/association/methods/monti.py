@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 
 from rvflow.association.engine import Carriers, Mask, Method, Test, UntestableError
 from rvflow.association.outcomes import FOLLOW_UP, PART
-from rvflow.association.slrt import finish_slrt
+from rvflow.association.slrt import finish_blocks, finish_slrt
 from rvflow.config.methods.monti import MontiSettings
 from rvflow.formats.columns import (
     DEEPRIPE,
@@ -54,7 +54,6 @@ class FunctionalMask(Mask):
 
 
 class Description(Method):
-    name = "monti"
     settings: MontiSettings
 
     def __init__(self, source: GeneSource, settings: MontiSettings) -> None:
@@ -166,6 +165,8 @@ class Description(Method):
 
     def finish(self, outcomes: pd.DataFrame) -> pd.DataFrame:
         return finish_slrt(outcomes, self.settings)
+
+    finish_blocks = staticmethod(finish_blocks)
 
 
 def amino_acid_groups(gene: Gene) -> np.ndarray:

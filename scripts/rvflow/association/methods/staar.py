@@ -1,24 +1,21 @@
 """STAAR-O: burden tests, SKAT and ACAT-V under each annotation's weights, combined."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from rvflow.association.engine import Carriers, Mask, Method, Test
 from rvflow.association.methods.burden_skat import acatv
 from rvflow.association.outcomes import PART
+from rvflow.association.quantiles import annotations_to_rank, as_ranked, load_quantiles
 from rvflow.config.methods.staar import StaarSettings
-from rvflow.formats.columns import MISSENSE, NOT_SCORES, POLYPHEN, SIFT, consequence
+from rvflow.formats.columns import MISSENSE, POLYPHEN, SIFT, consequence
 from rvflow.stats.association import SetTests, column_test, found
 from rvflow.stats.cauchy import cauchy_log_p
 from rvflow.stats.design import select, weighted_columns, weighted_sum
-from rvflow.store.annotations import annotation_files, annotation_names
-from rvflow.store.frames import load_frame, save_frame
-from rvflow.units.genes import Gene, GeneSource, check_annotations_exist
+from rvflow.units.genes import Gene, GeneSource
 from rvflow.units.masks import beta_weights, holds
 
 PLOF_TERMS = ["stop_gained", "stop_lost", "splice_acceptor_variant", "splice_donor_variant"]
@@ -33,8 +30,6 @@ GROUPS = {
     "synonymous": consequence("synonymous_variant"),
 }
 SHAPES = {"1_25": (1, 25), "1_1": (1, 1)}
-KIND = "quantile table"
-MOST_QUANTILES = 100_000
 
 
 @dataclass(frozen=True)
@@ -45,13 +40,12 @@ class AnnotatedMask(Mask):
 
 
 class Description(Method):
-    name = "staar"
     settings: StaarSettings
 
     def __init__(self, source: GeneSource, settings: StaarSettings) -> None:
         super().__init__(source, settings)
         self.rules = settings.masks or self.supported(GROUPS)
-        self.annotations = _chosen(settings.annotations, source.available)
+        self.annotations = annotations_to_rank(settings.annotations, source.available)
 
     def further_columns(self) -> list[str]:
         return self.annotations
@@ -59,15 +53,14 @@ class Description(Method):
     @cached_property
     def _quantiles(self) -> dict[str, np.ndarray]:
         assert self.source.quantiles is not None
-        table = load_frame(self.source.quantiles, KIND)
-        return {name: values.dropna().to_numpy() for name, values in table.items()}
+        return load_quantiles(self.source.quantiles)
 
     def _percentiles(self, name: str, values: np.ndarray) -> np.ndarray:
         """1 - 10^(-PHRED / 10), which is a half for an unknown value."""
         if _is_phred(name):
             shares = -np.expm1(np.maximum(values, 0) * -np.log(10) / 10)
         else:
-            quantiles, keys = self._quantiles[name], _as_ranked(name, values)
+            quantiles, keys = self._quantiles[name], as_ranked(name, values)
             places = quantiles.searchsorted(keys, "left") + quantiles.searchsorted(keys, "right")
             shares = (places + 1) / (2 * len(quantiles) + 2)
             shares = 1 - shares if name in self.settings.low_is_damaging else shares
@@ -113,26 +106,5 @@ class Description(Method):
             yield Test(f"{name}_all", found(cauchy_log_p(own)), PART)
 
 
-def _chosen(names: Sequence[str] | None, available: list[str]) -> list[str]:
-    check_annotations_exist(names or [], available)
-    return [n for n in available if n not in NOT_SCORES] if names is None else list(names)
-
-
 def _is_phred(name: str) -> bool:
     return "phred" in name.casefold()
-
-
-def _as_ranked(name: str, values: np.ndarray) -> np.ndarray:
-    """A change in binding matters by its size, whatever its sign."""
-    return (np.abs(values) if name.startswith("DeepRipe") else values).astype(np.float32)
-
-
-def write_quantiles(path: Path, annotations: Path, names: Sequence[str] | None) -> None:
-    """Each annotation's values across the genome, in order, evenly thinned if they are many."""
-    table = {}
-    for name in _chosen(names, annotation_names(annotations)):
-        pieces = [load_frame(f, "annotation table", [name]) for f in annotation_files(annotations)]
-        values = np.sort(_as_ranked(name, pd.concat(pieces)[name].dropna().to_numpy(float)))
-        n = min(len(values), MOST_QUANTILES)
-        table[name] = pd.Series(values[((np.arange(n) + 0.5) * len(values) / n).astype(int)])
-    save_frame(path, KIND, pd.DataFrame(table))

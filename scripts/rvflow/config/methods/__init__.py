@@ -1,23 +1,22 @@
-"""The association methods."""
+"""The association methods. Each module here declares the method of its name, as the class `Method`."""
 
-from dataclasses import dataclass
-from typing import Any
+from importlib import import_module
+from pkgutil import iter_modules
 
-from rvflow.config.methods.burden_skat import BurdenSkatSettings
-from rvflow.config.methods.monti import MontiSettings
-from rvflow.config.methods.staar import StaarSettings
+from rvflow.config.declaration import Declaration
 
-SCORE_METHODS = ["deeprvat", "omnibus"]  # those that test the learned scores
 REGENIE_SCORES, REGENIE_SETS = "regenie_deeprvat", "regenie_burden_skat"
 
 
-@dataclass(frozen=True)
-class NoSettings:
-    pass
+def _find_methods() -> dict[str, Declaration]:
+    names = sorted(module.name for module in iter_modules(__path__))
+    methods = [import_module(f"{__name__}.{name}").Method(name) for name in names]
+    return {method.name: method for method in sorted(methods, key=lambda method: method.rank)}
 
 
-METHOD_SETTINGS: dict[str, Any] = {
-    "burden_skat": BurdenSkatSettings,
-    "staar": StaarSettings,
-    "monti": MontiSettings,
-}
+METHODS = _find_methods()
+# The methods that rvflow runs itself, by what they test.
+MASK_METHODS = [name for name, method in METHODS.items() if method.tests_masks]
+SCORE_METHODS = [
+    name for name, method in METHODS.items() if method.tests_scores and not method.runs_in_regenie
+]

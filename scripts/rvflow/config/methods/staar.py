@@ -1,7 +1,11 @@
-"""The settings of STAAR-O."""
+"""The declaration of STAAR-O."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
+from rvflow.config.declaration import Declaration, SetRecord
+from rvflow.config.prose import joined, paper
 from rvflow.config.settings import check_distinct, setting
 from rvflow.formats.columns import SIFT
 from rvflow.formats.formulas import names_in
@@ -20,3 +24,29 @@ class StaarSettings:
     def __post_init__(self) -> None:
         names_in(*self.masks.values())
         check_distinct(annotations=self.annotations or ())
+
+
+class Method(Declaration):
+    """STAAR-O, which weights each variant by the genome-wide ranks of its annotations."""
+
+    label, colour, rank = "STAAR", "green", 60
+    references = paper("Li et al. 2020", "Nat Genet 52:969", "10.1038/s41588-020-0676-4")
+    settings = StaarSettings
+    needs_quantiles = True
+    relative_cost = 8
+
+    def job_settings(self, chosen: Any) -> dict[str, Any]:
+        settings = super().job_settings(chosen)
+        if settings["annotations"] is None:
+            settings["annotations"] = chosen.deeprvat.annotations
+        return settings
+
+    def annotations_named(self, chosen: Any) -> list[str]:
+        return [*(chosen.staar.annotations or []), *names_in(*chosen.staar.masks.values())]
+
+    def n_tests(self, chosen: Any) -> int:
+        return 1000 if chosen.staar.every_part else 70
+
+    def methods_text(self, record: SetRecord) -> Iterator[str]:
+        if masks := record.masks.get(self.name):
+            yield f"STAAR-O (Li et al. 2020) was applied to the groups {joined(masks)}."

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from rvflow.association.engine import load_method
 from rvflow.association.losses import enter_variants
-from rvflow.association.methods.staar import write_quantiles
+from rvflow.association.quantiles import write_quantiles
 from rvflow.config.settings.variants import VariantFilter
 from rvflow.pipeline.check.study import SetCheck
 from rvflow.pipeline.stages.association import Association
@@ -25,9 +25,8 @@ def check_set(check: SetCheck) -> None:
     max_maf = (phenotypes.pruning_settings(name) or {}).get("max_maf", 1.0)
     pruning = check.ancestry, chosen.pruning, max_maf
     write_frequencies(trial.store, check.cohort.included, frequencies, *pruning)
-    if "staar" in chosen.methods:
-        ranked = stage.method_settings(name, "staar")["annotations"]
-        write_quantiles(quantiles, trial.annotations, ranked)
+    if ranked := stage.ranked_annotations(name):
+        write_quantiles(quantiles, trial.annotations, *ranked)
     variant_filter = VariantFilter(**phenotypes.variant_filter(name))
     source = GeneSource(trial.store, trial.annotations, frequencies, variant_filter, quantiles)
     methods = [load_method(m, source, s) for m, s in stage.all_method_settings(name).items()]
