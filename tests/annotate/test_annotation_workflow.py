@@ -271,7 +271,7 @@ def test_configs_that_cannot_work(tmp_path, sources, message):
 class Flanks(Source):
     """Reads the FASTA, as the networks do."""
 
-    columns, rows_per_chunk, rows_per_piece = ("gc",), 10, 4
+    columns, rows_per_chunk, rows_per_batch = ("gc",), 10, 4
 
     def __init__(self, reference):
         self.reference = reference

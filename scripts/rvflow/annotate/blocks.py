@@ -1,4 +1,8 @@
-"""One source's values for one block of rows. Only rows that no earlier run has seen are computed."""
+"""Computes and caches one source's values for a block of consecutive rows of the pairs.
+
+Only rows that no earlier run has seen are computed. The cache has a folder for each contig, with
+Parquet shards whose names start with their first and last position.
+"""
 
 import logging
 import uuid
@@ -31,7 +35,12 @@ def annotate_block(
     earlier: Sequence[Path],
     output: Path,
 ) -> None:
-    """`cache` is named by all that decides the values. Rows with a value in `earlier` are left to it."""
+    """Write the source's values for one part of the `pairs`, and which rows it applies to.
+
+    `part` is (number from 1, number of parts). The name of the folder `cache` must change with
+    anything that decides the values. Rows that have all their values in the blocks of an `earlier`
+    source are not computed.
+    """
     columns, contigs = _kept(source), list(load_pairs(pairs, part))
     values, applies = pd.DataFrame(columns=columns, dtype=np.float32), pd.Series(dtype=bool)
     if contigs:
@@ -46,7 +55,7 @@ def annotate_block(
 def rows_to_compute(
     source: Source, pairs: Path, part: tuple[int, int], cache: Path, earlier: Sequence[Path]
 ) -> pd.DataFrame:
-    """The rows that `annotate_block` would now hand to the source."""
+    """Return the rows that `annotate_block` would now hand to the source."""
     if not (contigs := list(load_pairs(pairs, part))):
         return pd.DataFrame()
     rows = pd.concat(contigs)
@@ -66,7 +75,7 @@ def _applies(source: Source, rows: pd.DataFrame, earlier: Sequence[Path]) -> pd.
 
 
 def load_blocks(paths: Sequence[Path], rows: pd.Index) -> pd.DataFrame:
-    """A source's values for a run of rows."""
+    """Return a source's values for consecutive `rows`, from files that `annotate_block` wrote."""
     span = [(ROW, ">=", rows[0]), (ROW, "<=", rows[-1])]
     return pd.concat(load_frame(path, KIND, None, span) for path in paths).set_index(ROW).loc[rows]
 
@@ -74,8 +83,8 @@ def load_blocks(paths: Sequence[Path], rows: pd.Index) -> pd.DataFrame:
 def _cached(source: Source, rows: pd.DataFrame, cache: Path) -> pd.DataFrame:
     columns = _kept(source)
     found = [pd.DataFrame(columns=columns, dtype=np.float32)]
-    for contig, own in rows.groupby("chrom", sort=False):
-        found += _from_cache(cache / quote(contig, safe=""), own, columns)
+    for contig, contig_rows in rows.groupby("chrom", sort=False):
+        found += _from_cache(cache / quote(contig, safe=""), contig_rows, columns)
     return pd.concat(found)
 
 
@@ -83,26 +92,21 @@ def _cached_or_computed(source: Source, rows: pd.DataFrame, cache: Path) -> pd.D
     columns, found = _kept(source), [_cached(source, rows, cache)]
     new = rows.drop(found[0].index)
     log.info(f"{len(new):,} rows to compute, and {len(rows) - len(new):,} known from earlier runs")
-    edges = _edges_of_pieces(new["gene_id"], source.rows_per_piece)
-
-    def values_of(span: tuple[int, int]) -> pd.DataFrame:
-        piece = new.iloc[slice(*span)]
-        return source.annotate(piece).reindex(piece.index)[columns].astype(np.float32)
-
-    spans, unsaved = list(pairwise(edges)), []
-    pieces = map(values_of, spans)
-    for values, (_, end) in zip(progress(pieces, "pieces", len(spans)), spans, strict=True):
-        unsaved.append(values)
+    edges = _edges_of_batches(new["gene_id"], source.rows_per_batch)
+    unsaved = []
+    for start, end in progress(list(pairwise(edges)), "batches"):
+        batch = new.iloc[start:end]
+        unsaved.append(source.annotate(batch).reindex(batch.index)[columns].astype(np.float32))
         if sum(map(len, unsaved)) >= source.rows_per_chunk or end == len(new):
             found.append(pd.concat(unsaved))
-            for contig, own in new.loc[found[-1].index].groupby("chrom", sort=False):
-                _save_shard(cache / quote(contig, safe=""), own[KEY].join(found[-1]))
+            for contig, contig_rows in new.loc[found[-1].index].groupby("chrom", sort=False):
+                _save_shard(cache / quote(contig, safe=""), contig_rows[KEY].join(found[-1]))
             unsaved = []
     return pd.concat(found)
 
 
-def _edges_of_pieces(genes: pd.Series, size: int) -> list[int]:
-    """The pieces are about even. A gene's rows share work, so most stay together."""
+def _edges_of_batches(genes: pd.Series, size: int) -> list[int]:
+    """Cut rows into about even batches. A gene's rows share work, so most stay together."""
     even = np.linspace(0, len(genes), -(-len(genes) // size) + 1).astype(int)
     starts = np.append(np.flatnonzero(genes != genes.shift()), len(genes))
     following = starts[np.searchsorted(starts, even)]
@@ -115,7 +119,7 @@ def _save_shard(folder: Path, rows: pd.DataFrame) -> None:
 
 
 def forget_other_sites(caches: Path, pairs: Path) -> None:
-    """Every cache keeps only today's variants, so none that only a withdrawn person carried."""
+    """Erase cached variants that `pairs` lacks, such as those that only a withdrawn person had."""
     shards = defaultdict(list)
     for path in caches.glob("*/*/*-*-*.parquet"):
         shards[unquote(path.parent.name)].append(path)

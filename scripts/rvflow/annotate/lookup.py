@@ -21,7 +21,7 @@ N_ALTS, INFO_VALUE = "__n_alts", "__info_value"
 OURS = "our_"  # the prefix of a row's gene_id and GENE_CONTEXT, once beside a file's columns
 # In another build three quarters of the bases differ, and a file of all SNVs still matches the rest.
 MOST_WRONG_BASES, FEWEST_TO_JUDGE = 0.2, 5
-ROWS_PER_PIECE = 25_000
+ROWS_PER_BATCH = 25_000
 
 
 class Lookup(Source):
@@ -44,8 +44,8 @@ class Lookup(Source):
         return list(map(self.open, self.paths))
 
     @property
-    def rows_per_piece(self) -> int:
-        return self.rows_per_chunk if self.reads_everything() else ROWS_PER_PIECE
+    def rows_per_batch(self) -> int:
+        return self.rows_per_chunk if self.reads_everything() else ROWS_PER_BATCH
 
     def reads_everything(self) -> bool:
         """Whether a few rows cost a pass through a whole file."""

@@ -1,4 +1,8 @@
-"""The pairs of a variant and a gene that get a row, with the columns that need no source."""
+"""Makes the rows of the annotation table: each pair of a variant and a gene that it lies in.
+
+The pairs come with the columns that need no source, such as frequencies and consequences. They are
+stored in a folder with a file for each contig, in which a gene's rows lie together.
+"""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -44,6 +48,11 @@ def pairs_from_gene_model(
     gene_table: Path,
     exon_sources: Sequence[str] = (),
 ) -> None:
+    """Pair each stored variant with the genes that have an exon within `exon_distance` bases.
+
+    The pairs and the chosen transcripts go to `folder`. `gene_table` gets a row for each
+    protein-coding gene, with its place and its number of variants.
+    """
     reference = Reference(reference_folder)
     model = read_gene_model(gene_model, reference, exon_sources=exon_sources)
     for reason, number in model.left_out.items():
@@ -70,13 +79,14 @@ def pairs_from_gene_model(
 
 
 def pairs_from_deeprvat(store: Path, upstream: Path, folder: Path, gene_table: Path) -> None:
+    """Write pairs and genes as `pairs_from_gene_model` does, from upstream DeepRVAT's folder."""
     ids = deeprvat.read_variants(upstream).groupby("chrom")
     genes = deeprvat.read_genes(upstream)
 
     def rows_of(variants: pd.DataFrame) -> pd.DataFrame:
         of_contig = ids.get_group(variants["chrom"].iloc[0])
-        own = variants.rename_axis(STORE_ROW).reset_index().merge(of_contig, on=VARIANT_KEY)
-        return deeprvat.read_annotations(upstream, own.set_index(STORE_ROW)[["id"]], genes)
+        with_ids = variants.rename_axis(STORE_ROW).reset_index().merge(of_contig, on=VARIANT_KEY)
+        return deeprvat.read_annotations(upstream, with_ids.set_index(STORE_ROW)[["id"]], genes)
 
     with atomic(folder) as draft:
         found = _write_pairs(store, rows_of, draft, upstream / deeprvat.ANNOTATIONS)
@@ -91,11 +101,15 @@ def pairs_from_deeprvat(store: Path, upstream: Path, folder: Path, gene_table: P
 
 
 def load_genome(reference_folder: Path, folder: Path) -> Genome:
+    """Open the reference, with the transcripts that were saved beside the pairs in `folder`."""
     return Genome(Reference(reference_folder), load_frame(folder / TRANSCRIPTS, "transcript table"))
 
 
 def load_pairs(folder: Path, part: tuple[int, int] = (1, 1)) -> Iterator[pd.DataFrame]:
-    """Contig by contig, one of some equal parts of all rows. The index numbers all rows."""
+    """Yield, contig by contig, the rows of one of several equal parts of the pairs.
+
+    `part` is (number from 1, number of parts). The index numbers the rows of all contigs together.
+    """
     contigs = load_frame(folder / CONTIGS, KIND)
     (number, n_parts), n_rows, first = part, contigs["n_rows"].sum(), 0
     low, high = n_rows * (number - 1) // n_parts, n_rows * number // n_parts
@@ -107,6 +121,7 @@ def load_pairs(folder: Path, part: tuple[int, int] = (1, 1)) -> Iterator[pd.Data
 
 
 def is_plof(rows: pd.DataFrame) -> pd.Series:
+    """Return 1 for each row with a consequence among PLOF_TERMS, and 0 for the others."""
     return rows.reindex(columns=map(consequence, PLOF_TERMS), fill_value=0).max(axis=1)
 
 
@@ -116,7 +131,7 @@ def _write_pairs(
     folder: Path,
     gene_source: Path,
 ) -> pd.DataFrame:
-    """Returns the place and size of each gene that has variants."""
+    """Write each contig's pairs, and return the place and size of each gene that has variants."""
     with Store(store_path) as store:
         variants = store.variants()
         n_called = store.n_samples - variants.pop("n_missing")
@@ -124,10 +139,10 @@ def _write_pairs(
     of_contig = variants.groupby("chrom", sort=False).indices
 
     def write(contig: str) -> pd.DataFrame | None:
-        own = variants.iloc[of_contig[contig]]
-        rows = rows_of(own).join(own, on=STORE_ROW)
+        contig_variants = variants.iloc[of_contig[contig]]
+        rows = rows_of(contig_variants).join(contig_variants, on=STORE_ROW)
         with counting_part(contig):
-            n_outside = len(own) - rows[STORE_ROW].nunique()
+            n_outside = len(contig_variants) - rows[STORE_ROW].nunique()
             leave_out(GENOTYPES, "variant", n_outside, "they lie in no protein-coding gene")
         if rows.empty:
             return None
@@ -138,7 +153,7 @@ def _write_pairs(
         return places.agg(pos="min", end="max", n_variants="size")
 
     written = map(write, variants["chrom"].unique())
-    found = [own for own in progress(written, "contigs", len(of_contig)) if own is not None]
+    found = [genes for genes in progress(written, "contigs", len(of_contig)) if genes is not None]
     if not found:
         raise InputError(
             f"No variant lies in a gene of {gene_source}. The variants are on contig "
@@ -151,7 +166,10 @@ def _write_pairs(
 
 
 def _with_derived_columns(rows: pd.DataFrame) -> pd.DataFrame:
-    """Imported columns stand, except that a variant is never rarer than it is in the store."""
+    """Add AF, MAF, MAF_MB and the pLoF flag.
+
+    Imported columns stay as they are, except that a variant is never rarer than in the store.
+    """
     frequency = rows.pop("frequency")
     maf = np.minimum(frequency, 1 - frequency)
     if "MAF" in rows:

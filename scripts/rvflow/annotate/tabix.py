@@ -20,12 +20,10 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from isal import isal_zlib
 
+from rvflow.formats.bgzf import GZIP, HEADER_BYTES, bgzf_block_size
 from rvflow.runtime.errors import InputError
 from rvflow.runtime.files import reading
 
-BGZF_HEADER = struct.Struct("<4s12xH")
-BGZF_MAGIC = b"\x1f\x8b\x08\x04"
-GZIP = 31  # zlib's name for its framing
 PEEKED_BYTES = 1024
 BGZF_BLOCKS_KEPT = 64
 FEW_LINES, IDLE_BGZF_BLOCKS = 30, 6
@@ -244,10 +242,7 @@ class _Contig:
 
     def _size(self, bgzf_block: int) -> int:
         self._file.seek(bgzf_block)
-        magic, size = BGZF_HEADER.unpack(self._file.read(BGZF_HEADER.size))
-        if magic != BGZF_MAGIC:
-            raise ValueError
-        return size + 1
+        return bgzf_block_size(self._file.read(HEADER_BYTES))
 
     def _packed(self, bgzf_block: int) -> bytes:
         size = self._size(bgzf_block)

@@ -15,7 +15,7 @@ class CallFormat(NamedTuple):
     # The main file's suffix, and then those of the files beside it, each with its alternatives.
     suffixes: tuple[tuple[str, ...], ...] = ()
     optional: tuple[str, ...] = ()
-    # Whether a large file can be split among jobs without reading it first.
+    # Whether a large file can always be split among jobs. A VCF can only if it is bgzipped.
     seekable: bool = True
     # A low estimate of its files' size, as a multiple of the size of the genotype store.
     bulk: int = 1

@@ -1,4 +1,4 @@
-"""Changes in binding on the papers' eight DeepRiPe tracks, in both papers' forms."""
+"""Predicts how a variant changes the binding of RNA-binding proteins, with DeepRiPe."""
 
 from pathlib import Path
 
@@ -12,8 +12,14 @@ from rvflow.formats.columns import DEEPRIPE, DEEPRIPE_PLUS
 
 
 class DeepRipeScores(Source):
+    """A source of ALT's binding minus REF's on eight tracks, in two forms.
+
+    The DEEPRIPE columns read the gene's strand. The DEEPRIPE_PLUS columns read the plus strand, and
+    are for SNVs only.
+    """
+
     columns = (*DEEPRIPE_PLUS, *DEEPRIPE)
-    rows_per_chunk, rows_per_piece = 50_000, 1000
+    rows_per_chunk, rows_per_batch = 50_000, 1000
 
     def __init__(self, genome: Genome, weights: Path) -> None:
         self._genome, self._network = genome, DeepRipe(weights, PAPERS_TRACKS)

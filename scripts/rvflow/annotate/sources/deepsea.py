@@ -1,4 +1,4 @@
-"""Six principal components of DeepSEA's 919 differences, computed here or read from files.
+"""Gives six principal components of DeepSEA's 919 differences, computed here or read from files.
 
 The components never depend on the genotypes, so that new variants change no earlier value.
 """
@@ -29,17 +29,21 @@ class _Reduced(Source):
     saved: Path | None
 
     def differences_to_fit(self) -> Iterator[np.ndarray]:
+        """Yield the batches of variants x tracks on which the components are fitted."""
         raise NotImplementedError
 
     @cached_property
     def components(self) -> Components:
+        """The components from the file `saved`, or else newly fitted ones."""
         if self.saved:
             return load_components(self.saved)
         return Components.fit(progress(self.differences_to_fit(), "batches"))
 
 
 class DeepSeaNetwork(_Reduced):
-    rows_per_chunk, rows_per_piece = 10_000, 128
+    """A source that runs the network. It fits on `fit_variants` random SNVs in and near the CDS."""
+
+    rows_per_chunk, rows_per_batch = 10_000, 128
 
     def __init__(
         self, genome: Genome, weights: Path, saved: Path | None, fit_variants: int
@@ -78,6 +82,8 @@ class DeepSeaNetwork(_Reduced):
 
 
 class DeepSeaFiles(_Reduced, Lookup):
+    """A source that reads the differences from kipoi-veff2's files, and fits on all their lines."""
+
     def __init__(self, genome: Genome, files: Sequence[Path], saved: Path | None) -> None:
         super().__init__(genome, files)
         self.saved = saved
@@ -127,6 +133,7 @@ def deepsea_source(
     components: Path | None,
     fit_variants: int,
 ) -> _Reduced:
+    """Return the source that runs the network if there are `weights`, or else reads the `files`."""
     if weights:
         return DeepSeaNetwork(genome, weights, components, fit_variants)
     return DeepSeaFiles(genome, files, components)

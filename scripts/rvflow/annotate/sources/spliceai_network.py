@@ -1,4 +1,4 @@
-"""SpliceAI's largest delta score, computed on each gene's own transcript."""
+"""Computes SpliceAI's delta scores by running its network on each gene's transcript."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,14 +27,22 @@ DELTAS = ["DS_AG", "DS_AL", "DS_DG", "DS_DL", "DP_AG", "DP_AL", "DP_DG", "DP_DL"
 
 
 class Exons(NamedTuple):
+    """The exons of one transcript."""
+
     contig: str
     is_forward: bool
     edges: np.ndarray  # the first and last base of each, ascending
 
 
 class SpliceAiNetwork(Source):
+    """A source of the largest of the four delta scores, for variants inside the transcript.
+
+    The transcripts are the gene model's, unless `transcripts` is a table like SpliceAI's
+    grch38.txt. `masked` drops gains at annotated splice sites, and losses elsewhere.
+    """
+
     columns = (SPLICEAI,)
-    rows_per_chunk, rows_per_piece = 10_000, 200
+    rows_per_chunk, rows_per_batch = 10_000, 200
 
     def __init__(
         self, genome: Genome, weights: Path, masked: bool, transcripts: Path | None
@@ -45,20 +53,20 @@ class SpliceAiNetwork(Source):
 
     def applies_to(self, rows: pd.DataFrame) -> pd.Series:
         inside = np.zeros(len(rows), bool)
-        for exons, own in self._by_gene(rows):
-            inside[own] = rows["pos"].iloc[own].between(exons.edges[0], exons.edges[-1])
+        for exons, gene_rows in self._by_gene(rows):
+            inside[gene_rows] = rows["pos"].iloc[gene_rows].between(exons.edges[0], exons.edges[-1])
         return can_score(rows["ref"].str.len(), rows["alt"].str.len()) & inside
 
     def annotate(self, rows: pd.DataFrame) -> pd.DataFrame:
         return self.deltas(rows)[DELTAS[:4]].max(axis=1).to_frame(SPLICEAI)
 
     def deltas(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The four scores and their offsets, for rows that the source `applies_to`."""
+        """Return the four scores and their offsets, for rows that the source applies to."""
         found = np.full((len(rows), len(DELTAS)), np.nan)
-        for exons, own in progress(list(self._by_gene(rows)), "genes"):
-            sites = rows.iloc[own]
+        for exons, gene_rows in progress(list(self._by_gene(rows)), "genes"):
+            sites = rows.iloc[gene_rows]
             for row, pos, (ref, alt) in zip(
-                own, sites["pos"], self.probabilities(exons, sites), strict=True
+                gene_rows, sites["pos"], self.probabilities(exons, sites), strict=True
             ):
                 offsets = exons.edges - pos
                 boundary = offsets[np.abs(offsets).argmin()] if self._masked else None
@@ -68,7 +76,7 @@ class SpliceAiNetwork(Source):
     def probabilities(
         self, exons: Exons, sites: pd.DataFrame
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """REF's and ALT's, in the genome's direction."""
+        """Return the network's output for each site's REF and ALT, in the genome's direction."""
         low = max(exons.edges[0], sites["pos"].min() - MARGIN)
         high = min(exons.edges[-1], sites["pos"].max() + LONGEST_REF + MARGIN)
         sequence = self._genome.reference.padded(exons.contig, low, high - low + 1)
@@ -86,9 +94,9 @@ class SpliceAiNetwork(Source):
         return [(ref[::-1], alt[::-1]) for ref, alt in outputs]
 
     def _by_gene(self, rows: pd.DataFrame) -> Iterator[tuple[Exons, np.ndarray]]:
-        for (contig, gene), own in rows.groupby(["chrom", self._gene_column]).indices.items():
+        for (contig, gene), gene_rows in rows.groupby(["chrom", self._gene_column]).indices.items():
             if exons := self._exons.get((self._genome.contig(contig), gene)):
-                yield exons, own
+                yield exons, gene_rows
 
 
 def _of_gene_model(genome: Genome) -> dict[tuple[str, str], Exons]:
@@ -97,8 +105,8 @@ def _of_gene_model(genome: Genome) -> dict[tuple[str, str], Exons]:
     parts = parts[(parts["feature"] == "exon") | ~has_exons]
     edges = parts[["start", "end"]].to_numpy()
     return {
-        (contig, gene): Exons(contig, strand != "-", np.sort(edges[own], axis=None))
-        for (contig, gene, strand), own in parts.groupby(
+        (contig, gene): Exons(contig, strand != "-", np.sort(edges[gene_rows], axis=None))
+        for (contig, gene, strand), gene_rows in parts.groupby(
             ["chrom", "gene_id", "strand"]
         ).indices.items()
     }
@@ -115,7 +123,7 @@ def _read_table(path: Path, genome: Genome) -> dict[tuple[str, str], Exons]:
         table.reject(
             rows[name],
             ~rows[name].str.fullmatch(r"\d+(,\d+)*,?"),
-            "is no list of positions. Correct it.",
+            "is not a list of positions. Correct it.",
         )
     found = {}
     for name, chrom, strand, starts, ends in rows.itertuples(index=False):

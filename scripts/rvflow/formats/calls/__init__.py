@@ -21,10 +21,5 @@ def quick_check(call_format: str, files: Sequence[Path]) -> None:
     _reader_type(call_format).check_whole(*files)
 
 
-def is_divisible(call_format: str, files: Sequence[Path]) -> bool:
-    """Whether the call file can be read in separate parts."""
-    return _reader_type(call_format).is_divisible(files[0])
-
-
 def _reader_type(call_format: str) -> Any:
     return importlib.import_module(f"{__name__}.{call_format}").Reader

@@ -106,11 +106,6 @@ class CallReader(ABC):
         """Refuse a truncated file, as opening it does, but faster where the format allows."""
         cls(*files)
 
-    @classmethod
-    def is_divisible(cls, path: Path) -> bool:
-        """Whether `records` can read this file in more than one part."""
-        return True
-
     @abstractmethod
     def records(
         self, reference: Reference | None, with_depths: bool, part: tuple[int, int] = (1, 1)

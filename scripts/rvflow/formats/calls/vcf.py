@@ -45,11 +45,6 @@ class Reader(CallReader):
     def check_whole(cls, *files: Any) -> None:
         _check_whole(*files)
 
-    @classmethod
-    def is_divisible(cls, path: Path) -> bool:
-        with reading(path):
-            return bgzipped_start(path) == b"##"
-
     def records(
         self, reference: Reference | None, with_depths: bool, part: tuple[int, int] = (1, 1)
     ) -> Iterator[Record]:

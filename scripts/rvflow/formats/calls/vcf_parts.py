@@ -1,4 +1,4 @@
-"""A part of a bgzipped VCF file, found without an index, as a VCF stream of its own."""
+"""Streams one part of a bgzipped VCF file as a whole VCF, without needing an index."""
 
 import gzip
 import os
@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from isal import isal_zlib
 
-from rvflow.formats.bgzf import BLOCK_START, GZIP, HEADER_BYTES, LARGEST_BLOCK
+from rvflow.formats.bgzf import BGZF_START, GZIP, HEADER_BYTES, LARGEST_BGZF_BLOCK, bgzf_block_size
 
 FIRST_RECORD = re.compile(rb"\n[^#\r\n]")
 
@@ -51,10 +51,10 @@ def _header(path: Path) -> Iterator[bytes]:
 
 
 def _text_of_part(file: BinaryIO, part: tuple[int, int]) -> Iterator[bytes]:
-    """From the part's first block to the first line break in the next part."""
+    """Yield the text from the part's first BGZF block to the first line break of the next part."""
     size = file.seek(0, os.SEEK_END)
-    start, stop = (_next_block(file, size * n // part[1]) for n in (part[0] - 1, part[0]))
-    for offset, text in _blocks(file, start):
+    start, stop = (_next_bgzf_block(file, size * n // part[1]) for n in (part[0] - 1, part[0]))
+    for offset, text in _bgzf_blocks(file, start):
         if offset >= stop and b"\n" in text:
             yield text[: text.index(b"\n") + 1]
             return
@@ -62,7 +62,7 @@ def _text_of_part(file: BinaryIO, part: tuple[int, int]) -> Iterator[bytes]:
 
 
 def _from_first_record(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """The line that is under way belongs to the part before."""
+    """Skip to the first whole record. The line that is under way belongs to the part before."""
     text = b""
     for piece in pieces:
         text = text[-1:] + piece
@@ -71,23 +71,19 @@ def _from_first_record(pieces: Iterator[bytes]) -> Iterator[bytes]:
             yield from pieces
 
 
-def _next_block(file: BinaryIO, offset: int) -> int:
+def _next_bgzf_block(file: BinaryIO, offset: int) -> int:
     file.seek(offset)
-    found = BLOCK_START.search(file.read(2 * LARGEST_BLOCK))
+    found = BGZF_START.search(file.read(2 * LARGEST_BGZF_BLOCK))
     return offset + found.start() if found else file.seek(0, os.SEEK_END)
 
 
-def _blocks(file: BinaryIO, offset: int) -> Iterator[tuple[int, bytes]]:
+def _bgzf_blocks(file: BinaryIO, offset: int) -> Iterator[tuple[int, bytes]]:
+    """Yield the offset and the text of each BGZF block from `offset` on."""
     file.seek(offset)
     while header := file.read(HEADER_BYTES):
-        if not BLOCK_START.match(header):
-            raise OSError("not a BGZF block")
-        size = int.from_bytes(header[-2:], "little") + 1
-        yield (
-            offset,
-            isal_zlib.decompress(header + file.read(size - HEADER_BYTES), GZIP, LARGEST_BLOCK),
-        )
-        offset += size
+        packed = header + file.read(bgzf_block_size(header) - HEADER_BYTES)
+        yield offset, isal_zlib.decompress(packed, GZIP, LARGEST_BGZF_BLOCK)
+        offset += len(packed)
 
 
 if __name__ == "__main__":

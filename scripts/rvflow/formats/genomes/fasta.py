@@ -1,6 +1,5 @@
 """Indexes and reads the reference genome. All outputs spell contig names as it does."""
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -40,16 +39,9 @@ class Reference:
     def __init__(self, folder: Path) -> None:
         self.path = folder / LINK
         self.name = self.path.resolve()
-        self._handles: dict[int, pysam.FastaFile] = {}
+        self._fasta = pysam.FastaFile(str(self.path))
         self.contigs = list(self._fasta.references)
         self._by_key = {contig_key(contig): contig for contig in self.contigs}
-
-    @property
-    def _fasta(self) -> pysam.FastaFile:
-        """This process's handle. Forked workers would move each other's place in one open file."""
-        if (process := os.getpid()) not in self._handles:
-            self._handles[process] = pysam.FastaFile(str(self.path))
-        return self._handles[process]
 
     def find_contig(self, name: str) -> str | None:
         """Return the FASTA's spelling of a contig name, or None if it lacks that contig."""

@@ -1,4 +1,4 @@
-"""Tables as users save them: delimited text, gzipped or not, Parquet and workbooks."""
+"""Reads tables as users save them: delimited text, gzipped or not, Parquet and workbooks."""
 
 import io
 import re
@@ -37,7 +37,7 @@ THOUSANDS_POINTS = THOUSANDS_OR_INTEGER.replace(",\\d", "\\.\\d")
 
 
 class CellError(InputError):
-    """A bad cell. `anonymous` is the message without the cell, which describes one person."""
+    """An error about one cell. `anonymous` is the message without the cell's personal value."""
 
     def __init__(self, message: str, anonymous: str = "") -> None:
         super().__init__(message)
@@ -54,7 +54,7 @@ def _is_comment(line: str) -> bool:
 
 
 def _may_hold_thousands_points(cells: pd.Series, has_decimal_commas: bool = False) -> bool:
-    """As in a column of 987 and 1.234, where the whole numbers would dwarf the others."""
+    """Whether points may mark thousands, as in 987 and 1.234, where 987 would dwarf the other."""
     start = [cell for cell in cells.iloc[:100].tolist() if str(cell)[-1:].isdigit()]
     if not has_decimal_commas and not any("." in cell for cell in start):
         return False
@@ -76,9 +76,10 @@ def _without_codes(numbers: np.ndarray, missing: Collection[str]) -> np.ndarray:
 
 
 class Table:
-    """A user's table. Its header is the first line that holds one of the `landmarks`.
+    """A user's table, whose header is the first line that holds one of the `landmarks`.
 
-    Column names match in any letter case. Rows keep their line numbers, for messages.
+    Column names match in any letter case. Rows keep their line numbers, for messages. With
+    `tabs_are_unquoted`, a quotation mark in a tab-separated file is an ordinary character.
     """
 
     def __init__(
@@ -104,7 +105,7 @@ class Table:
         self._header_line, self._separator, self.columns, _, self._has_decimal_commas = layout
 
     def find(self, *names: str) -> str | None:
-        """The table's own spelling of the first of `names` that it has."""
+        """Return the table's spelling of the first of `names` that it has, or None."""
         for name in filter(None, names):
             matches = [column for column in self.columns if column == name] or [
                 column for column in self.columns if folded(column) == folded(name)
@@ -121,9 +122,10 @@ class Table:
         filters: Any = None,
         most_rows: int | None = None,
     ) -> pd.DataFrame:
-        """Rows that are empty in all of `columns` are left out. Only Parquet takes `filters`.
+        """Return these columns, indexed by line number. Cells are text, except from Parquet.
 
-        With `most_rows`, only the start of the file is read.
+        Lines of text that are empty in all of `columns` are left out. Only Parquet takes pyarrow's
+        `filters`. With `most_rows`, only the start of the file is read.
         """
         columns = list(dict.fromkeys(columns))
         with reading(self.path):
@@ -133,17 +135,18 @@ class Table:
         return table.to_pandas(ignore_metadata=True).set_axis(pd.RangeIndex(1, len(table) + 1))
 
     def place(self, row: int, column: str) -> str:
+        """Name a cell for a message, by its file, line and column."""
         return f"{self.path}, {self.row_word} {row}, column '{column}'"
 
     def reject(self, values: pd.Series, wrong: pd.Series, why: str) -> None:
-        """Raise an error for the first value that is `wrong`."""
+        """Raise a CellError for the first of `values` that is `wrong`. `why` follows the value."""
         if wrong.any():
             row = wrong.idxmax()
             place = self.place(row, values.name)
             raise CellError(f"{place}: '{values[row]}' {why}", f"{place}: the cell {why}")
 
     def plain_numbers(self, values: pd.Series, also_missing: Collection[str]) -> np.ndarray | None:
-        """A quick way for the usual column. None if some cell needs a closer look."""
+        """Read a column as `numbers` does but faster, or return None if a cell needs more care."""
         if pd.api.types.is_any_real_numeric_dtype(values):
             numbers = values.to_numpy("float64", na_value=np.nan)
             return None if np.isinf(numbers).any() else _without_codes(numbers, also_missing)
@@ -164,6 +167,11 @@ class Table:
         return _without_codes(numbers, also_missing) if np.isfinite(parsed).all() else None
 
     def numbers(self, values: pd.Series, also_missing: Collection[str] = ()) -> np.ndarray:
+        """Read a column as floats, with NaN where it is missing or one of `also_missing`.
+
+        Decimal commas are understood. A cell is refused if it is not a finite number, or if a mark
+        in it could be either a decimal or a thousands mark.
+        """
         if (plain := self.plain_numbers(values, also_missing)) is not None:
             return plain
         if not pd.api.types.is_numeric_dtype(values):
@@ -225,7 +233,7 @@ class Table:
         return table.select(columns)
 
     def _choose_sheet(self, landmarks: Collection[str]) -> tuple[str, Layout]:
-        """The only sheet, or the only one whose header has a landmark."""
+        """Return the text and layout of the only sheet, or of the only one with a landmark."""
         sheets, layouts = read_sheets(self.path), {}
         for name, text in sheets.items():
             lines = list(islice(io.StringIO(text), LINES_SEARCHED_FOR_HEADER))
@@ -308,7 +316,7 @@ class Table:
         return self._without_headers(frame if is_filled.all() else frame[is_filled])
 
     def _without_headers(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Files that were joined with `cat` repeat their header."""
+        """Drop repeats of the header, which files that were joined with `cat` have."""
         names = [name for name in self.columns if name]
         spellings = [*names, *(f"\ufeff{name}" for name in names)]
         suspects = frame
@@ -329,7 +337,7 @@ class Table:
 
 
 def read_headerless(path: Path, n_columns: int) -> pd.DataFrame:
-    """Text in columns split by white space, as in PLINK's files, indexed by line."""
+    """Read text in columns split by white space, as in PLINK's files, indexed by line number."""
     expected = f"Every line needs {n_columns} fields."
     try:
         with reading(path):
@@ -345,13 +353,13 @@ def read_headerless(path: Path, n_columns: int) -> pd.DataFrame:
 
 
 def as_text(values: pd.Series) -> pd.Series:
-    """Parquet's numbers as the text that a TSV would hold: 7, not 7.0."""
+    """Return the cells as the text that a TSV would hold, so that Parquet's 7.0 becomes 7."""
     if pd.api.types.is_float_dtype(values) and (values.dropna() % 1 == 0).all():
         values = values.astype("Int64")
     return values.astype("str").str.strip()
 
 
 def words(values: pd.Series, also_missing: Collection[str] = ()) -> pd.Series:
-    """Lower-case text, NaN where missing."""
+    """Return the cells as lower-case text, with NaN where they are missing."""
     text = as_text(values).str.lower().str.replace("\N{MINUS SIGN}", "-", regex=False)
     return text.mask(text.isin([*MISSING_WORDS, *(word.lower() for word in also_missing)]))
