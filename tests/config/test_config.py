@@ -1,8 +1,13 @@
+from collections import defaultdict
+
 import pytest
+from pydantic import create_model
 
 from helpers import ROOT
-from rvflow.config.load import load_config
-from rvflow.config.reference import config_reference
+from rvflow.config.fields import Section
+from rvflow.config.load import load_config, read_yaml, section_keys, section_type
+from rvflow.config.reference import config_reference, explanation_and_example
+from rvflow.config.schema import Config
 from rvflow.runtime.errors import InputError
 
 MINIMAL = """\
@@ -77,3 +82,24 @@ def test_the_cadd_filter_follows_the_inputs(tmp_path, inputs, min_cadd):
 
 def test_the_config_reference_is_current():
     assert (ROOT / "docs/config.md").read_text() == config_reference(), "run: make docs"
+
+
+def sections_in(parent):
+    """Yield each key at any depth that holds a section, with its type and the section."""
+    for key, annotation in section_keys(parent).items():
+        if section := section_type(annotation):
+            yield key, annotation, section
+            yield from sections_in(section)
+
+
+def test_every_section_has_an_example_that_is_valid(tmp_path):
+    assert load(tmp_path, explanation_and_example(Config)[1]).phenotype_sets
+    places = defaultdict(dict)
+    for key, annotation, section in sections_in(Config):
+        places[section][key] = annotation
+    for section, types in places.items():
+        (tmp_path / "example.yaml").write_text(explanation_and_example(section)[1])
+        [(key, content)] = read_yaml(tmp_path / "example.yaml")[0].items()
+        # As in a config, an unknown key is refused in a plain dataclass too.
+        parent = create_model("Parent", __base__=Section, value=(types[key], ...))
+        assert parent(value=content).value

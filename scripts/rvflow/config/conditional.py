@@ -9,13 +9,29 @@ from rvflow.config.settings.conditional import ConditioningSettings
 
 
 class Conditional(CommonGenotypes):
-    summary_statistics: dict[str, InputPaths] = Field({}, description="GWAS files by trait")
-    variants: InputPath | None = Field(
-        None, description="Or a table of variants, with optional columns for trait and gene"
+    """A rare-variant hit may only reflect a nearby common variant. This section tests each hit
+    again, with such variants among the covariates. Give either `summary_statistics` or `variants`.
+    Their genotypes come from one of `plink`, `pgen` and `bgen`, or else from the sequenced calls.
+
+        conditional:
+          summary_statistics: {ldl: ldl_gwas.tsv.gz}
+          bgen: imputed/chr*.bgen
+    """
+
+    summary_statistics: dict[str, InputPaths] = Field(
+        {},
+        description="The GWAS results from which the variants are chosen, each as `TRAIT: FILES`.",
     )
-    plink: InputPaths = Field([], description="Their genotypes as .bed; by default the store's")
+    variants: InputPath | None = Field(
+        None,
+        description="A table of the variants to condition on, with chromosome, position and both "
+        "alleles. The optional columns `trait` and `gene` limit a row to some hits.",
+    )
+    plink: InputPaths = Field(
+        [], description="The genotypes of common variants, as PLINK 1 `.bed` files."
+    )
     select: ConditioningSettings = Field(
-        ConditioningSettings(), description="Which variants of the summary statistics"
+        ConditioningSettings(), description="Which variants are chosen from the summary statistics."
     )
 
     @property

@@ -24,24 +24,50 @@ Terms = Annotated[
 
 
 class Study(Section):
-    table: InputPath | None = Field(None, description="Its results: a trait and a gene in each row")
+    """Each entry gives another study's gene-level results, as either `table` or `tables_by_trait`.
+    A hit is replicated if that study found the same gene for the same trait.
+
+        studies:
+          Genebass:
+            table: genebass_lipids.tsv.gz
+            traits: {ldl: 30780, hdl: 30760}
+            max_p: 2.5e-7
+    """
+
+    table: InputPath | None = Field(
+        None, description="One table of the study's results, with a trait and a gene in each row."
+    )
     tables_by_trait: dict[str, InputPath] = Field(
-        {}, description="Or a table for each trait, as Genebass's browser exports them"
+        {},
+        description="A table for each trait, as `TRAIT: FILE`. Genebass's browser exports its "
+        "results this way.",
     )
     traits: dict[str, Annotated[Names, Field(min_length=1)]] = Field(
-        {}, description="By trait, its names or codes in the study; by default the same name"
+        {},
+        description="What the study calls each of your traits, as `TRAIT: NAMES`. By default it "
+        "is taken to use the same names.",
     )
     max_p: float | None = Field(
-        None, gt=0, le=1, description="The study's threshold, if the table lists more than its hits"
+        None,
+        gt=0,
+        le=1,
+        description="The study's significance threshold. Give it if the table lists all results, "
+        "and not only the hits.",
     )
     p_column: str | None = Field(
-        None, description="The column of p-values; with `log` in its name, -log10 p"
+        None,
+        description="The column of p-values, if rvflow does not recognise its name. A column with "
+        "`log` in its name is read as -log10 p.",
     )
     trait_column: str | None = Field(
-        None, description="By default trait, phenotype, phenocode or description"
+        None,
+        description="The column of traits. By default it is the one called `trait`, `phenotype`, "
+        "`phenocode` or `description`.",
     )
     gene_column: str | None = Field(
-        None, description="By default gene_id, gene_symbol, gene or the like"
+        None,
+        description="The column of genes. By default it is the one with a usual name, such as "
+        "`gene_id`, `gene_symbol` or `gene`.",
     )
 
     @property
@@ -58,20 +84,59 @@ class Study(Section):
 
 
 class GwasCatalog(Section):
-    table: InputPath = Field(description="All associations, with ontology annotations")
-    traits: dict[str, Terms] = Field(
-        min_length=1, description="By trait, its ontology terms, such as EFO_0004611"
+    """A hit is marked as known if the GWAS Catalog ties an association of the same trait to its
+    gene.
+
+        gwas_catalog:
+          table: gwas_catalog_associations.tsv
+          traits: {ldl: EFO_0004611}
+    """
+
+    table: InputPath = Field(
+        description="The catalog's file of all associations with ontology annotations, unzipped."
     )
-    max_p: float = Field(5e-8, gt=0, le=1, description="An association counts up to this p-value")
+    traits: dict[str, Terms] = Field(
+        min_length=1,
+        description="The ontology terms of each trait, as `TRAIT: TERMS`. Their child terms are "
+        "not followed, so list all that should count.",
+    )
+    max_p: float = Field(
+        5e-8,
+        gt=0,
+        le=1,
+        description="An association in the catalog counts if its p-value is at most this.",
+    )
 
 
 class Context(Section):
-    studies: dict[str, Study] = Field({}, description="Other studies by name, to replicate in")
-    gwas_catalog: GwasCatalog | None = Field(None, description="Mark each hit as known or new")
-    gene_lists: dict[str, InputPath] = Field(
-        {}, description="By name, a list of genes to test enrichment in, such as OMIM's genemap2"
+    """This section compares the set's hits with what is already known, from files that you have
+    downloaded. Every key is optional, and changing one repeats no test. See [Replication and
+    context](context.md).
+
+        context:
+          studies:
+            Earlier paper: {table: its_hits.csv}
+          gene_lists: {OMIM: genemap2.txt}
+    """
+
+    studies: dict[str, Study] = Field(
+        {},
+        description="Other studies in which to look for replication, each under a name of your "
+        "choice.",
     )
-    compare_with: Names = Field([], description="Other phenotype sets to show side by side")
+    gwas_catalog: GwasCatalog | None = Field(
+        None, description="The GWAS Catalog, by which each hit is marked as known or new."
+    )
+    gene_lists: dict[str, InputPath] = Field(
+        {},
+        description="Lists of genes, each as `NAME: FILE`. The hits are tested for enrichment in "
+        "each list. OMIM's `genemap2.txt` can be given as it is.",
+    )
+    compare_with: Names = Field(
+        [],
+        description="The names of other phenotype sets in this config, whose p-values are shown "
+        "beside this set's.",
+    )
 
     @model_validator(mode="after")
     def _names_are_free(self) -> Self:

@@ -65,9 +65,13 @@ class Section(BaseModel):
 class CommonGenotypes(Section):
     """A section that may name files of common variants, in one format."""
 
-    plink: InputPaths = Field([], description="Genotypes of common variants, as .bed")
-    pgen: InputPaths = Field([], description="Or as .pgen")
-    bgen: InputPaths = Field([], description="Or as BGEN")
+    plink: InputPaths = Field(
+        [], description="The genotypes of common variants, as PLINK 1 `.bed` files."
+    )
+    pgen: InputPaths = Field(
+        [], description="The genotypes of common variants, as PLINK 2 `.pgen` files."
+    )
+    bgen: InputPaths = Field([], description="The genotypes of common variants, as BGEN files.")
 
     @property
     def call_format(self) -> str | None:

@@ -21,13 +21,27 @@ DERIVATIONS = {
 
 
 class Codes(Section):
-    columns: Names = Field(min_length=1, description="Columns that hold codes; * matches any text")
-    codes: Names = Field([], description="Codes to look for; E11* matches all that start with E11")
+    """The keys `where`, `cases` and `exclude_controls` each select the people who have certain
+    codes, such as diagnoses or drugs. Give `codes`, `codes_file` or both. Dots and letter case in a
+    code are ignored.
+
+        where: {columns: ["20003-0.*"], codes_file: statins.txt}
+    """
+
+    columns: Names = Field(
+        min_length=1,
+        description="The columns to search for the codes. In a name, `*` matches any text.",
+    )
+    codes: Names = Field(
+        [], description="The codes to look for. `E11*` matches every code that starts with E11."
+    )
     codes_file: InputPath | None = Field(
-        None, description="More codes, one at the start of each line"
+        None, description="A file of codes to look for, with one at the start of each line."
     )
     table: InputPath | None = Field(
-        None, description="A table with a row per record, in place of the phenotype tables"
+        None,
+        description="A table with a row for each record, such as a hospital diagnosis, to search "
+        "instead of the phenotype tables.",
     )
 
     @model_validator(mode="after")
@@ -38,20 +52,56 @@ class Codes(Section):
 
 
 class Derivation(Section):
-    square: str | None = Field(None, description="A column to square")
-    product: tuple[str, str] | None = Field(None, description="Two columns to multiply")
-    ratio: tuple[str, str] | None = Field(None, description="A numerator and a denominator")
-    residual: str | None = Field(None, description="A column to regress on `adjust_for`")
-    adjust_for: Names | None = Field(None, min_length=1, description="Columns to regress out")
-    divide: str | None = Field(
-        None, description="A column to divide `by` a factor, `where` codes occur"
+    """Each entry computes a new column called `NAME`. Give exactly one of `square`, `product`,
+    `ratio`, `residual`, `divide`, `rank_normalize` and `cases`, with the keys that go with it. A
+    derived column can be made from other derived columns.
+
+        derived:
+          age2: {square: age}
+          whr: {ratio: [waist, hip]}
+          whr_adjusted: {residual: whr, adjust_for: [bmi]}
+    """
+
+    square: str | None = Field(None, description="The column to square.")
+    product: tuple[str, str] | None = Field(None, description="The two columns to multiply.")
+    ratio: tuple[str, str] | None = Field(
+        None, description="Two columns, of which the first is divided by the second."
     )
-    by: float | None = Field(None, gt=0, allow_inf_nan=False, description="The factor")
-    where: Codes | None = Field(None, description="The people whose value is divided")
-    rank_normalize: str | None = Field(None, description="A column to turn into normal scores")
-    within: str | None = Field(None, description="The groups that are ranked apart, such as sex")
-    cases: Codes | None = Field(None, description="A binary trait: 1 for people with these codes")
-    exclude_controls: Codes | None = Field(None, description="Controls with these become missing")
+    residual: str | None = Field(
+        None,
+        description="The column to regress on those under `adjust_for`. The new column holds the "
+        "residuals.",
+    )
+    adjust_for: Names | None = Field(
+        None, min_length=1, description="With `residual`, the columns to regress on."
+    )
+    divide: str | None = Field(
+        None,
+        description="The column to divide by a factor for some people, as when adjusting LDL for "
+        "statin use. It needs `by` and `where`.",
+    )
+    by: float | None = Field(
+        None, gt=0, allow_inf_nan=False, description="With `divide`, the factor."
+    )
+    where: Codes | None = Field(
+        None, description="With `divide`, the codes of the people whose value is divided."
+    )
+    rank_normalize: str | None = Field(
+        None,
+        description="The column that gets a rank-based inverse normal transformation, separately "
+        "in each group of `within`.",
+    )
+    within: str | None = Field(
+        None, description="With `rank_normalize`, the column that defines the groups, such as sex."
+    )
+    cases: Codes | None = Field(
+        None, description="The codes that make a person a case. The new column is a binary trait."
+    )
+    exclude_controls: Codes | None = Field(
+        None,
+        description="With `cases`, the codes that stop a person from being a control. Such a "
+        "person's value is missing.",
+    )
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -93,16 +143,40 @@ def _without_cycles(derived: dict[str, Derivation]) -> dict[str, Derivation]:
 
 
 class Phenotypes(Section):
-    tables: InputPaths = Field(min_length=1, description="Tables, joined on sample ID")
+    """This section names the tables that hold the traits and covariates, with a row for each
+    person. Each phenotype set then chooses its columns from them. [Tables and lists](tables.md)
+    describes the forms that rvflow reads.
+
+        phenotypes:
+          tables: [blood_tests.tsv, covariates.csv]
+          missing_values: [-9]
+    """
+
+    tables: InputPaths = Field(
+        min_length=1,
+        description="The tables, as a path, a list of paths or a pattern. They are joined by "
+        "sample ID.",
+    )
     id_column: str | None = Field(
-        None, description="By default IID, sample, eid or the like, or else the first column"
+        None,
+        description="The column of sample IDs. By default it is the one with a usual name, such "
+        "as `IID`, `sample` or `eid`, or else the first column.",
     )
     missing_values: Names = Field(
-        [], description="Codes such as -9 that mean missing, besides NA and an empty cell"
+        [],
+        description="Codes that mean a missing value, such as -9. `NA` and an empty cell always "
+        "do.",
     )
-    real_negatives: Names = Field([], description="Columns in which -9, -1 and the like are values")
+    real_negatives: Names = Field(
+        [],
+        description="The columns in which numbers such as -9 and -1 are real measurements. "
+        "Elsewhere rvflow refuses a value that looks like a code for missing and is "
+        "not under `missing_values`.",
+    )
     derived: Annotated[dict[str, Derivation], AfterValidator(_without_cycles)] = Field(
-        {}, description="New columns by name, which sets use like any other"
+        {},
+        description="New columns to compute from the tables. A set can use them like any other "
+        "column.",
     )
 
     def needed_for(self, names: list[str]) -> dict[str, Derivation]:
@@ -115,26 +189,54 @@ class Phenotypes(Section):
 
 
 class Kinship(Section):
-    table: InputPath = Field(description="Pairs as KING, PLINK 2 or UK Biobank list them")
+    """Relatives inflate association tests. Given this table, a set analyses only unrelated people,
+    unless it has a whole-genome model. In either case a family stays within one of DeepRVAT's
+    folds.
+
+        kinship: {table: king.kin0}
+    """
+
+    table: InputPath = Field(
+        description="A table of related pairs with their kinship coefficients, as KING, PLINK 2 "
+        "or UK Biobank write it."
+    )
     threshold: float = Field(
         KINSHIP_THRESHOLD,
         gt=0,
         le=0.5,
-        description="Related from this kinship up: the third degree",
+        description="Two people count as related if their kinship coefficient is at least this. "
+        "The default includes relatives of the third degree.",
     )
 
 
 class Ancestry(Section):
+    """This section gives each person a probability of each genetic ancestry. A set can then analyse
+    one ancestry, or use the probabilities as covariates, such as `ancestry_EUR`. Give either
+    `probabilities`, or a `reference` from which rvflow estimates them.
+
+        ancestry: {reference: 1000_genomes_pcs.tsv, label: superpopulation}
+    """
+
     probabilities: InputPath | None = Field(
-        None, description="Sample ID, and a column per ancestry"
+        None,
+        description="A table with the sample ID and a column of probabilities for each ancestry.",
     )
     reference: InputPath | None = Field(
-        None, description="Or labelled samples, on the same PCs as the phenotype tables"
+        None,
+        description="A table of reference samples with their ancestry and principal components "
+        "(PCs). The cohort's PCs, in the phenotype tables, must be projections onto "
+        "the same axes.",
     )
-    label: str = Field("ancestry", description="The reference's column of labels")
-    pcs: Names | None = Field(None, description="The PCs to use; by default PC1, PC2 and so on")
+    label: str = Field(
+        "ancestry", description="The column of `reference` that names each sample's ancestry."
+    )
+    pcs: Names | None = Field(
+        None, description="The columns of the PCs to use. By default they are PC1, PC2 and so on."
+    )
     check_signs: bool = Field(
-        True, description="Refuse PCs that fit the reference better with a sign reversed"
+        True,
+        description="Whether rvflow refuses a PC that would fit the reference clearly better with "
+        "its sign reversed. Turn this off only if a plot shows that the signs agree.",
     )
 
     @model_validator(mode="after")
@@ -145,12 +247,37 @@ class Ancestry(Section):
 
 
 class People(Section):
-    keep: InputPaths = Field([], description="Analyse only people on one of these lists")
-    remove: InputPaths = Field([], description="Leave out people on these lists")
-    ancestry: str | None = Field(None, description="Analyse one ancestry; by default all")
+    """By default a set analyses everyone who has genotypes and all its covariates, apart from
+    relatives. These keys narrow that down. Allele frequencies are those of the people who remain.
+
+        people:
+          remove: sex_mismatches.txt
+          ancestry: EUR
+          min_probability: 0.9
+    """
+
+    keep: InputPaths = Field(
+        [],
+        description="Files of sample IDs. If any is given, only the people in at least one of "
+        "them are analysed.",
+    )
+    remove: InputPaths = Field(
+        [], description="Files of sample IDs. The people in any of them are left out."
+    )
+    ancestry: str | None = Field(
+        None,
+        description="The one ancestry to analyse, which needs the top-level section `ancestry`. "
+        "By default all are analysed together.",
+    )
     min_probability: float = Field(
-        0.5, ge=0, lt=1, description="Its probability must be above this"
+        0.5,
+        ge=0,
+        lt=1,
+        description="With `ancestry`, a person is analysed if their probability of it is above "
+        "this.",
     )
     unrelated: bool | None = Field(
-        None, description="Remove relatives by `kinship`; by default, unless `whole_genome` is set"
+        None,
+        description="Whether people are removed until no two are related, according to `kinship`. "
+        "By default they are, unless the set has `whole_genome`.",
     )

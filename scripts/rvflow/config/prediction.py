@@ -15,20 +15,39 @@ from rvflow.config.fields import (
 
 
 class PolygenicScores(CommonGenotypes):
-    columns: dict[str, str] = Field({}, description="By trait, the column of a finished score")
+    """A trait's polygenic score is either a column that you already have, or is computed from a
+    scoring file. Scoring files need genotypes, as one of `plink`, `pgen` and `bgen`. A trait with
+    neither has only the covariates in its baseline model.
+
+        polygenic_scores:
+          scoring_files: {ldl: PGS000115_hmPOS_GRCh38.txt.gz}
+          bgen: imputed/chr*.bgen
+    """
+
+    columns: dict[str, str] = Field(
+        {}, description="The scores that you already have, each as `TRAIT: COLUMN`."
+    )
     tables: InputPaths = Field(
-        [], description="The tables with those columns; by default the phenotype tables"
+        [],
+        description="The tables that hold those columns. By default they are the phenotype tables.",
     )
     scoring_files: dict[str, InputPath] = Field(
-        {}, description="By trait, a PGS Catalog scoring file to compute the score from"
+        {},
+        description="The scores to compute, each as `TRAIT: FILE`, in the format of the PGS "
+        "Catalog.",
     )
     min_matched: float = Field(
-        0.75, gt=0, le=1, description="Refuse a scoring file with a smaller share of usable rows"
+        0.75,
+        gt=0,
+        le=1,
+        description="A scoring file is refused if less than this fraction of its rows can be used "
+        "with your genotypes.",
     )
     strand_ambiguous: Literal["follow", "keep", "drop"] = Field(
         "follow",
-        description="A/T and C/G SNPs: follow the strand that the other SNPs show, keep them as "
-        "written, or drop them",
+        description="What happens to A/T and C/G SNPs, whose alleles do not show their strand. "
+        "`follow` takes the strand of the file's other SNPs, and leaves them out if "
+        "those disagree. `keep` takes them as written, and `drop` leaves them out.",
     )
 
     @model_validator(mode="after")
@@ -47,25 +66,60 @@ class PolygenicScores(CommonGenotypes):
 
 
 class Prediction(Section):
-    test_people: InputPaths = Field([], description="Lists of the people to hold out for testing")
+    """This section asks whether the rare variants of the hits predict the traits beyond a polygenic
+    score. Give either `test_people` or `test_share`. The test people are held out of the whole set,
+    including its gene tests, so it has less power. See [Phenotype prediction](prediction.md).
+
+        prediction:
+          test_share: 0.4
+          polygenic_scores: {columns: {ldl: ldl_pgs}}
+    """
+
+    test_people: InputPaths = Field(
+        [],
+        description="Files with the IDs of the people to hold out, on whom the predictions are "
+        "assessed.",
+    )
     test_share: float | None = Field(
-        None, gt=0, lt=1, description="Or the share of people to hold out at random, by family"
+        None,
+        gt=0,
+        lt=1,
+        description="The fraction of people to hold out at random. With `kinship`, whole families "
+        "are drawn.",
     )
     traits: Names | None = Field(
-        None, min_length=1, description="The traits to predict; by default all of the set's"
+        None,
+        min_length=1,
+        description="The traits to predict. By default all of the set's traits are predicted.",
     )
     polygenic_scores: PolygenicScores = Field(
-        PolygenicScores(), description="The common-variant score of each trait"
+        PolygenicScores(),
+        description="The polygenic score of each trait, which the baseline model includes.",
     )
     burdens: Names | None = Field(
-        None, description="Annotations that give alternative burdens; by default the usual ones"
+        None,
+        description="The annotations from which simpler gene scores are made, to compare DeepRVAT "
+        "with. By default they are whichever you have of pLoF, CADD, SIFT, PolyPhen, "
+        "AlphaMissense, PrimateAI, SpliceAI and AbSplice. `[]` makes none.",
     )
     extreme_share: float = Field(
-        0.01, gt=0, lt=0.5, description="The share of people in each extreme of a trait"
+        0.01,
+        gt=0,
+        lt=0.5,
+        description="The fraction of people in the top extreme of a quantitative trait, and in "
+        "the bottom one. Being in each is predicted too.",
     )
-    bootstraps: int = Field(1000, ge=100, le=100_000, description="Resamples of the test people")
+    bootstraps: int = Field(
+        1000,
+        ge=100,
+        le=100_000,
+        description="How many times the test people are resampled for the confidence intervals.",
+    )
     random_seed: int = Field(
-        0, ge=0, lt=2**31, description="Decides the resamples, and whom `test_share` holds out"
+        0,
+        ge=0,
+        lt=2**31,
+        description="The seed that decides those resamples, and whom `test_share` holds out.",
     )
 
     @property

@@ -1,7 +1,12 @@
-"""docs/config.md, written from the schema by `make docs`."""
+"""Writes docs/config.md from the schema.
+
+A section's docstring is its explanation there, and ends with an indented example in YAML.
+"""
 
 import dataclasses
+import inspect
 import json
+import textwrap
 import typing
 from collections.abc import Iterator
 from typing import Any
@@ -17,12 +22,29 @@ INTRODUCTION = """\
 
 <!-- Written by `make docs` from the schema. Edit the schema, not this page. -->
 
-Relative paths start at the main config file, also those in a phenotype set's own file. An unknown
-key is an error. `NAME` stands for a name of your choice.
+This page lists every key of the config, which is a YAML file. `rvflow init` writes one to start
+from, and `rvflow check` reports each fault in it with its line. An unknown key is an error.
+
+- A heading gives a section's place in the config. For example, `phenotype_sets.NAME.people` is the
+  key `people` inside a phenotype set. `NAME` stands for a name of your choice.
+- Each example starts at its own section, so indent it under the sections above it.
+- A key without a default is optional, unless it is marked as required.
+- Relative paths start at the folder of the main config file. That also holds in a phenotype set's
+  own file.
+- Fractions and frequencies lie between 0 and 1, so write 1% as 0.01.
+
+[The glossary](glossary.md) explains terms such as mask, hit and fold.
 """
 
 
+def explanation_and_example(section: Any) -> tuple[str, str]:
+    """Split a section's docstring into its prose and its YAML, which is empty if it has none."""
+    explanation, _, example = inspect.cleandoc(section.__doc__ or "").partition("\n\n    ")
+    return explanation, textwrap.dedent(f"    {example}")
+
+
 def _keys(section: Any) -> Iterator[tuple[str, Any, str]]:
+    """Yield the name, default and description of each key."""
     if issubclass(section, BaseModel):
         for name, info in section.model_fields.items():
             yield name, info.get_default(call_default_factory=True), info.description or ""
@@ -41,7 +63,12 @@ def _shown(default: Any) -> str:
 
 
 def _describe(section: Any, prefix: str, seen: dict[Any, str]) -> Iterator[str]:
+    """Yield the lines on a section and on those inside it. `seen` has the place at which each was
+    first described, so that a section used twice is linked to.
+    """
     yield f"\n## {f'`{prefix[:-1]}`' if prefix else 'Top level'}\n"
+    explanation, example = explanation_and_example(section)
+    yield f"{explanation}\n\n```yaml\n{example}\n```\n" if example else f"{explanation}\n"
     yield "| Key | Default | Meaning |\n|---|---|---|"
     types, below = section_keys(section), []
     for name, default, description in _keys(section):
@@ -58,6 +85,7 @@ def _describe(section: Any, prefix: str, seen: dict[Any, str]) -> Iterator[str]:
 
 
 def config_reference() -> str:
+    """Return the whole page, as Markdown."""
     return INTRODUCTION + "\n".join(_describe(Config, "", {})) + "\n"
 
 

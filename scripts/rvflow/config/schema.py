@@ -20,6 +20,7 @@ from rvflow.config.methods import METHODS
 from rvflow.config.methods.burden_skat import BurdenSkatSettings
 from rvflow.config.phenotypes import Ancestry, Kinship, People, Phenotypes
 from rvflow.config.prediction import Prediction
+from rvflow.config.prose import joined
 from rvflow.config.settings.cohort import PruningSettings
 from rvflow.config.settings.deeprvat import DeepRvatSettings
 from rvflow.config.settings.qc import QC_PRESETS, QcSettings
@@ -56,11 +57,20 @@ else:
 
 class _Sources(Section):
     deeprvat: InputPath | None = Field(
-        None, description="A folder of upstream DeepRVAT, with its genes and annotations"
+        None,
+        description="A folder of input files of the original DeepRVAT software. It brings its own "
+        "genes and annotations, and no quality control is applied.",
     )
-    store: InputPath | None = Field(None, description="A genotype store that rvflow wrote")
+    store: InputPath | None = Field(
+        None,
+        description="A genotype store that an earlier run of rvflow wrote. No quality control is "
+        "applied.",
+    )
     block_mb: int = Field(
-        4000, ge=1, description="A larger PLINK, PGEN or BGEN file is split into jobs"
+        4000,
+        ge=1,
+        description="A PLINK, PGEN or BGEN file of more than this many megabytes is split among "
+        "several jobs, as is a bgzipped VCF of more than ten times as many.",
     )
 
     @property
@@ -76,13 +86,23 @@ class _Sources(Section):
 
 
 _CALL_KEYS: dict[str, Any] = {
-    name: (InputPaths, Field([], description=f"{own.description}, or patterns"))
-    for name, own in CALL_FORMATS.items()
+    name: (InputPaths, Field([], description=f"Your {call_format.description}."))
+    for name, call_format in CALL_FORMATS.items()
 }
 if TYPE_CHECKING:
-    Genotypes = _Sources
+    _WithFormats = _Sources
 else:
-    Genotypes = create_model("Genotypes", __base__=_Sources, **_CALL_KEYS)
+    _WithFormats = create_model("_WithFormats", __base__=_Sources, **_CALL_KEYS)
+
+
+class Genotypes(_WithFormats):
+    """This section names the genotype calls of the sequenced cohort. Give exactly one source. The
+    key of a file format takes a path, a list of paths or a pattern. [Inputs and QC](inputs.md)
+    describes each format.
+
+        genotypes:
+          vcf: calls/chr*.vcf.gz
+    """
 
 
 def _with_preset(values: Any) -> Any:
@@ -92,61 +112,130 @@ def _with_preset(values: Any) -> Any:
 
 
 class Reference(Section):
-    fasta: InputPath = Field(description="The reference genome, plain or compressed with bgzip")
-    genes: InputPath = Field(description="The gene model, as GTF or GFF3")
+    """This section names the genome and its genes, which must be of the same build as the calls. It
+    is required unless the genotypes come from a DeepRVAT folder, or you only run quality control on
+    VCF files.
+
+        reference:
+          fasta: GRCh38.fa.gz
+          genes: gencode.annotation.gtf.gz
+    """
+
+    fasta: InputPath = Field(
+        description="The reference genome as FASTA, either plain or compressed with bgzip."
+    )
+    genes: InputPath = Field(
+        description="The gene model from GENCODE, Ensembl or RefSeq, as GTF or GFF3."
+    )
 
 
 class _Analysis(Section):
-    traits: Names = Field(min_length=1, max_length=MAX_TRAITS, description="Columns to test")
-    covariates: Names = Field([], description="Columns to adjust for")
-    categorical: Names = Field([], description="Covariates whose numbers name groups")
+    traits: Names = Field(
+        min_length=1,
+        max_length=MAX_TRAITS,
+        description="The columns to test for association, from the phenotype tables or from "
+        "`phenotypes.derived`.",
+    )
+    covariates: Names = Field(
+        [],
+        description="The columns to adjust for. A person who lacks a value in any of them is left "
+        "out.",
+    )
+    categorical: Names = Field(
+        [],
+        description="The covariates whose values are labels of groups, such as the number of an "
+        "assessment centre. Each group gets its own effect. rvflow recognises most "
+        "such columns by itself.",
+    )
     continuous: Names = Field(
-        [], description="Covariates that get one slope, though their numbers look like groups"
+        [],
+        description="The covariates that should get a single slope, although rvflow would take "
+        "their few whole numbers for groups.",
     )
     trait_types: dict[str, Literal["binary", "quantitative"]] = Field(
-        {}, description="For traits whose values leave the type in doubt"
+        {},
+        description="The type of each trait whose values leave it in doubt, as `TRAIT: binary` or "
+        "`TRAIT: quantitative`. rvflow asks for this where it is needed.",
     )
-    rank_normalize: bool = Field(True, description="Turn quantitative traits into normal scores")
+    rank_normalize: bool = Field(
+        True,
+        description="Whether quantitative traits get a rank-based inverse normal transformation. "
+        "Effects are then in standard deviations, and not in the trait's unit.",
+    )
     correct_tails: bool = Field(
         True,
-        description="Correct p-values of binary and skewed traits; false is for comparisons only",
+        description="Whether small p-values of binary and skewed traits are corrected. Without "
+        "the correction they can be far too small, so use `false` only to compare "
+        "with other software.",
     )
     binary_test: Literal["saddlepoint", "firth"] = Field(
-        "saddlepoint", description="The correction of a binary trait's burden and score tests"
+        "saddlepoint",
+        description="How burden and score tests of a binary trait are corrected: by the "
+        "`saddlepoint` approximation, or by `firth`'s penalised likelihood ratio "
+        "test.",
     )
     methods: Annotated[list[Method], BeforeValidator(as_list), AfterValidator(distinct)] = Field(
         ["deeprvat", "burden_skat"],
         min_length=1,
-        description=f"Any of {', '.join(METHODS)}",
+        description="The [association methods](methods.md) to run, from "
+        f"{joined(f'`{name}`' for name in METHODS)}.",
     )
-    alpha: float = Field(0.05, gt=0, lt=1, description="The error rate for each trait and method")
+    alpha: float = Field(
+        0.05,
+        gt=0,
+        lt=1,
+        description="The significance level. A gene is a hit if its p-value, after `correction`, "
+        "is below this.",
+    )
     correction: Literal["bonferroni", "fdr", "all_genes", "all_tests"] = Field(
         "bonferroni",
-        description="Over the genes tested: bonferroni, or fdr for Benjamini and Hochberg's. Or "
-        "Bonferroni's over all_genes of the gene model, or a method's all_tests of all traits",
+        description="How p-values are corrected for multiple testing. `bonferroni` and `fdr` "
+        "(Benjamini and Hochberg) correct over the genes tested for one trait and "
+        "method. `all_genes` is Bonferroni's correction over every gene of the gene "
+        "model, and `all_tests` is Bonferroni's over one method's tests of all genes "
+        "and traits.",
     )
     min_carriers: int = Field(
-        5, ge=1, description="A mask with fewer carriers gets no result, which would reveal theirs"
+        5,
+        ge=1,
+        description="A mask with fewer carriers than this gets no result, because the result "
+        "would reveal their traits.",
     )
     pretrained: InputPath | None = Field(
-        None, description="Score with this folder's model: a set's `model`, or upstream's"
+        None,
+        description="The folder of a DeepRVAT model to use instead of training one. It is either "
+        "the `model` folder in a set's results, or the original DeepRVAT's folder of "
+        "checkpoints.",
     )
     trained_people: InputPath | None = Field(
-        None, description="That model's folds.tsv, if it no longer lies in the set that made it"
+        None,
+        description="The file `per_person/folds.tsv` of the set that trained the `pretrained` "
+        "model. It says who trained which network, and is needed only if the model "
+        "was moved out of that set.",
     )
     seed_genes: InputPath | None = Field(
-        None, description="A table of trait and gene to train on, in place of burden/SKAT's hits"
+        None,
+        description="A table with the columns `trait` and `gene`, which lists the genes that "
+        "DeepRVAT trains on. By default it trains on the hits of the burden and SKAT "
+        "tests.",
     )
-    export_bgen: bool = Field(True, description="Write the DeepRVAT scores as BGEN")
-    people: People = Field(People(), description="Who is analysed")
+    export_bgen: bool = Field(
+        True,
+        description="Whether each person's DeepRVAT scores are also written as a BGEN file, for "
+        "other software.",
+    )
+    people: People = Field(People(), description="Which people are analysed.")
     pruning: PruningSettings = Field(
-        PruningSettings(), description="Leaving out variants that mark an ancestry"
+        PruningSettings(), description="How variants that differ between ancestries are left out."
     )
-    variants: VariantFilter = Field(VariantFilter(), description="Which variants are tested")
+    variants: VariantFilter = Field(
+        VariantFilter(), description="Which variants qualify for the tests."
+    )
     burden_skat: BurdenSkatSettings = Field(
-        BurdenSkatSettings(), description="Burden and kernel tests"
+        BurdenSkatSettings(),
+        description="The settings of `burden_skat`, which also chooses DeepRVAT's seed genes.",
     )
-    deeprvat: DeepRvatSettings = Field(DeepRvatSettings(), description="Seed genes and training")
+    deeprvat: DeepRvatSettings = Field(DeepRvatSettings(), description="How DeepRVAT is trained.")
 
 
 # Each method's section comes between the keys of `_Analysis` and those of `PhenotypeSet`.
@@ -162,18 +251,33 @@ else:
 
 
 class PhenotypeSet(_WithMethods):
+    """A phenotype set is one analysis: some traits, with the covariates, people and methods for
+    them. Its results go to a folder of its name. All sets use the same quality control and
+    annotations, so adding a set repeats neither. [People, traits and covariates](cohort.md) has the
+    details.
+
+        phenotype_sets:
+          lipids:
+            traits: [ldl, hdl]
+            covariates: [age, sex, PC1, PC2]
+            methods: [deeprvat, burden_skat]
+    """
+
     whole_genome: WholeGenome | None = Field(
-        None, description="Allow for relatives and ancestry with a model of common SNPs"
+        None, description="A model of common SNPs that allows for relatives and ancestry."
     )
-    regenie: Regenie = Field(Regenie(), description="How REGENIE is run, where the set asks for it")
+    regenie: Regenie = Field(
+        Regenie(), description="Further options for REGENIE, if the set runs it."
+    )
     conditional: Conditional | None = Field(
-        None, description="Test hits again, given other variants"
+        None, description="Whether each hit stands once other variants are adjusted for."
     )
     prediction: Prediction | None = Field(
-        None, description="Hold people out of the whole set, and predict their traits"
+        None, description="How well the hits predict the traits of people who were held out."
     )
     context: Context | None = Field(
-        None, description="Compare the hits with other studies, the GWAS Catalog and other sets"
+        None,
+        description="How the hits compare with other studies, the GWAS Catalog and other sets.",
     )
 
     @model_validator(mode="after")
@@ -261,29 +365,52 @@ class PhenotypeSet(_WithMethods):
 
 
 class Config(Section):
+    """A config names the inputs, and the analyses to run on them. This one is complete. It tests
+    two traits with the default methods, and leaves every other key at its default.
+
+        genotypes: {vcf: calls/chr*.vcf.gz}
+        reference: {fasta: GRCh38.fa.gz, genes: gencode.annotation.gtf.gz}
+        phenotypes: {tables: phenotypes.tsv}
+        phenotype_sets:
+          lipids: {traits: [ldl, hdl], covariates: [age, sex, PC1, PC2]}
+    """
+
     output: Folder = Field(
-        Path("results"), validate_default=True, description="The folder for all results"
+        Path("results"),
+        validate_default=True,
+        description="The folder that all results are written to.",
     )
-    genotypes: Genotypes = Field(description="The calls, from exactly one kind of source")
-    reference: Reference | None = Field(None, description="The genome and its genes")
+    genotypes: Genotypes = Field(description="The cohort's genotype calls.")
+    reference: Reference | None = Field(
+        None, description="The reference genome and its gene model."
+    )
     withdrawn: InputPath | None = Field(
-        None, description="A list of people to remove from every output"
+        None,
+        description="A file with the IDs of people who have withdrawn. They are removed before "
+        "anything is counted. After a change to it, the next run erases the files "
+        "about individuals and makes all results again.",
     )
     qc: Annotated[QcSettings, BeforeValidator(_with_preset)] = Field(
-        QcSettings(), description="Quality control"
+        QcSettings(), description="The thresholds of quality control."
     )
-    kinship: Kinship | None = Field(None, description="Related pairs")
-    ancestry: Ancestry | None = Field(None, description="Each person's ancestry probabilities")
-    annotations: Annotations = Field(Annotations(), description="What is known of each variant")
-    phenotypes: Phenotypes | None = Field(None, description="Traits and covariates")
+    kinship: Kinship | None = Field(None, description="Which people are related.")
+    ancestry: Ancestry | None = Field(None, description="Each person's genetic ancestry.")
+    annotations: Annotations = Field(
+        Annotations(), description="The sources of each variant's consequences and scores."
+    )
+    phenotypes: Phenotypes | None = Field(None, description="The tables of traits and covariates.")
     phenotype_sets: dict[Annotated[str, AfterValidator(_set_name)], PhenotypeSet] = Field(
-        {}, description="Analyses by name, each inline or as the path of a YAML file"
+        {},
+        description="The analyses, each under a name of your choice. Write a set in place, or "
+        "give the path of a YAML file that holds it.",
     )
     gene_blocks: int | None = Field(
         None,
         ge=1,
         le=10_000,
-        description="Jobs per stage and set; by default from the input's size and the traits",
+        description="How many jobs the genes are split into, for each step of each set. By "
+        "default this follows the size of the genotypes and the number of traits. It "
+        "changes no result.",
     )
 
     def trainer(self, name: str) -> str | None:

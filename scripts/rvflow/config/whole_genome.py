@@ -49,20 +49,43 @@ Options = Annotated[str, AfterValidator(_allowed)]
 
 
 class WholeGenome(CommonGenotypes):
+    """A whole-genome model lets a set keep relatives and mixed ancestries. As in REGENIE's step 1,
+    common SNPs predict each trait. Each gene's test is then adjusted for the prediction from the
+    other chromosomes. Give exactly one of `plink`, `pgen`, `bgen` and `predictions`. See [the page
+    on this model](whole-genome.md).
+
+        whole_genome: {plink: array/chr*.bed}
+    """
+
     predictions: InputPaths = Field(
-        [], description="Or the `_pred.list` files of a step 1 that was run before"
+        [],
+        description="The `_pred.list` files of a step 1 that REGENIE or rvflow has already run, "
+        "to use instead of fitting the model.",
     )
-    program: Literal["rvflow", "regenie"] = Field("rvflow", description="Which runs step 1")
-    snps: InputPath | None = Field(None, description="Use only these SNPs: an ID on each line")
-    select: SnpFilter = Field(SnpFilter(), description="Which SNPs, among the people analysed")
-    ridge: RidgeSettings = Field(RidgeSettings(), description="The stacked ridge regressions")
+    program: Literal["rvflow", "regenie"] = Field(
+        "rvflow", description="The program that fits the model, `rvflow` or `regenie`."
+    )
+    snps: InputPath | None = Field(
+        None,
+        description="A file with one SNP ID on each line. If it is given, only those SNPs are "
+        "used.",
+    )
+    select: SnpFilter = Field(SnpFilter(), description="The filters that a SNP must pass.")
+    ridge: RidgeSettings = Field(
+        RidgeSettings(), description="The settings of the ridge regressions."
+    )
     jobs: int | None = Field(
         None,
         ge=1,
         le=1000,
-        description="That share the SNPs; by default one for each 250 MB, up to 64",
+        description="How many jobs the SNP blocks are split into. By default there is one for "
+        "each 250 MB of genotypes, up to 64.",
     )
-    export: bool = Field(True, description="Also write the predictions as REGENIE's files")
+    export: bool = Field(
+        True,
+        description="Whether the predictions are also written as REGENIE's `.loco` files, in "
+        "`per_person/loco/`.",
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -75,12 +98,29 @@ class WholeGenome(CommonGenotypes):
 
 
 class Regenie(Section):
+    """These keys apply where a set runs the program REGENIE: with `whole_genome: {program:
+    regenie}`, or with a method whose name starts with `regenie_`. Write options as on its command
+    line, with absolute paths. rvflow refuses those that it sets itself, and those that would make
+    its tables wrong.
+
+        regenie:
+          binary_options: --spa
+    """
+
     pruning: Options = Field(
-        "1000 100 0.9", description="For step 1: what follows plink2's --indep-pairwise"
+        "1000 100 0.9",
+        description="How plink2 prunes the SNPs by linkage disequilibrium before step 1. These "
+        "are the window, the step and the r² of its option `--indep-pairwise`.",
     )
-    step1_options: Options = Field("", description="Further options of step 1")
+    step1_options: Options = Field("", description="Further options for step 1.")
     binary_options: Options = Field(
-        "--firth --approx --pThresh 0.01", description="Of step 2, for binary traits"
+        "--firth --approx --pThresh 0.01",
+        description="The options of step 2 for binary traits, which choose the correction of "
+        "their p-values.",
     )
-    score_options: Options = Field("", description="Further options of regenie_deeprvat")
-    gene_options: Options = Field("", description="Further options of regenie_burden_skat")
+    score_options: Options = Field(
+        "", description="Further options for step 2 of the method `regenie_deeprvat`."
+    )
+    gene_options: Options = Field(
+        "", description="Further options for step 2 of the method `regenie_burden_skat`."
+    )

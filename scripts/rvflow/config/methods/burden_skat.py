@@ -23,22 +23,55 @@ TESTS_IN_WORDS = {
 
 @dataclass(frozen=True)
 class BurdenSkatSettings:
+    """The method `burden_skat` tests each mask of each gene. A mask is a class of variants, which
+    you define by a formula of their annotations. The defaults are those of Clarke et al. 2024. [The
+    page on methods](methods.md) explains the tests and the formulas.
+
+        burden_skat:
+          tests: [burden, skato]
+          masks:
+            plof: is_plof
+            damaging: is_plof or alphamissense > 0.56
+    """
+
     tests: tuple[BurdenSkatTest, ...] = setting(
-        ("burden", "skat"), "Any of burden, burden_max, skat, skato, acatv and acato", min_length=1
+        ("burden", "skat"),
+        "The tests of each mask, from `burden`, `burden_max`, `skat`, `skato`, `acatv` and "
+        "`acato`.",
+        min_length=1,
     )
     masks: dict[str, str] = setting(
-        {"plof": PLOF, "missense": MISSENSE}, "By name, a formula for its variants", min_length=1
+        {"plof": PLOF, "missense": MISSENSE},
+        "The masks, each as `NAME: FORMULA`. A variant is in the mask if the formula is true for "
+        "it. Your masks replace the default ones.",
+        min_length=1,
     )
-    weights: dict[str, str] = setting({}, "By mask, a formula that multiplies the Beta weights")
-    beta: tuple[float, float] = setting((1, 25), "The shape of the MAF weights; [1, 1] is flat")
+    weights: dict[str, str] = setting(
+        {},
+        "Further weights of the variants, each as `MASK: FORMULA`. The formula's value multiplies "
+        "the weight from `beta`.",
+    )
+    beta: tuple[float, float] = setting(
+        (1, 25),
+        "The two parameters of the Beta density that weights a variant by its frequency. The "
+        "default favours rarer variants, and `[1, 1]` weights all alike.",
+    )
     max_mafs: tuple[float, ...] = setting(
-        (), "Test each mask below each of these MAFs, in place of `variants.max_maf`"
+        (),
+        "Limits on the minor allele frequency, such as `[0.01, 0.001]`. Each mask is tested once "
+        "below each limit, and `variants.max_maf` does not apply.",
     )
     collapse_mac: int = setting(
-        10, "SKAT merges variants with at most this minor allele count; 0 merges none", ge=0
+        10,
+        "SKAT merges the variants with at most this minor allele count into one. 0 merges none.",
+        ge=0,
     )
     min_eaf: float = setting(
-        50.0, "Test a mask whose summed frequency times samples (or cases) is at least this", ge=0
+        50.0,
+        "The expected allele frequency (EAF) filter. A mask is tested only if the sum of its "
+        "variants' frequencies, times the number of people, is at least this. For a binary trait "
+        "the number of cases is used.",
+        ge=0,
     )
 
     def __post_init__(self) -> None:

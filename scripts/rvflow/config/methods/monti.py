@@ -11,26 +11,80 @@ from rvflow.config.settings import setting
 
 @dataclass(frozen=True)
 class MontiSettings:
+    """The method `monti` runs the collapsing and kernel tests of Monti et al. 2022. Each mask first
+    gets fast score tests. A promising one is then followed up by a restricted likelihood ratio test
+    (RLRT), whose null distribution is simulated.
+
+        monti:
+          masks: [plof, missense]
+          min_impact: 0.9
+    """
+
     masks: tuple[Literal["plof", "missense", "splice", "rbp"], ...] = setting(
-        (), "Any of plof, missense, splice and rbp; by default all that have their annotations"
+        (),
+        "The masks to test, from `plof`, `missense`, `splice` and `rbp` (variants that change the "
+        "binding of RNA-binding proteins). By default, every mask whose annotations you have is "
+        "tested.",
     )
-    threshold: float = setting(0.1, "Follow up a mask with a score test this small", gt=0, le=1)
-    rlrt: bool = setting(True, "Follow up by the RLRT; false uses score tests, as Clarke et al. do")
-    min_eaf: float = setting(0.0, "As for burden_skat; Clarke et al. use 50", ge=0)
-    min_impact: float = setting(0.8, "An amino acid needs a variant of this impact", gt=0, le=1)
-    min_splice_score: float = setting(0.1, "A splice variant has this SpliceAI score", gt=0, le=1)
-    min_rbp_effect: float = setting(0.25, "An RBP variant changes binding by this", gt=0, le=1)
+    threshold: float = setting(
+        0.1,
+        "A mask is followed up if one of its score tests has a p-value of at most this.",
+        gt=0,
+        le=1,
+    )
+    rlrt: bool = setting(
+        True,
+        "Whether the follow-up uses the RLRT. With `false` it uses score tests, as Clarke et al. "
+        "do. Binary and skewed traits always get score tests.",
+    )
+    min_eaf: float = setting(
+        0.0,
+        "The expected allele frequency filter, which works as `burden_skat.min_eaf` does. Clarke "
+        "et al. use 50.",
+        ge=0,
+    )
+    min_impact: float = setting(
+        0.8,
+        "The `missense` mask takes the variants at each amino acid where some variant has at "
+        "least this impact. The impact is the mean of 1 - SIFT and PolyPhen.",
+        gt=0,
+        le=1,
+    )
+    min_splice_score: float = setting(
+        0.1, "The `splice` mask takes the variants with at least this SpliceAI score.", gt=0, le=1
+    )
+    min_rbp_effect: float = setting(
+        0.25,
+        "The `rbp` mask takes the variants that change the predicted binding of some protein by "
+        "at least this, in either direction.",
+        gt=0,
+        le=1,
+    )
     rbp_annotations: tuple[str, ...] = setting(
-        (), "Signed changes in binding; by default DeepRiPe's eight, on the gene's strand"
+        (),
+        "The annotations that hold those changes in binding, with their signs. By default they "
+        "are DeepRiPe's eight, on the gene's strand.",
     )
     collapse_by_root: bool = setting(
-        False, "Collapse the square roots of the weights, as the authors' code does"
+        False,
+        "Whether the collapsing tests use the square roots of the variants' weights, as the "
+        "authors' code does, instead of the weights themselves.",
     )
     null_draws: int = setting(
-        250_000, "Draws behind each null distribution of the RLRT, at least", ge=20_000, le=10**8
+        250_000,
+        "The least number of simulated statistics to which each null distribution of the RLRT is "
+        "fitted.",
+        ge=20_000,
+        le=10**8,
     )
-    own_null_below: float = setting(1e-5, "A gene this significant gets its own null", ge=0, le=1)
-    random_seed: int = setting(0, "Decides the draws", ge=0, lt=2**31)
+    own_null_below: float = setting(
+        1e-5,
+        "A test whose p-value is below this, under the null distribution pooled over all genes, "
+        "gets a null distribution simulated for its gene alone.",
+        ge=0,
+        le=1,
+    )
+    random_seed: int = setting(0, "The seed of those simulations.", ge=0, lt=2**31)
 
 
 class Method(Declaration):

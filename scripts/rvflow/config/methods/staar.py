@@ -13,13 +13,39 @@ from rvflow.formats.formulas import names_in
 
 @dataclass(frozen=True)
 class StaarSettings:
+    """The method `staar` is STAAR-O (Li et al. 2020). It runs burden, SKAT and ACAT-V tests of each
+    mask, weighted by each annotation in turn, and combines their p-values. A variant's weight is
+    the percentile of its annotation among all annotated variants.
+
+        staar:
+          annotations: [CADD_raw, alphamissense]
+    """
+
     annotations: tuple[str, ...] | None = setting(
-        None, "Those that weight variants; by default the inputs of DeepRVAT"
+        None,
+        "The annotations that weight the variants. By default they are those of "
+        "`deeprvat.annotations`.",
     )
-    low_is_damaging: tuple[str, ...] = setting((SIFT,), "Annotations that are ranked in reverse")
-    masks: dict[str, str] = setting({}, "Formulas by name, in place of the paper's five groups")
-    every_part: bool = setting(False, "Also list each annotation's own six tests")
-    min_eaf: float = setting(0.0, "As for burden_skat; Clarke et al. use 50", ge=0)
+    low_is_damaging: tuple[str, ...] = setting(
+        (SIFT,),
+        "The annotations for which a lower value means more damage. They are ranked in reverse.",
+    )
+    masks: dict[str, str] = setting(
+        {},
+        "Your own masks, each as `NAME: FORMULA`. They replace the five default ones: pLoF, "
+        "missense, disruptive missense, pLoF or disruptive missense, and synonymous.",
+    )
+    every_part: bool = setting(
+        False,
+        "Whether `tests.tsv.gz` also lists the six tests under each single annotation, and not "
+        "only their combinations.",
+    )
+    min_eaf: float = setting(
+        0.0,
+        "The expected allele frequency filter, which works as `burden_skat.min_eaf` does. Clarke "
+        "et al. use 50.",
+        ge=0,
+    )
 
     def __post_init__(self) -> None:
         names_in(*self.masks.values())

@@ -9,32 +9,81 @@ from rvflow.config.settings import setting
 
 @dataclass(frozen=True)
 class QcSettings:
+    """Quality control removes unreliable calls, variants and people before any analysis. The
+    defaults are those of Clarke et al. 2024. [Inputs and QC](inputs.md) gives the order of the
+    filters.
+
+        qc:
+          min_hwe_p: 1e-10
+          autosomes_only: true
+    """
+
     preset: Literal["clarke", "monti"] = setting(
-        "clarke", "The paper whose values the other keys start from"
+        "clarke",
+        "The paper whose thresholds are the defaults, `clarke` or `monti`. `monti` keeps only "
+        "autosomes, ignores read depths, sets `min_hwe_p` to 1e-5, keeps variants with exactly "
+        "10% of calls missing, and removes no person. Any key that you set overrides the preset.",
     )
-    keep_filters: tuple[str, ...] = setting((), "FILTER values to keep, besides PASS and none")
-    autosomes_only: bool = setting(False, "Leave out chromosomes X, Y and MT")
+    keep_filters: tuple[str, ...] = setting(
+        (),
+        "Further values of the FILTER column to accept. Records with PASS or with no FILTER are "
+        "always accepted.",
+    )
+    autosomes_only: bool = setting(False, "Whether variants on X, Y and MT are left out.")
     use_depths: bool = setting(
-        True, "Apply the depth, allele balance and coverage filters, to VCF and BCF"
+        True,
+        "Whether the filters on read depth, allele balance and coverage are applied. Only VCF and "
+        "BCF files have the depths that they need.",
     )
-    min_depth_snp: int = setting(7, "A SNP call with a lower DP becomes missing", ge=0)
-    min_depth_indel: int = setting(10, "An indel call with a lower DP becomes missing", ge=0)
+    min_depth_snp: int = setting(
+        7, "A call of a SNP becomes missing if its read depth (DP) is below this.", ge=0
+    )
+    min_depth_indel: int = setting(
+        10, "A call of an indel becomes missing if its read depth is below this.", ge=0
+    )
     min_balance_snp: float = setting(
-        0.15, "A SNP needs a homozygote, or a heterozygote above this allele balance", ge=0, lt=1
+        0.15,
+        "A SNP is kept only if it has a homozygous carrier, or a heterozygous one in whom more "
+        "than this fraction of the reads show the alternative allele.",
+        ge=0,
+        lt=1,
     )
-    min_balance_indel: float = setting(0.10, "The same for an indel", ge=0, lt=1)
+    min_balance_indel: float = setting(
+        0.10,
+        "An indel is kept only if it has a homozygous carrier, or a heterozygous one in whom more "
+        "than this fraction of the reads show the alternative allele.",
+        ge=0,
+        lt=1,
+    )
     max_variant_missing: float = setting(
-        0.10, "Keep a variant with less than this share of calls missing", gt=0, le=1
+        0.10,
+        "A variant is kept only if less than this fraction of its calls is missing.",
+        gt=0,
+        le=1,
     )
     min_hwe_p: float = setting(
-        1e-15, "Keep a variant whose Hardy-Weinberg p-value is above this; 0 keeps all", ge=0, lt=1
+        1e-15,
+        "A variant is kept only if its Hardy-Weinberg p-value is above this. 0 turns the filter "
+        "off.",
+        ge=0,
+        lt=1,
     )
     max_sample_missing: float = setting(
-        0.10, "Drop a sample with more than this share of calls missing", ge=0, le=1
+        0.10,
+        "A person is removed if more than this fraction of their calls is missing.",
+        ge=0,
+        le=1,
     )
-    coverage_depth: int = setting(10, "The DP that counts as covered", ge=0)
+    coverage_depth: int = setting(
+        10,
+        "A call counts as covered, for `min_coverage`, if it has at least this many reads.",
+        ge=0,
+    )
     min_coverage: float = setting(
-        0.90, "Keep a variant with at least this share of calls covered", ge=0, le=1
+        0.90,
+        "A variant is kept only if at least this fraction of its calls is covered.",
+        ge=0,
+        le=1,
     )
 
 
