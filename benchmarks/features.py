@@ -1,8 +1,4 @@
-"""Every feature through each interface, on inputs that nothing was tuned on.
-
-python benchmarks/features.py interfaces   # CPU seconds, on small and large inputs
-python benchmarks/features.py cores        # wall seconds with one core and two, on an idle machine
-"""
+"""The CPU seconds of every feature through each interface, on inputs that nothing was tuned on."""
 
 import os
 
@@ -14,32 +10,20 @@ import importlib
 import tempfile
 from pathlib import Path
 
-# Each module has the generators `interfaces(folder)` and `cores(folder, times)`.
+# Each module has the generator `interfaces(folder)`.
 AREAS = ["genotypes", "annotations", "phenotypes", "gene_tests", "models", "outputs"]
-HEADERS = {
-    "interfaces": ["Feature", "Input", "Python", "Workflow", "Command line", "Peak GB"],
-    "cores": ["Step", "Input", "One core", "Two cores", "Gain"],
-}
+HEADER = ["Feature", "Input", "Python", "Workflow", "Command line", "Peak GB"]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("table", choices=HEADERS)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=AREAS, default=AREAS)
-    parser.add_argument(
-        "--times", type=int, default=1, help="how much larger the inputs of `cores` are"
-    )
     given = parser.parse_args()
-    header = HEADERS[given.table]
-    print(f"| {' | '.join(header)} |\n|---|---|" + "--:|" * (len(header) - 2), flush=True)
+    print(f"| {' | '.join(HEADER)} |\n|---|---|" + "--:|" * (len(HEADER) - 2), flush=True)
     for area in given.only:
-        rows = getattr(importlib.import_module(f"areas.{area}"), given.table)
+        rows = importlib.import_module(f"areas.{area}").interfaces
         with tempfile.TemporaryDirectory() as scratch:
-            for name, size, *figures in rows(
-                Path(scratch), *[given.times] * (given.table == "cores")
-            ):
-                if given.table == "cores":
-                    figures.append(figures[0] / figures[1])
+            for name, size, *figures in rows(Path(scratch)):
                 cells = (
                     "" if value is None else f"{value:.{2 - (value > 3)}f}" for value in figures
                 )

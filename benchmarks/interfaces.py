@@ -1,6 +1,5 @@
-"""One feature's cost through each interface, and its gain from a second core."""
+"""One feature's cost through each interface."""
 
-import os
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -12,7 +11,6 @@ import yaml
 
 from measure import RVFLOW, cpu_seconds, run_program
 
-MOST_PAIRS, SECONDS_OF_REPEATS = 3, 40
 USAGE = re.compile(
     r"(?P<rule>\w+) used (?P<seconds>[\d.]+) CPU seconds and (?P<peak_mb>\d+) MB\. "
     r"It asked for (?P<asked_minutes>\d+) minutes and (?P<asked_mb>\d+) MB"
@@ -28,15 +26,6 @@ class Timing(NamedTuple):
     workflow: float | None  # Snakemake's jobs, each with its start-up
     command_line: float | None  # the whole command
     peak_gb: float | None
-
-
-class SecondCore(NamedTuple):
-    """Wall seconds from the first job's start to the last one's end."""
-
-    step: str
-    given: str
-    one: float
-    two: float
 
 
 def jobs_of(results: Path, since: float = 0) -> pd.DataFrame:
@@ -87,48 +76,3 @@ def timed(
     python = in_python and min(cpu_seconds(in_python)[0] for _ in range(2))
     peak_gb = jobs["peak_mb"].max() / 1000
     return Timing(feature, given, python, jobs["seconds"].sum(), whole.seconds, peak_gb)
-
-
-def with_second_core(
-    step: str,
-    given: str,
-    config: Path,
-    rules: Sequence[str],
-    threads: bool = False,
-    reset: Callable[[], Any] = lambda: None,
-) -> SecondCore:
-    """It needs an idle machine. What Snakemake takes to plan is measured and taken off.
-
-    `threads` gives the rules the threads that they would ask for on a larger input.
-    `reset` is called before each run.
-    """
-    available = os.sched_getaffinity(0)
-
-    def wall(n_cores: int, *options: Any) -> float:
-        reset()
-        threads_by_rule = [f"{rule}={n_cores}" for rule in rules if threads]
-        os.sched_setaffinity(0, sorted(available)[:n_cores])  # or a job's pipe takes another core
-        started = time.perf_counter()
-        run_until(
-            config,
-            rules,
-            "--cores",
-            n_cores,
-            *options,
-            *["--set-threads"] * threads,
-            *threads_by_rule,
-        )
-        os.sched_setaffinity(0, available)
-        return time.perf_counter() - started
-
-    wall(2)
-    planning = wall(1, "--dry-run", "--forcerun", *rules)
-    return quickest(step, given, lambda n: wall(n, "--forcerun", *rules) - planning)
-
-
-def quickest(step: str, given: str, seconds_with: Callable[[int], float]) -> SecondCore:
-    """Other users of the machine only ever add time, so the best run with each number of cores counts."""
-    pairs: list[tuple[float, float]] = []
-    while not pairs or (len(pairs) < MOST_PAIRS and sum(map(sum, pairs)) < SECONDS_OF_REPEATS):
-        pairs.append((seconds_with(1), seconds_with(2)))
-    return SecondCore(step, given, *map(min, zip(*pairs, strict=True)))

@@ -12,7 +12,7 @@ sys.path.append(str(Path(__file__).parents[2] / "tests"))
 
 import networks
 from exome import GNOMAD_PER_EXON, Exome
-from interfaces import SecondCore, Timing, jobs_of, run_until, with_second_core
+from interfaces import Timing, jobs_of, run_until
 from measure import cpu_seconds
 from rvflow.annotate.blocks import annotate_block
 from rvflow.annotate.build import join_annotations
@@ -130,19 +130,3 @@ def interfaces(folder: Path) -> Iterator[Timing]:
     for key, feature in NETWORKS.items():
         for exome in (tiny, small if key == "deepripe" else gene):
             yield timed(feature, exome, **{key: network_settings(exome, key)})
-
-
-def shared(step: str, exome: Exome, rule: str, **source: object) -> SecondCore:
-    config = exome.config(**source)
-    return with_second_core(step, size_of(exome), config, [rule], True, lambda: forget(exome))
-
-
-def cores(folder: Path, times: int) -> Iterator[SecondCore]:
-    exome = exome_of(folder, 840 * times)
-    yield shared(FILES["vep_output"], exome, "look_up_scores", vep_output=exome.vep_output())
-    for key, shape in {
-        "spliceai_network": (2 * times, 4),
-        "deepsea": (7 * times, 10),
-    }.items():
-        exome = exome_of(folder, *shape)
-        yield shared(NETWORKS[key], exome, "run_network", **{key: network_settings(exome, key)})

@@ -8,7 +8,7 @@ import numpy as np
 import yaml
 from scipy import sparse
 
-from interfaces import SecondCore, Timing, change_set, simulate, timed, with_second_core
+from interfaces import Timing, change_set, simulate, timed
 from rvflow import api
 from rvflow.association.engine import load_method, method_table
 from rvflow.association.results import load_hits
@@ -154,26 +154,3 @@ def interfaces(folder: Path) -> Iterator[Timing]:
         folder / "common", LARGE | {"samples": 50_000, "genes": 10, "causal_genes": 2}, 0.9
     )
     yield _method("burden_skat", "50,000 x 10 x 9, 90% common", config)
-
-
-def cores(folder: Path, times: int) -> Iterator[SecondCore]:
-    sizes = {"genes": 150 * times, "causal_genes": 8 * times, "quantitative_traits": 28}
-    config = _cohort(
-        folder / "cohort", LARGE | sizes | {"case_shares": (0.05, 0.2)} | WITH_CONDITIONS
-    )
-    given = f"300,000 x {sizes['genes']} x 30"
-    for step, method, rule in (
-        ("Burden/SKAT", "burden_skat", "test_genes"),
-        ("Variants of hits", "burden_skat", "follow_up_hits"),
-        ("Conditional tests", "burden_skat", "test_conditionally"),
-        ("The omnibus", "omnibus", "test_scores"),
-        ("Drivers of hits", "omnibus", "find_drivers"),
-    ):
-        change_set(config, methods=[method])
-        yield with_second_core(step, given, config, [rule], threads=True)
-    n_snps = 40_000 * times
-    config = simulate(
-        folder / "related", "related", seed=72, samples=30_000, common_snps=n_snps, genes=60
-    )
-    given = f"30,000 x {n_snps:,} SNPs"
-    yield with_second_core("Whole-genome level 0", given, config, ["predict_blocks"])

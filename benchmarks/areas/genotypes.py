@@ -10,7 +10,7 @@ import numpy as np
 import yaml
 
 from call_files import SUFFIXES, Shape, write_cohort
-from interfaces import SecondCore, Timing, jobs_of, run_until, simulate, with_second_core
+from interfaces import Timing, jobs_of, run_until, simulate
 from measure import RVFLOW, cpu_seconds, run_program
 from rvflow.config.settings.qc import QcSettings
 from rvflow.formats.call_formats import with_companions
@@ -151,17 +151,3 @@ def interfaces(folder: Path) -> Iterator[Timing]:
     yield from _exports(folder / "small", 3000, 5)
     yield from _exports(folder / "large", 150_000, 120)
     yield from _awkward(folder)
-
-
-def cores(folder: Path, times: int) -> Iterator[SecondCore]:
-    shape = Shape(60_000, 1800 * times)
-    config = write_cohort(folder / "vcf", "vcf", shape)
-    yield with_second_core("QC of one VCF file", _size(shape), config, ["filter_block"], True)
-    shape = Shape(500_000, 2000 * times, common=0.9)
-    config, given = write_cohort(folder / "pgen", "pgen", shape), f"{_size(shape)}, 90% common"
-    for step, rule in (
-        ("QC of one PGEN file", "filter_block"),
-        ("Joining the blocks", "join_blocks"),
-        ("Counting alleles", "count_alleles"),
-    ):
-        yield with_second_core(step, given, config, [rule], True)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from interfaces import SecondCore, Timing, change_set, simulate, timed, with_second_core
+from interfaces import Timing, change_set, simulate, timed
 from prediction import write_genotypes
 from rvflow.config.load import load_config
 from rvflow.deeprvat.export_scores import export_bgen, latest_blocks
@@ -135,18 +135,3 @@ def interfaces(folder: Path) -> Iterator[Timing]:
     for rule in "gather_training_data", "train_folds":
         given = "2,000 x 500 traits" + ", 6 models" * (rule == "train_folds")
         yield timed(FEATURES[rule], given, config, [rule], _in_python(config, rule))
-
-
-def cores(folder: Path, times: int) -> Iterator[SecondCore]:
-    sizes = {"samples": 160_000 * times, "genes": 4000, "variants_per_gene": 30, "covariates": 4}
-    traits = {"quantitative_traits": 3, "case_shares": (0.1,), "causal_genes": 10}
-    config = _with_prediction(_cohort(folder / "wide", {}, seed=65, **sizes, **traits), 24_000)
-    config.write_text(config.read_text() + "gene_blocks: 4\n")
-    for rule, work, threads in [
-        ("train_folds", "4 traits, 5 folds", False),
-        ("score_genes", "4,000 genes in 4 jobs", False),
-        ("export_bgen", "4,000 genes", True),
-        ("score_polygenic", "24,000 SNPs x 4 scores", True),
-    ]:
-        given = f"{sizes['samples']:,} x {work}"
-        yield with_second_core(FEATURES[rule], given, config, [rule], threads)

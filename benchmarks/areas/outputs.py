@@ -1,11 +1,8 @@
 """What comes before and after the analysis: planning, checks, tables, the report and the API."""
 
-import gc
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
-from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -15,7 +12,7 @@ import yaml
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 
 from exome import BASES, VCF_COLUMNS, Exome, write_bgzf
-from interfaces import SecondCore, Timing, change_set, quickest, run_until, simulate, timed
+from interfaces import Timing, change_set, run_until, simulate, timed
 from made_up_results import made_up_genes, write_results
 from measure import RVFLOW, cpu_seconds, run_program
 from rvflow import api
@@ -119,18 +116,18 @@ def made_up(folder: Path, n_genes: int, n_traits: int, methods: list[str], n_hit
     files = write_results(folder, n_genes, traits, methods, n_hits)
     save_frame(folder / "genes.parquet", "gene table", genes)
 
-    def tables(n_workers: int = 1) -> None:
-        combined = combine_files(files["outcomes"], 5, n_workers)
+    def tables() -> None:
+        combined = combine_files(files["outcomes"], 5)
         results = gene_results(combined, genes, traits, methods, 0.05)
         paths = (
             folder / name
             for name in ("genes.parquet", "tests.tsv.gz", "inflation.tsv", "withheld.tsv.gz")
         )
-        write_tests(files["outcomes"], *paths, 5, n_workers)
-        write_gene_results(results, folder / "genes.tsv", folder / "exact.parquet", n_workers)
+        write_tests(files["outcomes"], *paths, 5)
+        write_gene_results(results, folder / "genes.tsv", folder / "exact.parquet")
 
-    def report(n_workers: int = 1) -> None:
-        write_report("biobank", files, folder / "report.html", folder / "figures", n_workers)
+    def report() -> None:
+        write_report("biobank", files, folder / "report.html", folder / "figures")
 
     return tables, report
 
@@ -156,13 +153,3 @@ def interfaces(folder: Path) -> Iterator[Timing]:
     large = simulate(folder / "large", case_shares=(), seed=73, **sizes)
     change_set(large, methods=["burden_skat"], burden_skat={"min_eaf": 0})
     yield from api_calls(large, "100,000 people, 19,000 genes, 1 trait")
-
-
-def cores(folder: Path, times: int) -> Iterator[SecondCore]:
-    """The library's wall time, since drawn p-values have no workflow."""
-    writers = made_up(folder, 5000, 100 * times, ["deeprvat", "burden_skat"], 10)
-    given = f"5,000 genes x {100 * times} traits, 2 methods"
-    for step, write in zip(("Result tables", "Report"), writers, strict=True):
-        yield quickest(
-            step, given, lambda n, write=write: timeit(partial(write, n), gc.enable, number=1)
-        )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from areas.genotypes import first_run
 from biobank_tables import Biobank
-from interfaces import SecondCore, Timing, run_until, with_second_core
+from interfaces import Timing, run_until
 from rvflow.config.load import load_config
 from rvflow.phenotypes.ancestry import (
     ancestry_probabilities,
@@ -93,13 +93,3 @@ def interfaces(folder: Path) -> Iterator[Timing]:
         yield _row("Ancestry from 20 PCs", f"{biobank.n:,}", config, "assign_ancestry")
     run_until(config, ["fit_null_models"], "--cores", 1)
     yield _row("Pruning by six ancestries", "500,000 x 1,000,000 sites", config, "count_alleles")
-
-
-def cores(folder: Path, times: int) -> Iterator[SecondCore]:
-    n_traits, n_sites = 50 * times, 3_000_000 * times
-    biobank = Biobank(folder / "large", PEOPLE, n_sites)
-    config = biobank.config("plain", *biobank.traits(n_traits, every=1))
-    given = f"500,000 x {n_traits} binary traits"
-    yield with_second_core("Phenotypes and null models", given, config, ["fit_null_models"], True)
-    config, given = _with_ancestry(biobank), f"500,000 x {n_sites:,} sites"
-    yield with_second_core("Pruning by six ancestries", given, config, ["count_alleles"], True)
