@@ -8,7 +8,7 @@ from rvflow.config.settings.qc import QcSettings
 from rvflow.formats.calls import open_calls
 from rvflow.formats.genomes.fasta import Reference
 from rvflow.qc.block import filter_block
-from rvflow.qc.join import join_blocks
+from rvflow.qc.join import QcFiles, join_blocks
 
 
 def _run_qc(folder: Path, n_samples: int, n_genes: int):
@@ -26,8 +26,8 @@ def ingest_seconds(folder: Path) -> tuple[float, float, float | None]:
     def ingest() -> None:
         reference = Reference(folder / "results/reference")
         filter_block(open_calls("vcf", [vcf]), reference, folder / "block.h5", settings)
-        outputs = folder / "store.h5", folder / "samples.tsv", folder
-        join_blocks({folder / "block.h5": vcf}, *outputs, settings.max_sample_missing)
+        outputs = QcFiles.beside(folder / "store.h5")
+        join_blocks({folder / "block.h5": vcf}, outputs, settings.max_sample_missing)
 
     view = ["bcftools", "view", "-Ou", "-o", "/dev/null", vcf]
     peer = None

@@ -16,6 +16,7 @@ from rvflow.association.outcomes import as_table
 from rvflow.association.quantiles import write_quantiles
 from rvflow.config.settings.variants import VariantFilter
 from rvflow.formats.columns import STORE_ROW
+from rvflow.qc.join import QcFiles
 from rvflow.stats.design import from_columns
 from rvflow.stats.null import fit_null, orthonormal_basis
 from rvflow.store.annotations import save_annotations
@@ -106,6 +107,11 @@ def genes_on_disk(folder, genotypes, annotations, max_maf=0.5):
 def outcomes_of(name, source, genes, nulls, **settings):
     method = load_method(name, source, settings)
     return method.finish(as_table(run_method(method, genes, nulls)))
+
+
+def qc_files(folder):
+    names = "store.h5", "variants.parquet", "samples.tsv", "summary.tsv", "distributions.tsv"
+    return QcFiles(*(folder / name for name in names))
 
 
 def write_store(path, genotypes, samples=None, variants=None):

@@ -17,7 +17,7 @@ from rvflow.formats.call_formats import with_companions
 from rvflow.qc.block import filter_to_folder
 from rvflow.qc.export import export_calls, export_deeprvat, export_vcf
 from rvflow.qc.import_deeprvat import import_genotypes
-from rvflow.qc.join import join_blocks
+from rvflow.qc.join import QcFiles, join_blocks
 from rvflow.runtime.files import STORE
 from rvflow.store.genotypes import Store
 from rvflow.units.frequencies import write_frequencies
@@ -48,7 +48,7 @@ def _steps(config: Path, call_format: str) -> dict[str, Callable[[], None]]:
     reference, block, store = config.parent / "results/reference", folder / "block", folder / "s.h5"
 
     def join() -> None:
-        join_blocks(dict.fromkeys(block.iterdir(), files[0]), store, folder / "s.tsv", folder, 0.1)
+        join_blocks(dict.fromkeys(block.iterdir(), files[0]), QcFiles.beside(store), 0.1)
 
     def count() -> None:
         with Store(store) as opened:

@@ -1,18 +1,12 @@
 from pathlib import Path
 
 from rvflow.pipeline.job import running
-from rvflow.qc.join import join_blocks
+from rvflow.qc.join import QcFiles, join_blocks
 
 with running(globals()) as job:
     given = zip(job.input.blocks, job.params.sources, strict=True)
-    join_blocks(
-        {
-            part: Path(source)
-            for block, source in given
-            for part in sorted(Path(block).glob("*.h5"))
-        },
-        Path(job.output.store),
-        Path(job.output.samples),
-        Path(job.output.summary).parent,
-        job.params.max_sample_missing,
-    )
+    blocks = {
+        path: Path(source) for folder, source in given for path in sorted(Path(folder).glob("*.h5"))
+    }
+    files = QcFiles(**{name: Path(path) for name, path in job.output.items()})
+    join_blocks(blocks, files, job.params.max_sample_missing)

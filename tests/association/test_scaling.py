@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from cohorts import cohort, nulls_of
-from helpers import genes_on_disk, read_tsv, write_store
+from helpers import genes_on_disk, qc_files, read_tsv, write_store
 from made_up_results import made_up_genes, write_results
 from regenie_cohort import adjusted
 from rvflow.association import results
@@ -94,7 +94,7 @@ def test_blocks_joined_in_regions(tmp_path, monkeypatch, seed):
     kept = merged[:, shares <= limit]
     carried = (kept % MISSING > 0).any(axis=1)
 
-    join_blocks(blocks, tmp_path / "store.h5", tmp_path / "samples.tsv", tmp_path, limit)
+    join_blocks(blocks, qc_files(tmp_path), limit)
     with Store(tmp_path / "store.h5") as store:
         assert np.array_equal(store.read(np.arange(store.n_variants)).toarray(), kept[carried])
         assert store.variants()["pos"].tolist() == best.index[carried].get_level_values(1).tolist()

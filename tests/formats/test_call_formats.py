@@ -15,7 +15,7 @@ from cyvcf2 import VCF
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import exported_calls, run, rvflow, write_config
+from helpers import exported_calls, qc_files, run, rvflow, write_config
 from rvflow.config.settings.qc import QC_PRESETS, QcSettings
 from rvflow.deeprvat import bgen_writer as bgen
 from rvflow.formats.calls import open_calls, vcf_parts
@@ -75,7 +75,7 @@ def ingest(folder, reference, files, call_format="vcf", n_parts=1, **qc):
             filter_block(
                 open_calls(call_format, file_set), reference, block, qc, part=(part, n_parts)
             )
-    join_blocks(blocks, folder / "store.h5", folder / "samples.tsv", folder, qc.max_sample_missing)
+    join_blocks(blocks, qc_files(folder), qc.max_sample_missing)
     return folder / "store.h5"
 
 
@@ -486,7 +486,7 @@ def test_jobs_split_one_vcf_and_notice_damage_in_any_part(tmp_path, genome):
         filter_into(tmp_path / f"part{number}", part=(number, 2))
     blocks = dict.fromkeys(sorted(tmp_path.glob("part?/*.h5")), vcf)
     assert [Store(block).n_variants > 10 for block in blocks] == [True, True]
-    join_blocks(blocks, tmp_path / "store.h5", tmp_path / "samples.tsv", tmp_path, 1)
+    join_blocks(blocks, qc_files(tmp_path), 1)
     assert list(genotypes_of(tmp_path / "store.h5").values()) == ["1.2"] * 60
     packed = bytearray(vcf.read_bytes())
     packed[packed.rindex(packed[:16], 0, -28) - 8] ^= 1  # a late block's checksum

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -23,21 +23,30 @@ from rvflow.store.genotypes import Layers
 log = logging.getLogger(__name__)
 
 
-def join_blocks(
-    blocks: dict[Path, Path],
-    store_path: Path,
-    sample_table: Path,
-    qc_folder: Path,
-    max_sample_missing: float,
-) -> None:
+class QcFiles(NamedTuple):
+    """Where `join_blocks` writes the store and the four tables that describe QC."""
+
+    store: Path
+    variants: Path
+    samples: Path
+    summary: Path
+    distributions: Path
+
+    @classmethod
+    def beside(cls, store: Path) -> Self:
+        """Put the tables next to a store, for a trial in which their names do not matter."""
+        return cls(store, *(store.with_suffix(f".{name}") for name in cls._fields[1:]))
+
+
+def join_blocks(blocks: dict[Path, Path], files: QcFiles, max_sample_missing: float) -> None:
     """`blocks` maps each block to its call file."""
     given = Blocks(blocks)
     n_missing, n_counted = _count_missing(given)
     kept = n_missing / max(n_counted, 1) <= max_sample_missing
     counts: Counter[Any] = Counter()
     with (
-        create_store(store_path, given.samples[kept]) as store,
-        saving_frames(qc_folder / "variants.parquet", "variant QC table") as save,
+        create_store(files.store, given.samples[kept]) as store,
+        saving_frames(files.variants, "variant QC table") as save,
     ):
         for variants, counted in progress(given.regions(), "regions", given.n_regions):
             passing = list(batches(counted[counted["passes"]]))
@@ -69,11 +78,9 @@ def join_blocks(
     leave_out(GENOTYPES, "variant", n_repeats, "they repeat a variant, and were merged with it")
     verdicts = np.where(kept, PASS, "sample_missingness")
     per_sample = {"sample": given.samples, "filter": verdicts, "n_missing": n_missing}
-    write_table(sample_table, pd.DataFrame(per_sample).assign(n_variants=n_counted))
-    write_table(qc_folder / "summary.tsv", summary)
-    write_table(
-        qc_folder / "distributions.tsv", distributions(counts, n_missing / max(n_counted, 1))
-    )
+    write_table(files.samples, pd.DataFrame(per_sample).assign(n_variants=n_counted))
+    write_table(files.summary, summary)
+    write_table(files.distributions, distributions(counts, n_missing / max(n_counted, 1)))
 
 
 def _count_missing(given: Blocks) -> tuple[np.ndarray, int]:

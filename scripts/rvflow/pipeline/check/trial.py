@@ -19,7 +19,7 @@ from rvflow.pipeline.stages.annotation import Annotation
 from rvflow.pipeline.stages.genotypes import Genotypes
 from rvflow.qc.block import filter_block
 from rvflow.qc.import_deeprvat import import_genotypes
-from rvflow.qc.join import join_blocks
+from rvflow.qc.join import QcFiles, join_blocks
 from rvflow.qc.withdrawal import adopt_store
 from rvflow.store.genotypes import Store
 
@@ -87,8 +87,7 @@ class Trial:
                 filter_block(reader, reference, block, config.qc, config.withdrawn)
             except _TooLargeError:
                 return
-        samples = self.folder / "sample_qc.tsv"
-        join_blocks(blocks, self.store, samples, self.folder, config.qc.max_sample_missing)
+        join_blocks(blocks, QcFiles.beside(self.store), config.qc.max_sample_missing)
 
     def annotate(self) -> None:
         """Annotate the store, unless the sources' files are too large or a program makes them."""
