@@ -113,10 +113,10 @@ def write_genome(folder):
         coding = coding_positions(gene_id)
         ids = f'gene_id "{gene_id}.7"; transcript_id "{gene_id.replace("G", "T")}.2"; gene_name "{name}";'
         for start, end in exons:
-            own = [pos for pos in coding if start <= pos <= end]
-            phase = -coding.index(own[0]) % 3
+            in_exon = [pos for pos in coding if start <= pos <= end]
+            phase = -coding.index(in_exon[0]) % 3
             lines.append([contig, "x", "exon", start, end, ".", strand, ".", ids])
-            lines.append([contig, "x", "CDS", min(own), max(own), ".", strand, phase, ids])
+            lines.append([contig, "x", "CDS", min(in_exon), max(in_exon), ".", strand, phase, ids])
     (folder / "genes.gtf").write_text(tabbed(lines))
 
 
@@ -132,7 +132,8 @@ def rows_of(sites, reference, genes=None):
     model = read_gene_model(genes or reference.path.parents[1] / "genes.gtf", reference)
     variants = pd.DataFrame(sorted(sites), columns=["chrom", "pos", "ref", "alt"])
     rows = pd.concat(
-        genes_and_consequences(own, model, reference, 300) for _, own in variants.groupby("chrom")
+        genes_and_consequences(of_contig, model, reference, 300)
+        for _, of_contig in variants.groupby("chrom")
     )
     context = model.genes[["gene_id", "gene_name", "strand", "transcript_id"]]
     return rows.join(variants, on="variant").merge(context)
@@ -234,7 +235,7 @@ def write_score_files(folder, sites):
     indexed(folder / "gnomad.vcf.gz", vcf_text(known, "AF"))
     (folder / "absplice").mkdir()
     for gene_id in GENES:
-        own = [
+        of_gene = [
             (*s, gene_id, score(*s, gene_id) / 4, "", *[0] * 20)
             for s in sites
             if gene_id in dict(genes_at(*s[:2]))
@@ -248,7 +249,7 @@ def write_score_files(folder, sites):
             *(f"AbSplice_DNA_{t}" for t in range(22)),
         ]
         (folder / f"absplice/{gene_id}.tsv.gz").write_bytes(
-            gzip.compress(tabbed([header, *own]).encode())
+            gzip.compress(tabbed([header, *of_gene]).encode())
         )
     return {
         "cadd": "cadd_*.tsv.gz",

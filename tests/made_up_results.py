@@ -76,14 +76,14 @@ def _log_p(z):
 
 
 def made_up_genes(n):
-    rng, shares = np.random.default_rng(1), np.linspace(5, 1, 22)
-    chrom = np.sort(rng.choice(22, n, p=shares / shares.sum()))
+    rng, lengths = np.random.default_rng(1), np.linspace(5, 1, 22)
+    chrom = np.sort(rng.choice(22, n, p=lengths / lengths.sum()))
     return pd.DataFrame(
         {
             "gene_id": [f"ENSG{number:011}" for number in range(n)],
             "gene_name": [f"GENE{number}" for number in range(n)],
             "chrom": [f"chr{number + 1}" for number in chrom],
-            "pos": (rng.random(n) * 5e7 * shares[chrom]).astype(int),
+            "pos": (rng.random(n) * 5e7 * lengths[chrom]).astype(int),
             "n_variants": 500,
         }
     )
@@ -117,12 +117,12 @@ def _variants(rng, genes):
 
 
 def _record(traits, methods, settings):
-    own = {"traits": traits, "methods": methods, "covariates": ["age", "sex"], **settings}
+    set_settings = {"traits": traits, "methods": methods, "covariates": ["age", "sex"], **settings}
     config = Config(
         genotypes={"vcf": "calls.vcf"},
         reference={"fasta": "genome.fa", "genes": "genes.gtf"},
         phenotypes={"tables": "traits.tsv"},
-        phenotype_sets={"biobank": own},
+        phenotype_sets={"biobank": set_settings},
     )
     source = {"source": "built in", "columns": "MAF", "genes_without_value": 0}
     return {
@@ -131,7 +131,7 @@ def _record(traits, methods, settings):
         "tested_variants": "MAF < 0.001",
         "pruned_variants": {},
         "people_left_out": {},
-        "covariates": own["covariates"],
+        "covariates": set_settings["covariates"],
         "traits": {trait: {"n": N_PEOPLE, "n_cases": None} for trait in traits},
         "warnings": [],
         "masks": {},

@@ -16,19 +16,19 @@ def small_study(folder):
     return edited(folder / "config.yaml", "config.yaml", deeprvat={"folds": 2, "restarts": 2})
 
 
-def edited(config, name, top=None, **own):
-    """Another config beside this one. `own` changes the set, and its sections keep other keys."""
+def edited(config, name, top=None, **changes):
+    """Another config beside this one. `changes` apply to each set, whose sections keep other keys."""
     content = yaml.safe_load(config.read_text()) | (top or {})
     for settings in content["phenotype_sets"].values():
-        for key, value in own.items():
+        for key, value in changes.items():
             settings[key] = settings.get(key, {}) | value if isinstance(value, dict) else value
     return write_config(config.parent, name, **content)
 
 
-def on_copy(config, name, top=None, **own):
+def on_copy(config, name, top=None, **changes):
     """Like `edited`, with a copy of the finished results as its output."""
     shutil.copytree(config.parent / "results", config.parent / name, symlinks=True)
-    return edited(config, f"{name}.yaml", {"output": name, **(top or {})}, **own)
+    return edited(config, f"{name}.yaml", {"output": name, **(top or {})}, **changes)
 
 
 def numbers(output):

@@ -217,15 +217,15 @@ def test_conda_environments_run_the_demo_without_the_hosts_packages(demo, tmp_pa
 
 def test_conda_creates_every_environment_of_conda_forge_and_its_steps_load_there(tmp_path):
     rules = []
-    for rule, own in script_rules().items():
-        if "bioconda" not in (ROOT / own["conda"]).read_text():
-            modules = re.findall(r"(?m)^from (rvflow\S*)", (ROOT / own["script"]).read_text())
+    for rule, files in script_rules().items():
+        if "bioconda" not in (ROOT / files["conda"]).read_text():
+            modules = re.findall(r"(?m)^from (rvflow\S*)", (ROOT / files["script"]).read_text())
             modules += [f"rvflow.{m}".replace("/", ".") for m in IMPORTED_BY_NAME.get(rule, [])]
             command = (
                 f"cd {shlex.quote(str(ROOT / 'scripts'))}; python -c 'import {','.join(modules)}'"
             )
             rules.append(
-                (rule, f"    conda: {str(ROOT / own['conda'])!r}\n    shell: {command!r}\n")
+                (rule, f"    conda: {str(ROOT / files['conda'])!r}\n    shell: {command!r}\n")
             )
     (tmp_path / "Snakefile").write_text("".join(f"rule {name}:\n{body}" for name, body in rules))
     options = ["--sdm", "conda", "--cores", 2, "--keep-going"]

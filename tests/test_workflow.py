@@ -53,8 +53,8 @@ def test_deeprvat_finds_planted_genes_that_burden_skat_misses(demo):
     genes = read_tsv(demo / "results/simulated/genes.tsv")
     planted = set(read_tsv(demo / "truth.tsv").set_index(PAIR).index)
     found = {
-        m: set(own.set_index(PAIR).index)
-        for m, own in genes[genes["significant"]].groupby("method")
+        m: set(hits.set_index(PAIR).index)
+        for m, hits in genes[genes["significant"]].groupby("method")
     }
     assert len((found["deeprvat"] - found["burden_skat"]) & planted) >= 8
     assert len(found["burden_skat"] - found["deeprvat"]) <= 2
@@ -199,9 +199,9 @@ def test_a_changed_setting_reruns_only_what_depends_on_it(demo):
         "test_scores",
         *results,
     }
-    stricter = edited(demo, "alpha.yaml", lambda _, own: own.update(alpha=0.01))
+    stricter = edited(demo, "alpha.yaml", lambda _, chosen: chosen.update(alpha=0.01))
     assert planned_jobs(stricter) == results
-    fewer = edited(demo, "restarts.yaml", lambda _, own: own["deeprvat"].update(restarts=2))
+    fewer = edited(demo, "restarts.yaml", lambda _, chosen: chosen["deeprvat"].update(restarts=2))
     assert planned_jobs(fewer) == training
     samples = edited(demo, "qc.yaml", lambda top, _: top.update(qc={"max_sample_missing": 0.2}))
     assert {"join_blocks", "filter_block"} & planned_jobs(samples) == {"join_blocks"}
@@ -227,9 +227,9 @@ def test_chance_seed_genes_of_many_null_traits_are_not_trained_on(tmp_path):
 
 
 def test_a_new_set_reruns_no_qc_and_a_trait_does_not_depend_on_others_or_on_jobs(demo):
-    def add_set(top, own):
+    def add_set(top, chosen):
         top["phenotype_sets"] = {
-            "alone": own | {"traits": ["disease1", "trait3"], "methods": ["burden_skat"]}
+            "alone": chosen | {"traits": ["disease1", "trait3"], "methods": ["burden_skat"]}
         }
         top["gene_blocks"] = 3
 
@@ -247,10 +247,10 @@ def test_a_new_set_reruns_no_qc_and_a_trait_does_not_depend_on_others_or_on_jobs
     assert f"Open {demo / 'results/alone/report.html'}" in run(config).text
     alone = read_tsv(demo / "results/alone/tests.tsv.gz")
     together = read_tsv(demo / "results/simulated/tests.tsv.gz").query("method == 'burden_skat'")
-    for trait, own in alone.groupby("trait"):
+    for trait, trait_rows in alone.groupby("trait"):
         same = together[together["trait"] == trait]
         pd.testing.assert_frame_equal(
-            own.reset_index(drop=True), same.reset_index(drop=True), check_exact=True
+            trait_rows.reset_index(drop=True), same.reset_index(drop=True), check_exact=True
         )
 
 

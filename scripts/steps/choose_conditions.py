@@ -16,16 +16,20 @@ from rvflow.store.frames import load_frame
 from rvflow.store.genotypes import Store
 
 with running(globals()) as job, Store(Path(job.input.store)) as store:
-    own, cohort = job.params.settings, load_cohort(Path(job.input.cohort))
-    files = [[Path(path) for path in group] for group in own["call_files"]]
-    genotypes = SiteGenotypes(store, own["call_format"], files)
+    settings, cohort = job.params.settings, load_cohort(Path(job.input.cohort))
+    files = [[Path(path) for path in group] for group in settings["call_files"]]
+    genotypes = SiteGenotypes(store, settings["call_format"], files)
     check_people(genotypes, cohort.included)
     hits = load_hits(Path(job.input.results)).drop_duplicates(PAIR)
-    if own["variants"]:
+    if settings["variants"]:
         genes = load_frame(Path(job.input.genes), "gene table")
-        chosen = listed_conditions(Path(own["variants"]), hits, cohort.traits, genes, genotypes)
+        chosen = listed_conditions(
+            Path(settings["variants"]), hits, cohort.traits, genes, genotypes
+        )
     else:
-        select = ConditioningSettings(**own["select"])
+        select = ConditioningSettings(**settings["select"])
         signals, clumps = Path(job.input.signals), optional_path(job.input.clumps)
-        chosen = gwas_conditions(signals, clumps, list(own["summary_statistics"]), hits, select)
+        chosen = gwas_conditions(
+            signals, clumps, list(settings["summary_statistics"]), hits, select
+        )
     save_conditions(Path(job.output.table), Path(job.output.calls), chosen, genotypes)

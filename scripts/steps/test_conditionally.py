@@ -16,7 +16,8 @@ with running(globals()) as job:
     source = GeneSource.of(job.input, job.params.variant_filter)
     hits = load_hits(Path(job.input.results))
     retests = {
-        name: retest_by(load_method(name, source, own)) for name, own in job.params.methods.items()
+        name: retest_by(load_method(name, source, settings))
+        for name, settings in job.params.methods.items()
     }
     results = write_conditional(
         Path(job.output.whole),

@@ -129,7 +129,7 @@ def test_a_repacked_store_gives_the_same_calls(tmp_path, packing):
 
 def everything_in(path):
     with Store(path) as store:
-        calls = [own.toarray().tolist() for _, own in store.blocks()]
+        calls = [block.toarray().tolist() for _, block in store.blocks()]
         return list(store.samples), store.variants().to_dict(), calls
 
 

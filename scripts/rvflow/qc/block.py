@@ -1,4 +1,4 @@
-"""One call file, or a part of one, to a block of the store, in one pass over its genotypes."""
+"""QC of one call file, or of a part of one, in a single pass. The result is a call block."""
 
 import logging
 import typing
@@ -50,7 +50,11 @@ def filter_block(
     withdrawn: Path | None = None,
     part: tuple[int, int] = (1, 1),
 ) -> None:
-    """Write every site with its verdict, and the calls that the sample filter will need."""
+    """Write every site with its verdict, and the calls that the sample filter will need.
+
+    `output` has the store's format, with the fields of `Site` as its table of variants. `part` is
+    such as (3, 8), for the third of eight parts of the file.
+    """
     samples, place = remaining_samples(reader.samples, withdrawn)
     analysed = place >= 0
     sites: list[Site] = []

@@ -34,7 +34,7 @@ def _lines(table: pd.DataFrame) -> pa.Array:
 
 
 def export_calls(store_path: Path, output: TextIO) -> None:
-    """A line for each non-reference call."""
+    """Write a tab-separated line for each call with an ALT allele. Missing calls are omitted."""
     with Store(store_path) as store:
         variants, samples = store.variants(VARIANT_KEY), _lines(store.samples.to_frame())
         tab, *endings = pa.array(["\t", "1\n", "2\n"], pa.large_string())
@@ -42,9 +42,9 @@ def export_calls(store_path: Path, output: TextIO) -> None:
         for rows, block in store.blocks(with_missing=False):
             sites, calls = _lines(variants.iloc[rows]), block.tocoo()
             for start in range(0, calls.nnz, LINES_PER_WRITE):
-                own = slice(start, start + LINES_PER_WRITE)
-                counts = pc.if_else(calls.data[own] == 1, *endings)
-                cells = sites.take(calls.row[own]), samples.take(calls.col[own]), counts
+                batch = slice(start, start + LINES_PER_WRITE)
+                counts = pc.if_else(calls.data[batch] == 1, *endings)
+                cells = sites.take(calls.row[batch]), samples.take(calls.col[batch]), counts
                 lines = pa.LargeListArray.from_arrays(
                     [0, len(counts)], pc.binary_join_element_wise(*cells, tab)
                 )
@@ -52,6 +52,7 @@ def export_calls(store_path: Path, output: TextIO) -> None:
 
 
 def export_vcf(store_path: Path, output: TextIO) -> None:
+    """Write the store as a VCF with unphased genotypes and no other field."""
     with Store(store_path) as store:
         variants = store.variants()[VARIANT_KEY]
         fixed = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
@@ -61,14 +62,15 @@ def export_vcf(store_path: Path, output: TextIO) -> None:
         output.write("\t".join([*fixed, *store.samples]) + "\n")
         for rows, block in store.blocks():
             for row, (chrom, pos, ref, alt) in enumerate(variants.iloc[rows].to_numpy()):
-                own = slice(block.indptr[row], block.indptr[row + 1])
+                entries = slice(block.indptr[row], block.indptr[row + 1])
                 calls = np.full(store.n_samples, VCF_CALLS[0])
-                calls[block.indices[own]] = VCF_CALLS.take(block.data[own])
+                calls[block.indices[entries]] = VCF_CALLS.take(block.data[entries])
                 fields = f"{chrom}\t{pos}\t.\t{ref}\t{alt}\t.\tPASS\t.\tGT"
                 output.writelines([fields, str(calls.data, "ascii"), "\n"])
 
 
 def export_deeprvat(store_path: Path, annotations: Path, gene_table: Path, folder: Path) -> None:
+    """Write the store, annotations and genes into a new folder, as upstream DeepRVAT's files."""
     with Store(store_path) as store, new_folder(folder) as draft:
         sizes = count_by("sample", store.n_samples, _calls(store))
         width = int(sizes.max())

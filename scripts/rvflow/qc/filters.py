@@ -55,7 +55,7 @@ KIND_OF_PAIR = np.array(
 
 @lru_cache(maxsize=64)
 def _roles(n_alleles: int, alt: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each allele number, its row's start in KIND_OF_PAIR, and its column."""
+    """Return, for each allele number, where its row starts in KIND_OF_PAIR, and its column."""
     roles = np.zeros(n_alleles + 2, np.intp)
     roles[[alt, NO_ALLELE, NO_CALL]] = 1, 2, 3
     return 4 * roles, roles
@@ -64,12 +64,14 @@ def _roles(n_alleles: int, alt: int) -> tuple[np.ndarray, np.ndarray]:
 def filter_record(
     record: Record, analysed: np.ndarray, n_samples: int, settings: QcSettings
 ) -> Iterator[tuple[Site, np.ndarray, np.ndarray]]:
-    """Split a record into sites, each with the samples and codes of its calls.
+    """Yield a site for each ALT allele made of bases, with its verdict and its calls.
 
-    Only the `n_samples` people who are `analysed` count.
+    The calls are two arrays: the reader's numbers of the people who carry the allele or have a
+    missing call, and their codes (1, 2 or MISSING). `analysed` has a flag for each of the reader's
+    samples, and only the `n_samples` people whom it marks count.
     """
-    own = slice(None) if n_samples == len(analysed) else analysed[record.calls.samples]
-    samples, first, second = (values[own] for values in record.calls)
+    analysed_calls = slice(None) if n_samples == len(analysed) else analysed[record.calls.samples]
+    samples, first, second = (values[analysed_calls] for values in record.calls)
     depth = record.depth
     n_covered = (
         n_samples
@@ -99,7 +101,7 @@ def filter_record(
         p = hwe_p(n_diploid - n[HET] - n[HOM], n[HET], n[HOM], excess_only)
         is_balanced = record.allele_depths is None or n[HOM] or n[HAPLOID_ALT]
         if record.allele_depths is not None and not is_balanced:
-            reads = record.allele_depths[own][kinds[: len(samples)] == HET]
+            reads = record.allele_depths[analysed_calls][kinds[: len(samples)] == HET]
             min_balance = settings.min_balance_indel if is_indel else settings.min_balance_snp
             is_balanced = (reads[:, number] / np.maximum(reads.sum(axis=1), 1) > min_balance).any()
         passes = {

@@ -1,4 +1,4 @@
-"""Upstream DeepRVAT's sample-major genotypes to the variant-major store, in bounded memory."""
+"""Converting upstream DeepRVAT's sample-major genotypes to the store, in bounded memory."""
 
 import logging
 from collections.abc import Iterator
@@ -20,6 +20,10 @@ log = logging.getLogger(__name__)
 
 
 def import_genotypes(folder: Path, output: Path, withdrawn: Path | None = None) -> None:
+    """Write the genotypes of upstream's data folder as a store, without applying QC.
+
+    Withdrawn people are left out, as are the variants that no one else carries.
+    """
     samples, place = remaining_samples(deeprvat.read_samples(folder), withdrawn)
     variants = deeprvat.read_variants(folder)
     ids = pd.Index(variants["id"])

@@ -1,4 +1,4 @@
-"""Blocks to one store. The sample filter belongs here, since it needs every block."""
+"""Joining the call blocks into one store. The sample filter is here, as it needs every block."""
 
 import logging
 from collections import Counter
@@ -39,7 +39,11 @@ class QcFiles(NamedTuple):
 
 
 def join_blocks(blocks: dict[Path, Path], files: QcFiles, max_sample_missing: float) -> None:
-    """`blocks` maps each block to its call file."""
+    """Apply the sample filter, and write the variants that pass QC and the tables about QC.
+
+    `blocks` maps each call block to the user's call file, which messages name. A person is removed
+    if the fraction of their calls that are missing is above `max_sample_missing`.
+    """
     given = Blocks(blocks)
     n_missing, n_counted = _count_missing(given)
     kept = n_missing / max(n_counted, 1) <= max_sample_missing
@@ -67,8 +71,9 @@ def join_blocks(blocks: dict[Path, Path], files: QcFiles, max_sample_missing: fl
         )
         if not counts[PASS]:
             raise InputError(
-                f"No variant in {listing(dict.fromkeys(blocks.values()))} passes QC. Removed: {outcome}. Check the call "
-                "set, or change the thresholds under `qc` in the config."
+                f"No variant in {listing(dict.fromkeys(blocks.values()))} passes QC. "
+                f"Removed: {outcome}. Check the call set, "
+                "or change the thresholds under `qc` in the config."
                 + depth_advice(counts, counts["variants"])
             )
     log.info(f"Kept {counts[PASS]:,} variants and {kept.sum():,} samples. Removed: {outcome}")
@@ -84,7 +89,7 @@ def join_blocks(blocks: dict[Path, Path], files: QcFiles, max_sample_missing: fl
 
 
 def _count_missing(given: Blocks) -> tuple[np.ndarray, int]:
-    """Each sample's missing calls, and the number of variants that count."""
+    """Return each sample's number of missing calls, and the number of variants counted."""
     n_missing, n_counted = np.zeros(len(given.samples), np.int64), 0
     for _, counted in progress(given.regions(), "regions counted", given.n_regions):
         n_counted += counted["variant"].nunique()

@@ -29,6 +29,7 @@ BEST_FIRST = pd.Index([PASS, *AFTER_SAMPLE_FILTER, *reversed(BEFORE_SAMPLE_FILTE
 def check_same_samples(
     first: Path, expected: Sequence[str], other: Path, found: Sequence[str]
 ) -> None:
+    """Raise an InputError unless two call files hold the same people, in any order."""
     if differing := sorted(set(expected) ^ set(found)):
         raise InputError(
             f"{first} and {other} hold different samples: only one has {listing(differing)}. "
@@ -37,7 +38,7 @@ def check_same_samples(
 
 
 class Batch(NamedTuple):
-    """Some records, in the order of their blocks and rows."""
+    """The records of some variants, sorted by their call block and their row in it."""
 
     variants: np.ndarray  # ascending, each once
     targets: np.ndarray  # each record's place among them
@@ -46,17 +47,23 @@ class Batch(NamedTuple):
 
 
 def batches(records: pd.DataFrame) -> Iterator[Batch]:
+    """Split a region's records into batches of about CALLS_PER_BATCH calls and whole variants.
+
+    `records` is the second table of `Blocks.regions`, or some of its rows.
+    """
     numbers, blocks, rows, sizes = records[["variant", "block", "row", "size"]].to_numpy().T
     variants, targets = np.unique(numbers, return_inverse=True)
     for run in split_by_size(np.bincount(targets, sizes + ROW_COST), CALLS_PER_BATCH):
-        own = np.arange(*np.searchsorted(targets, [run.start, run.stop]))
-        own = own[np.lexsort([rows[own], blocks[own]])]
-        yield Batch(variants[run], targets[own] - run.start, blocks[own], rows[own])
+        members = np.arange(*np.searchsorted(targets, [run.start, run.stop]))
+        members = members[np.lexsort([rows[members], blocks[members]])]
+        yield Batch(variants[run], targets[members] - run.start, blocks[members], rows[members])
 
 
 class Blocks:
+    """All the call blocks of a study, read as one list of variants in genome order."""
+
     def __init__(self, sources: dict[Path, Path]) -> None:
-        """`sources` maps each block to its call file."""
+        """Index the blocks. `sources` maps each to the user's call file, which messages name."""
         paths = list(sources)
         self._open = lru_cache(maxsize=8)(lambda number: Store(paths[number]))
         first, tables, self.n_symbolic = self._open(0), [], 0
@@ -84,19 +91,28 @@ class Blocks:
         self._region = lru_cache(maxsize=1)(self._read_region)
 
     def regions(self) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-        """Each region's variants, and where the records lie whose calls count."""
+        """Yield two tables for each region: its variants, and the records whose calls count.
+
+        The first has the fields of `Site`. The second gives each record's `variant` (a row of the
+        first), its `block` and its `row` there, its number of calls (`size`) and whether it
+        `passes`.
+        """
         for span in self._spans:
             variants, counted = self._region(*span)
             yield variants.copy(deep=False), counted
 
     def calls(self, batch: Batch) -> Layers:
-        """Where records of one variant disagree, the highest ALT count stands, then a missing call."""
+        """Read a batch's calls, as variants x samples.
+
+        Where records of one variant disagree, the highest ALT count stands, then a missing call.
+        """
         alt, missing = (self._layer(layer, batch) for layer in Layers._fields)
         if len(batch.targets) > len(batch.variants):
             missing = missing - missing.multiply(alt > 0)
         return Layers(alt, missing)
 
     def missing_calls(self, batch: Batch) -> sparse.csr_array:
+        """Return the missing calls of `calls`, without reading the ALT counts where it can."""
         has_repeats = len(batch.targets) > len(batch.variants)
         return self.calls(batch).missing if has_repeats else self._layer("missing", batch)
 
@@ -116,7 +132,7 @@ class Blocks:
         return merged
 
     def _window_of(self, sites: pd.DataFrame) -> np.ndarray:
-        """Numbers that ascend along the genome."""
+        """Number each site's window, so that the numbers ascend along the genome."""
         numbers, names = pd.factorize(sites["chrom"])
         ranks = np.array([self._rank[name] for name in names], np.int64)[numbers]
         return ranks * WINDOWS_PER_CONTIG + sites["pos"].to_numpy() // WINDOW
@@ -135,11 +151,11 @@ class Blocks:
         is_best = ~records.duplicated(key)
         records["variant"] = is_best.cumsum() - 1
         # A variant stands or falls with its best record, and only records that did as well count.
-        own = records[
+        usable = records[
             (records["rank"] == records["rank"].where(is_best).ffill())
             & ~records["filter"].isin(BEFORE_SAMPLE_FILTER)
         ]
-        counted = own[["variant", "block", "row"]].assign(
-            size=own["alt_count"] + own["n_missing"], passes=own["filter"] == PASS
+        counted = usable[["variant", "block", "row"]].assign(
+            size=usable["alt_count"] + usable["n_missing"], passes=usable["filter"] == PASS
         )
         return records.loc[is_best, list(Site._fields)].reset_index(drop=True), counted

@@ -10,10 +10,10 @@ from rvflow.qc.filters import AFTER_SAMPLE_FILTER, BEFORE_SAMPLE_FILTER
 from rvflow.runtime.left_out import GENOTYPES, Unit, leave_out
 
 SMALLEST_GROUP = 5
-SHARE_EDGES = [0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]
+FRACTION_EDGES = [0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]
 VARIANT_EDGES: dict[str, list[Any]] = {
-    "variant_missingness": SHARE_EDGES,
-    "uncovered_share": SHARE_EDGES,
+    "variant_missingness": FRACTION_EDGES,
+    "uncovered_share": FRACTION_EDGES,
     "hwe_neg_log10_p": [0, 1, 3, 5, 10, 15, 50],
 }
 # By row of the summary.
@@ -40,7 +40,7 @@ def enter_removed(name: str, number: int, source: str = GENOTYPES) -> None:
 
 
 def depth_advice(counts: Counter[Any], n_variants: int) -> str:
-    """A sentence to append where the filters that low depth trips remove many variants."""
+    """Return a sentence of advice if low depth may have removed many variants, or else nothing."""
     may_lack_depth = counts["variant_missingness"] + counts["coverage"] > n_variants / 4
     return " Calls of low depth need `qc: {use_depths: false}`." if may_lack_depth else ""
 
@@ -51,7 +51,10 @@ def _histogram(measure: str, values: Any, edges: list[Any]) -> dict[tuple[str, f
 
 
 def tally(variants: pd.DataFrame, n_samples: int) -> Counter[Any]:
-    """All that the two tables need of some variants. Tallies add up."""
+    """Count what `summarize` and `distributions` need from a table with the fields of `Site`.
+
+    The counts of different variants can be added together.
+    """
     counts: Counter[Any] = Counter(variants["filter"].value_counts().to_dict())
     counts.update(variants[["n_half_calls", "n_low_depth"]].sum().to_dict(), variants=len(variants))
     measures = (
@@ -67,6 +70,10 @@ def tally(variants: pd.DataFrame, n_samples: int) -> Counter[Any]:
 def summarize(
     counts: Counter[Any], kept: np.ndarray, n_withdrawn: int, n_symbolic: int
 ) -> pd.DataFrame:
+    """Return a row for each filter, with how many samples, alleles, calls or variants it removed.
+
+    `counts` comes from `tally`, and `kept` says which samples pass the sample filter.
+    """
     n_variants = counts["variants"]
     rows = [
         ("withdrawn", "samples", n_withdrawn, n_withdrawn + len(kept)),
@@ -81,9 +88,12 @@ def summarize(
 
 
 def distributions(counts: Counter[Any], sample_missingness: np.ndarray) -> pd.DataFrame:
-    """Histograms, as the count from each edge up to the next. Small groups of people are NA."""
+    """Return the histograms of QC's measures, as the count from each edge up to the next.
+
+    Counts that would reveal a group of fewer than five people are left blank.
+    """
     bins = {(name, e): counts[name, e] for name, edges in VARIANT_EDGES.items() for e in edges}
-    bins |= _histogram("sample_missingness", sample_missingness, SHARE_EDGES)
+    bins |= _histogram("sample_missingness", sample_missingness, FRACTION_EDGES)
     table = pd.DataFrame(
         [(*key, n) for key, n in bins.items()], columns=["measure", "from", "count"]
     )

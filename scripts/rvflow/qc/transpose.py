@@ -14,10 +14,12 @@ CALLS_IN_MEMORY = 16_000_000
 
 
 def pack_calls(variants: np.ndarray, samples: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Combine three arrays, each with a value per call, into one array of type CALL."""
     return np.rec.fromarrays([variants, samples, counts], dtype=CALL)
 
 
 def count_by(key: str, n_keys: int, batches: Iterator[np.ndarray]) -> np.ndarray:
+    """Count the calls of each variant or of each sample, as `key` says."""
     sizes = np.zeros(n_keys, np.int64)
     for calls in progress(batches, "batches counted"):
         sizes += np.bincount(calls[key], minlength=n_keys)
@@ -27,7 +29,11 @@ def count_by(key: str, n_keys: int, batches: Iterator[np.ndarray]) -> np.ndarray
 def regroup_by(
     key: str, sizes: np.ndarray, batches: Iterator[np.ndarray], scratch: Path
 ) -> Iterator[tuple[slice, np.ndarray]]:
-    """Runs of consecutive keys, each with all of its calls. `sizes` bounds each key's memory."""
+    """Yield runs of consecutive variants or samples, as `key` says, each with all of its calls.
+
+    `sizes` is the most calls that each can have, and decides the runs. The calls wait in a
+    temporary folder inside `scratch`.
+    """
     runs = split_by_size(sizes, CALLS_IN_MEMORY)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=scratch) as spill:
         for calls in progress(batches, "batches sorted"):

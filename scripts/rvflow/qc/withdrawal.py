@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 def remaining_samples(
     samples: Sequence[str], withdrawn: Path | None
 ) -> tuple[list[str], np.ndarray]:
-    """Sorted IDs, and each given sample's place among them, or -1 if it is withdrawn.
+    """Return the remaining IDs, sorted, and each given sample's place there (-1 if withdrawn).
 
     Sorting makes every later result independent of the order of the sample columns.
     """

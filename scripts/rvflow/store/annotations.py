@@ -13,15 +13,17 @@ KIND = "annotation table"
 
 
 def contig_file(folder: Path, contig: str) -> Path:
+    """Return the path of a contig's file, whatever characters its name has."""
     return folder / f"{quote(contig, safe='')}.parquet"
 
 
 def save_annotations(folder: Path, contig: str, rows: pd.DataFrame) -> None:
+    """Write a contig's annotations, with a row for each pair of a gene and a variant."""
     save_frame(contig_file(folder, contig), KIND, rows)
 
 
 def annotation_files(folder: Path) -> list[Path]:
-    """The contigs' files, without any that a user has put beside them."""
+    """Return the contigs' files, without any that a user has put beside them."""
     files = sorted(folder.glob("*.parquet"))
     if record := read_record(Path(folder.name), folder.parent):
         return [path for path in files if f"{folder.name}/{path.name}" in record.files]
@@ -29,12 +31,13 @@ def annotation_files(folder: Path) -> list[Path]:
 
 
 def annotation_names(folder: Path) -> list[str]:
+    """Return the annotation columns, without those that identify a gene or a variant."""
     columns = frame_columns(annotation_files(folder)[0], KIND)
     return [name for name in columns if name not in IDENTIFIERS]
 
 
 def load_annotations(folder: Path, genes: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """The rows of some genes of one contig."""
+    """Read `gene_id` and `columns` for the variants of `genes`, which lie on one contig."""
     path = contig_file(folder, genes["chrom"].iloc[0])
     wanted = list(dict.fromkeys(["gene_id", *columns]))
     return load_frame(path, KIND, wanted, [("gene_id", "in", genes["gene_id"].tolist())])

@@ -26,8 +26,8 @@ def _pack(values: np.ndarray) -> bytes:
     planes = values.view(np.uint8).reshape(CHUNK, -1).T.copy()
     packer = isal_zlib.compressobj(1)
     # Each byte of the numbers gets a Huffman code of its own, which saves an eighth.
-    blocks = [packer.compress(plane) + packer.flush(isal_zlib.Z_FULL_FLUSH) for plane in planes]
-    return b"".join([*blocks, packer.flush()])
+    packed = [packer.compress(plane) + packer.flush(isal_zlib.Z_FULL_FLUSH) for plane in planes]
+    return b"".join([*packed, packer.flush()])
 
 
 def _unpack(dataset: h5py.Dataset, number: int) -> np.ndarray:
@@ -54,11 +54,14 @@ def _read_through_hdf5(dataset: h5py.Dataset, number: int) -> np.ndarray:
 
 
 class VectorWriter:
+    """A new compressed dataset that grows at its end."""
+
     def __init__(self, file: h5py.File, name: str, dtype: Any) -> None:
         self.dataset = file.create_dataset(name, (0,), dtype, **COMPRESSED)
         self.size, self._chunk = 0, np.zeros(CHUNK, dtype)
 
     def extend(self, values: np.ndarray) -> None:
+        """Append values. They reach the file a whole chunk at a time."""
         self.dataset.resize((self.size + len(values),))
         while len(values):
             start = self.size % CHUNK
@@ -69,6 +72,7 @@ class VectorWriter:
                 self._write(self.size - CHUNK)
 
     def finish(self) -> None:
+        """Write the last chunk, if it is only partly filled."""
         if filled := self.size % CHUNK:
             self._chunk[filled:] = 0
             self._write(self.size - filled)
@@ -78,6 +82,8 @@ class VectorWriter:
 
 
 class Vector:
+    """A reader of such a dataset, which keeps its most recently used chunks unpacked."""
+
     def __init__(self, dataset: h5py.Dataset) -> None:
         self._empty = np.empty(0, dataset.dtype)
         # A tool such as h5repack keeps the values, but not how they are packed.
@@ -85,7 +91,10 @@ class Vector:
         self._chunk = lru_cache(CHUNKS_KEPT)(partial(read, dataset))
 
     def stretches(self, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-        """The values from each start to its stop, end to end. Other chunks are not read."""
+        """Return the values from each start up to its stop, joined end to end.
+
+        Only the chunks that hold them are read.
+        """
         is_apart = np.ones(len(starts) + 1, bool)
         is_apart[1:-1] = starts[1:] != stops[:-1]
         pieces = [self._empty]

@@ -13,7 +13,10 @@ KIND = "condition dosages"
 def save_dosages(
     path: Path, names: Sequence[str], has_person: np.ndarray, by_variant: Iterable[np.ndarray]
 ) -> None:
-    """One variant at a time, since there may be thousands."""
+    """Write each named variant's dosages, one variant at a time since there may be thousands.
+
+    `has_person` says which of the store's samples the genotypes cover.
+    """
     with create_hdf5(path, KIND) as file:
         file["has_person"], group = has_person, file.create_group("variants")
         for name, values in zip(names, by_variant, strict=True):
@@ -22,6 +25,9 @@ def save_dosages(
 
 
 def load_dosages(path: Path, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Who is genotyped, and samples x variants, with NaN for a missing call."""
+    """Return which samples are genotyped, and their dosages of the named variants.
+
+    The dosages are samples x variants, with NaN for a missing call.
+    """
     with open_hdf5(path, KIND) as file, reading_hdf5(path):
         return file["has_person"][()], np.array([file["variants"][n][()] for n in names]).T

@@ -17,13 +17,17 @@ ROWS_PER_GROUP = 50_000
 
 
 def save_frame(path: Path, kind: str, frame: pd.DataFrame) -> None:
+    """Write a table without its index, stamped with its kind and format version."""
     with saving_frames(path, kind) as save:
         save(frame)
 
 
 @contextmanager
 def saving_frames(path: Path, kind: str) -> Iterator[Callable[[pd.DataFrame], None]]:
-    """Takes a table in one or more pieces. Their sizes leave no mark on its row groups."""
+    """Yield a function that appends rows to a new table. It must be called at least once.
+
+    The file's row groups do not depend on how many rows each call brings.
+    """
     with atomic(path) as draft, ExitStack() as closing:
         writer: Any = None
         waiting: Any = None
@@ -45,6 +49,7 @@ def saving_frames(path: Path, kind: str) -> Iterator[Callable[[pd.DataFrame], No
 
 
 def frame_columns(path: Path, kind: str) -> list[str]:
+    """Return a table's column names, after checking its kind and format version."""
     try:
         with reading(path):
             schema = pq.read_schema(path)
@@ -58,6 +63,7 @@ def frame_columns(path: Path, kind: str) -> list[str]:
 def load_frame(
     path: Path, kind: str, columns: list[str] | None = None, filters: Any = None
 ) -> pd.DataFrame:
+    """Read a table of this kind. `filters` chooses rows, as in `pyarrow.parquet.read_table`."""
     frame_columns(path, kind)
     with reading(path):
         table = pq.read_table(

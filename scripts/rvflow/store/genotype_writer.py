@@ -19,7 +19,7 @@ TEXT_ROWS = 100_000
 
 
 class StoreWriter:
-    """Takes calls a block at a time, then the table that describes their variants."""
+    """A new store, which takes the calls of some variants and then the table of those variants."""
 
     def __init__(self, file: h5py.File, samples: Sequence[str]) -> None:
         self._file = file
@@ -33,6 +33,7 @@ class StoreWriter:
             self._extend(f"variants/{count}", np.empty(0, np.int32))
 
     def append(self, calls: sparse.csr_array | Layers) -> None:
+        """Append the calls of further variants, given as variants x samples."""
         layers = calls if isinstance(calls, Layers) else Layers.of(calls)
         counts = row_sums(layers.alt.data, layers.alt.indptr), np.diff(layers.missing.indptr)
         for name, layer, count_name, count in zip(LAYERS, layers, COUNTS, counts, strict=True):
@@ -48,7 +49,10 @@ class StoreWriter:
         return carried
 
     def describe(self, variants: pd.DataFrame, **counts: int) -> None:
-        """The variants appended since it was last called."""
+        """Append a table with a row for each variant added since the last such table.
+
+        `counts` become attributes of the file.
+        """
         self._file.attrs.update(counts)
         self._n_described += len(variants)
         if self._n_described != self._vectors["variants/alt_count"].size:
@@ -57,6 +61,7 @@ class StoreWriter:
             self._extend_column(f"variants/{name}", values)
 
     def finish(self) -> None:
+        """Write what is still held in memory."""
         for vector in self._vectors.values():
             vector.finish()
 
@@ -78,6 +83,7 @@ class StoreWriter:
 
 @contextmanager
 def create_store(path: Path, samples: Sequence[str]) -> Iterator[StoreWriter]:
+    """Yield the writer of a new store, which appears at `path` only once it is complete."""
     if len(samples) > MAX_SAMPLES:
         raise InputError(
             f"The genotypes hold {len(samples):,} samples, and the limit is {MAX_SAMPLES:,}. "

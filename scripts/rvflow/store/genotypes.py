@@ -36,19 +36,20 @@ class Layers(NamedTuple):
 
     @classmethod
     def of(cls, calls: sparse.csr_array) -> Self:
+        """Split calls into ALT counts and missing calls, each as variants x samples."""
         is_missing = calls.data == MISSING
         n_missing, sizes = row_sums(is_missing, calls.indptr), np.diff(calls.indptr)
         return cls(
             *(
-                _as_calls(calls.data[chosen], calls.indices[chosen], own, calls.shape[1])
-                for chosen, own in ((~is_missing, sizes - n_missing), (is_missing, n_missing))
+                _as_calls(calls.data[chosen], calls.indices[chosen], n, calls.shape[1])
+                for chosen, n in ((~is_missing, sizes - n_missing), (is_missing, n_missing))
             )
         )
 
     def carried(self) -> tuple[np.ndarray, "Layers"]:
-        """Which variants someone carries, and their calls."""
+        """Return which variants someone carries, as a flag each, and the calls of those."""
         carried = np.diff(self.alt.indptr) > 0
-        return carried, self if carried.all() else Layers(*(own[carried] for own in self))
+        return carried, self if carried.all() else Layers(*(layer[carried] for layer in self))
 
 
 def _as_calls(
@@ -60,26 +61,28 @@ def _as_calls(
 
 
 def stack_calls(rows: Sequence[tuple[np.ndarray, np.ndarray]], n_samples: int) -> sparse.csr_array:
-    """Calls from each variant's (samples, codes)."""
+    """Build calls of variants x samples from each variant's sample numbers and their codes."""
     samples = np.concatenate([np.empty(0, np.int32), *(row[0] for row in rows)], dtype=np.int32)
     codes = np.concatenate([np.empty(0, np.int8), *(row[1] for row in rows)], dtype=np.int8)
     return _as_calls(codes, samples, np.array([len(row[0]) for row in rows], int), n_samples)
 
 
 def split_by_size(sizes: np.ndarray, limit: int = CALLS_PER_BLOCK) -> list[slice]:
-    """Consecutive runs whose sizes add up to about `limit`."""
+    """Split the positions of `sizes` into consecutive runs that each add up to about `limit`."""
     run = (np.cumsum(sizes) - sizes) // limit
     edges = [*np.flatnonzero(np.diff(run, prepend=-1)), len(sizes)]
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def row_sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Sum `values` within each row, where row i runs from `offsets[i]` up to `offsets[i + 1]`."""
     sums, filled = np.zeros(len(offsets) - 1, np.int32), np.diff(offsets) > 0
     sums[filled] = np.add.reduceat(values, offsets[:-1][filled], dtype=np.int32)
     return sums
 
 
 def to_words(calls: sparse.csr_array) -> np.ndarray:
+    """Encode each call as 4 times the gap from its variant's previous sample, plus its code."""
     words, sizes = calls.indices.astype(np.int32), np.diff(calls.indptr)
     words <<= CODE_BITS
     words |= calls.data
@@ -96,7 +99,7 @@ def to_words(calls: sparse.csr_array) -> np.ndarray:
 
 
 def _from_words(words: np.ndarray, sizes: np.ndarray, n_samples: int) -> sparse.csr_array:
-    """It overwrites `words`."""
+    """Decode what `to_words` made, given each variant's number of calls. Overwrites `words`."""
     codes, gaps = words.astype(np.int8), words.view(np.int32)
     codes &= 2**CODE_BITS - 1
     gaps >>= CODE_BITS
@@ -114,6 +117,8 @@ def _read_column(dataset: h5py.Dataset) -> Any:
 
 
 class Store:
+    """An open genotype store. A variant is addressed by its row, and a sample by its column."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file = open_hdf5(path, KIND)
@@ -134,24 +139,31 @@ class Store:
 
     @cached_property
     def samples(self) -> pd.Index:
+        """The sample IDs, in the order of the calls' columns."""
         with reading_hdf5(self.path):
             return pd.Index(_read_column(self._file["samples"]))
 
     def variants(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """Read the table of variants, with all its columns or only those named."""
         with reading_hdf5(self.path):
             group = self._file["variants"]
             return pd.DataFrame({name: _read_column(group[name]) for name in columns or group})
 
     def read(self, variants: np.ndarray, with_missing: bool = True) -> sparse.csr_array:
-        """Calls of the given rows, which must ascend."""
+        """Read the calls of these rows, which must ascend, as variants x samples.
+
+        Without `with_missing`, a missing call reads as a reference call.
+        """
         calls = self.read_layer("alt", variants)
         missing = self.read_layer("missing", variants) if with_missing else None
         return calls + missing if missing is not None and missing.nnz else calls
 
     def read_layers(self, variants: np.ndarray) -> Layers:
+        """Read the calls of these rows, with the ALT counts apart from the missing calls."""
         return Layers(*(self.read_layer(layer, variants) for layer in LAYERS))
 
     def read_layer(self, layer: str, variants: np.ndarray) -> sparse.csr_array:
+        """Read one of LAYERS for these rows, which must ascend, as variants x samples."""
         offsets, calls = self._vectors[layer]
         if (np.diff(variants) < 0).any():
             raise ValueError("The variants' rows must ascend")
@@ -164,7 +176,7 @@ class Store:
     def read_minor(
         self, variants: np.ndarray, ref_is_minor: np.ndarray, with_missing: bool = True
     ) -> sparse.csr_array:
-        """Like `read`, but counting REF alleles where those are the minor ones."""
+        """Read calls as `read` does, but count REF alleles where `ref_is_minor`."""
         calls = self.read(variants[~ref_is_minor], with_missing)
         if not ref_is_minor.any():
             return calls
@@ -177,11 +189,12 @@ class Store:
         return stack_calls(rows, self.n_samples)
 
     def blocks(self, with_missing: bool = True) -> Iterator[tuple[slice, sparse.csr_array]]:
-        """All calls, in blocks of bounded size."""
+        """Yield the rows and the calls of each block of `block_rows`."""
         for rows in self.block_rows():
             yield rows, self.read(np.arange(rows.start, rows.stop), with_missing)
 
     def block_rows(self) -> list[slice]:
+        """Split the variants into consecutive blocks of about CALLS_PER_BLOCK stored calls."""
         with reading_hdf5(self.path):
             counts = [self._file[f"variants/{name}"][:] for name in COUNTS]
         return split_by_size(np.add(*counts), CALLS_PER_BLOCK)

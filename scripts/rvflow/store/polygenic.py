@@ -15,15 +15,19 @@ WEIGHTS, SCORES = "polygenic weights", "polygenic scores"
 
 @dataclass(frozen=True)
 class PolygenicScores:
+    """What the variants of one genotype file add to each trait's polygenic score."""
+
     traits: list[str]
     values: np.ndarray  # traits x samples, NaN for people whom the genotypes lack
 
 
 def save_weights(path: Path, weights: pd.DataFrame) -> None:
+    """Write the matched weights, sorted by genotype file and by the variant's row in it."""
     save_frame(path, WEIGHTS, weights.sort_values(["file", "row"], kind="stable"))
 
 
 def load_weights(path: Path, file: int) -> pd.DataFrame:
+    """Read the weights of the variants in the genotype file with this number."""
     return load_frame(path, WEIGHTS, filters=[("file", "==", file)])
 
 
@@ -32,6 +36,7 @@ def save_polygenic(path: Path, scores: PolygenicScores) -> None:
 
 
 def sum_of_files(paths: Sequence[Path]) -> dict[str, np.ndarray]:
+    """Add up the files' scores, and return for each trait an array with a value per sample."""
     totals: dict[str, np.ndarray] = {}
     for path in paths:
         part = load_record(path, SCORES, PolygenicScores)

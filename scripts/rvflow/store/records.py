@@ -13,11 +13,13 @@ from rvflow.store.versions import create_hdf5, open_hdf5, reading_hdf5
 
 
 def save_record(path: Path, kind: str, record: Any) -> None:
+    """Write a dataclass: its arrays as datasets, nested dataclasses as groups, the rest as JSON."""
     with create_hdf5(path, kind) as file:
         _write(file, record)
 
 
 def load_record[Record](path: Path, kind: str, record_type: type[Record]) -> Record:
+    """Read the fields that `record_type` declares from a file that `save_record` wrote."""
     with open_hdf5(path, kind) as file, reading_hdf5(path):
         return _read(file, record_type)
 

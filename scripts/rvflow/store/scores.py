@@ -11,6 +11,8 @@ from rvflow.store.records import load_record, save_record
 
 @dataclass(frozen=True)
 class GeneScores:
+    """One gene's scores for its carriers, and what each of their variants scores alone."""
+
     gene_id: str
     n_variants: int
     baseline: float  # a non-carrier's score: 0, unless the scale is the original one
@@ -43,7 +45,7 @@ class _Origin:
 
 
 def scored_store(path: Path) -> str:
-    """The tag of the store whose rows these scores refer to. Older files have an empty one."""
+    """Return the tag of the store that was scored. It is empty in older files."""
     return load_record(path, "scores", _Origin).store_tag
 
 
@@ -69,6 +71,7 @@ def save_scores(path: Path, genes: list[GeneScores], store_tag: str = "") -> Non
 
 
 def load_scores(path: Path) -> Iterator[GeneScores]:
+    """Yield the scores of each gene in a file, in the order in which they were written."""
     block, stop = load_record(path, "scores", _ScoreBlock), 0
     for index, gene_id in enumerate(block.gene_ids):
         people = slice(block.offsets[index], block.offsets[index + 1])

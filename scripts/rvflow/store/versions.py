@@ -43,6 +43,7 @@ FORMAT_VERSIONS = {
 
 
 def stamp(kind: str) -> dict[str, str]:
+    """Return the metadata that marks a file as this kind, in today's format version."""
     return {
         "rvflow_format": kind,
         "rvflow_format_version": str(FORMAT_VERSIONS[kind]),
@@ -51,6 +52,7 @@ def stamp(kind: str) -> dict[str, str]:
 
 
 def check_stamp(path: Path, found: Mapping[str, Any], kind: str) -> None:
+    """Raise an InputError unless the metadata `found` has this kind and a version that we read."""
     if found.get("rvflow_format") != kind:
         raise InputError(f"{path} is not an rvflow {kind}. Check the path.")
     version = found["rvflow_format_version"]
@@ -64,6 +66,7 @@ def check_stamp(path: Path, found: Mapping[str, Any], kind: str) -> None:
 
 @contextmanager
 def create_hdf5(path: Path, kind: str) -> Iterator[h5py.File]:
+    """Yield a new, stamped HDF5 file, which appears at `path` only once it is complete."""
     with atomic(path) as draft, h5py.File(draft, "w", libver=CHECKSUMMED) as file:
         file.attrs.update(stamp(kind))
         yield file
@@ -71,6 +74,7 @@ def create_hdf5(path: Path, kind: str) -> Iterator[h5py.File]:
 
 def open_hdf5(path: Path, kind: str) -> h5py.File:
     # Finished files never change, and many cluster file systems cannot lock.
+    """Open an HDF5 file for reading, after checking its kind and format version."""
     with reading_hdf5(path):
         file = h5py.File(path, "r", locking=False)
         check_stamp(path, dict(file.attrs), kind)
@@ -79,7 +83,7 @@ def open_hdf5(path: Path, kind: str) -> h5py.File:
 
 @contextmanager
 def reading_hdf5(path: Path) -> Iterator[None]:
-    """h5py has errors of its own for damage to a file's structure."""
+    """Report a file that cannot be read as an InputError, also where its structure is damaged."""
     with reading(path):
         try:
             yield

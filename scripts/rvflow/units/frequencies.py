@@ -20,7 +20,7 @@ from rvflow.store.genotypes import MISSING, Store
 log = logging.getLogger(__name__)
 KIND = "frequency table"
 KEPT, BY_FREQUENCY, BY_MISSINGNESS = "", "frequency", "missingness"
-LEAST_REFERENCE_SHARE = 0.05
+LEAST_REFERENCE_FRACTION = 0.05
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,12 @@ def write_frequencies(
     settings: PruningSettings = PruningSettings(),  # noqa: B008 - it is frozen
     max_maf: float = 1.0,
 ) -> None:
-    """With ancestry `probabilities`, variants below `max_maf` are also tested for pruning."""
+    """Write a row for each variant of the store, with its `MAF`, `ref_is_minor` and `pruned`.
+
+    Alleles are counted among the samples that `included` marks. If `probabilities` (samples x
+    ancestries) is given, variants with a MAF below `max_maf` are tested for pruning, and `pruned`
+    holds the reason for each that is dropped.
+    """
     if probabilities is None:
         probabilities = pd.DataFrame(index=range(len(included)))
     names, groups = list(probabilities), _groups(probabilities, included, settings)
@@ -96,13 +101,14 @@ def write_frequencies(
 
 
 def load_frequencies(path: Path, variants: pd.Series) -> pd.DataFrame:
-    """The rows of some store variants, under the index of `variants`."""
+    """Read the table's rows for these rows of the store, under the index of `variants`."""
     span = [(STORE_ROW, ">=", variants.min()), (STORE_ROW, "<=", variants.max())]
     table = load_frame(path, KIND, filters=span)
     return table.iloc[variants - variants.min()].set_axis(variants.index)
 
 
 def count_pruned(path: Path) -> dict[str, int]:
+    """Return how many variants were pruned for each reason."""
     pruned = load_frame(path, KIND, ["pruned"], [("pruned", "!=", KEPT)])["pruned"]
     return {reason: int(n) for reason, n in pruned.value_counts().items()}
 
@@ -117,7 +123,7 @@ def _groups(
 def reference_ancestry(
     probabilities: pd.DataFrame, included: np.ndarray, settings: PruningSettings
 ) -> int:
-    """The column of the ancestry that pruning compares the others with."""
+    """Return the number of the column whose ancestry pruning compares the others with."""
     names, against = list(probabilities), settings.against
     sizes = _groups(probabilities, included, settings).sum(axis=0)
     if against is None:
@@ -128,7 +134,7 @@ def reference_ancestry(
             f"pruning.against: no ancestry is named '{against}'. {suggestion(against, names)}"
         )
     group = folded.index(against.casefold())
-    if sizes[group] < LEAST_REFERENCE_SHARE * sizes.sum():
+    if sizes[group] < LEAST_REFERENCE_FRACTION * sizes.sum():
         raise InputError(
             f"pruning.against: only {sizes[group]:,} of the {sizes.sum():,} people analysed are {against}, "
             "too few to compare with. Check their ancestries, or remove the key to use the largest group."
@@ -147,7 +153,7 @@ def _prune(
         gappy = missing[:, group] / size > np.maximum(
             settings.max_missing, elsewhere[0] / np.maximum(elsewhere[1], 1)
         )
-        gaps = (own[gappy] for own in (missing[:, group], size * ones, *elsewhere))
+        gaps = (column[gappy] for column in (missing[:, group], size * ones, *elsewhere))
         reasons[np.flatnonzero(gappy)[fisher_below(settings.p, *gaps)]] = BY_MISSINGNESS
     for group in set(np.flatnonzero(sizes[:-1])) - {against}:
         table = alt[:, group], called[:, group], alt[:, against], called[:, against]

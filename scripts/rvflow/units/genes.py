@@ -28,6 +28,8 @@ Choice = Callable[[pd.DataFrame], np.ndarray]
 
 @dataclass(frozen=True)
 class Gene:
+    """One gene's qualifying variants, with their annotations and genotypes."""
+
     gene_id: str
     variants: np.ndarray  # rows of the store
     ref_is_minor: np.ndarray
@@ -38,11 +40,15 @@ class Gene:
 
     @cached_property
     def columns(self) -> dict[str, np.ndarray]:
+        """Each annotation by its name, with a value per variant."""
         return dict(zip(self.names, self.annotations.T, strict=True))
 
 
 def genes_of_block(gene_table: Path, block: str = "1-of-1") -> pd.DataFrame:
-    """Neighbouring genes that hold about an equal share of the variants."""
+    """Return the genes of a block such as "3-of-8", leaving out those without variants.
+
+    A block holds neighbouring genes, and all blocks hold about the same number of variants.
+    """
     number, n_blocks = map(int, block.split("-of-"))
     genes = load_frame(gene_table, "gene table").query("n_variants > 0")
     before = genes["n_variants"].cumsum() - genes["n_variants"]
@@ -50,6 +56,7 @@ def genes_of_block(gene_table: Path, block: str = "1-of-1") -> pd.DataFrame:
 
 
 def check_annotations_exist(wanted: Sequence[str], available: Sequence[str]) -> None:
+    """Raise an InputError that names the absent annotations, and says how to supply them."""
     absent = [name for name in wanted if name not in available]
     messages = [
         f"No annotation is named '{name}'. {suggestion(name, available)} Further columns come from "
@@ -76,22 +83,23 @@ class GeneSource:
     frequencies: Path
     variant_filter: VariantFilter
     quantiles: Path | None = None  # of each annotation across the genome, for methods that rank
-    listed_maf: bool = (
-        False  # take MAF and MAF_MB from the annotations, not from the people analysed
-    )
+    # Whether MAF and MAF_MB come from the annotations, and not from the people analysed.
+    listed_maf: bool = False
 
     @classmethod
     def of(cls, files: Any, variant_filter: Mapping[str, Any]) -> Self:
-        """From a job's named inputs and its plain settings."""
+        """Make the source from a job's named inputs and its plain settings."""
         paths = Path(files.store), Path(files.annotations), Path(files.frequencies)
         quantiles = Path(files.quantiles) if hasattr(files, "quantiles") else None
         return cls(*paths, VariantFilter(**variant_filter), quantiles)
 
     @cached_property
     def available(self) -> list[str]:
+        """The names of the annotations."""
         return annotation_names(self.annotations)
 
     def describe_filter(self) -> str:
+        """Say which variants qualify, in words for the log."""
         rule, min_cadd = f"MAF < {self.variant_filter.max_maf:g}", self.variant_filter.min_cadd
         if min_cadd is None:
             return f"{rule}; no CADD filter, as it is off or CADD is not among the inputs"
@@ -107,8 +115,10 @@ class GeneSource:
         with_missing: bool = True,
         with_absent: bool = False,
     ) -> Iterator[Gene]:
-        """Genes with a qualifying variant: one that passes the filter and is `wanted`.
+        """Yield each of `genes` that has a variant which passes the filter and is `wanted`.
 
+        `columns` names the annotations to read. `wanted` takes a table from `rows`, and returns a
+        flag for each row. Without `with_missing`, a missing call counts as no minor allele.
         `with_absent` adds the variants that only people outside the analysis carry.
         """
 
@@ -118,8 +128,8 @@ class GeneSource:
                 rows = rows[chosen & wanted(rows) if wanted else chosen]
                 arrays = [rows[name].to_numpy() for name in (STORE_ROW, "ref_is_minor", "present")]
                 arrays.append(rows[list(columns)].to_numpy(np.float64))
-                for gene_id, own in rows.groupby("gene_id", sort=False).indices.items():
-                    yield gene_id, [values[own] for values in arrays]
+                for gene_id, places in rows.groupby("gene_id", sort=False).indices.items():
+                    yield gene_id, [values[places] for values in arrays]
 
         with Store(self.store) as store:
             for gene_id, (variants, flipped, present, values) in progress(
@@ -138,29 +148,33 @@ class GeneSource:
                 )
 
     def rows(self, genes: pd.DataFrame, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
-        """Every variant of some genes at a time, with whether it `qualifies` and is `present`."""
+        """Yield tables with a row for every variant of `genes`, several whole genes at a time.
+
+        Besides `columns`, a row says whether the variant `qualifies` under the filter, whether it
+        is `present` among the people analysed, and whether `ref_is_minor`.
+        """
         check_annotations_exist(columns, [*self.available, *VARIANT_KEY])
         _log_once(self, f"Variants: {self.describe_filter()}")
-        for _, own in genes.groupby("chrom", sort=False):
-            for run in split_by_size(own["n_variants"].to_numpy(), ANNOTATION_ROWS_PER_READ):
-                yield self._rows(own.iloc[run], columns)
+        for _, of_contig in genes.groupby("chrom", sort=False):
+            for run in split_by_size(of_contig["n_variants"].to_numpy(), ANNOTATION_ROWS_PER_READ):
+                yield self._rows(of_contig.iloc[run], columns)
 
     def _rows(self, genes: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
         optional = [name for name in (CADD_PHRED, EXTERNAL_MAF) if name in self.available]
         rows = load_annotations(self.annotations, genes, [STORE_ROW, "MAF", *columns, *optional])
-        own = load_frequencies(self.frequencies, rows[STORE_ROW])
+        counted = load_frequencies(self.frequencies, rows[STORE_ROW])
         if not self.listed_maf:
-            maf = np.fmax(own["MAF"], rows.get(EXTERNAL_MAF, 0.0))
+            maf = np.fmax(counted["MAF"], rows.get(EXTERNAL_MAF, 0.0))
             rows = rows.assign(MAF=maf, MAF_MB=maf_transform(maf))
-        qualifies = (rows["MAF"] < self.variant_filter.max_maf) & (own["pruned"] == KEPT)
+        qualifies = (rows["MAF"] < self.variant_filter.max_maf) & (counted["pruned"] == KEPT)
         if self.variant_filter.min_cadd is not None and CADD_PHRED in rows:
             qualifies &= ~(rows[CADD_PHRED] <= self.variant_filter.min_cadd)
         return rows.assign(
-            ref_is_minor=own["ref_is_minor"], present=own["MAF"] > 0, qualifies=qualifies
+            ref_is_minor=counted["ref_is_minor"], present=counted["MAF"] > 0, qualifies=qualifies
         )
 
 
 @lru_cache(maxsize=1)
 def _log_once(_: GeneSource, message: str) -> None:
-    """A job reads from one source many times."""
+    """Log a message only once, although a job reads from one source many times."""
     log.info(message)

@@ -22,13 +22,17 @@ _parsed = cache(parse_formula)
 
 
 def evaluate(formula: str, columns: Mapping[str, Any]) -> np.ndarray:
-    """NaN where a value is unknown or undefined. A comparison with an unknown is 0."""
+    """Return a formula's value for each variant, from `columns` of annotations that include MAF.
+
+    The value is NaN where it is unknown or undefined. A comparison with an unknown value gives 0.
+    """
     with np.errstate(all="ignore"):
         values = _value(_parsed(formula), columns) + np.zeros(len(columns["MAF"]))
     return np.where(np.isfinite(values), values, np.nan)
 
 
 def holds(formula: str, columns: Mapping[str, Any]) -> np.ndarray:
+    """Say for each variant whether a formula is true, which means above 0. An unknown is false."""
     return evaluate(formula, columns) > 0
 
 
@@ -55,19 +59,25 @@ def _value(node: ast.AST, columns: Mapping[str, Any]) -> Any:
 
 
 def _tied(a: Any, b: Any) -> tuple[Any, Any]:
-    """Annotations are stored in single precision, where 0.1 is not quite the 0.1 of a formula."""
+    """Return both sides of a comparison, made equal where they differ only by rounding.
+
+    Annotations are stored in single precision, where 0.1 is not quite the 0.1 of a formula.
+    """
     gap = np.abs(a - b)
     return a, np.where(gap < np.minimum(3e-7 * np.abs(a), 0.5), a, b)
 
 
 def with_unknown_as_mean(weights: np.ndarray) -> np.ndarray:
-    """An unknown weight is that of the variant's fellows, since unknown does not mean benign."""
+    """Replace each NaN by the mean of the known weights, or by 1 if none is known.
+
+    An unknown annotation does not mean that a variant is benign.
+    """
     known = ~np.isnan(weights)
     return np.where(known, weights, weights[known].mean() if known.any() else 1.0)
 
 
 def beta_weights(frequency: np.ndarray, shape: tuple[float, float]) -> np.ndarray:
-    """The Beta density at the minor allele frequency, or 0 for a variant that no one carries."""
+    """Return the Beta density at each variant's MAF, or 0 for a variant that no one carries."""
     maf = np.maximum(np.minimum(frequency, 1 - frequency), 1e-12)
     density = maf ** (shape[0] - 1) * (1 - maf) ** (shape[1] - 1) / beta_function(*shape)
     return density * (frequency > 0)
