@@ -94,10 +94,10 @@ def predict_traits(
         narrowed = [_of_trait(model, trait) for model in models]
         return trait, binary, *both, polygenic.get(trait), narrowed, len(samples), extreme_share
 
-    def assess(inputs: tuple[Any, ...]) -> tuple[list[Target], list[Resampled], list[str]]:
+    def assess(inputs: tuple[Any, ...]) -> tuple[list[Target], Sequence[Resampled], list[str]]:
         trait_notes: list[str] = []
         targets = list(fit_targets(*inputs, notes=trait_notes))  # type: ignore[misc]
-        metrics = list(bootstrap(targets, bootstraps, random_seed)) if targets else []
+        metrics = bootstrap(targets, bootstraps, random_seed) if targets else []
         return targets, metrics, trait_notes
 
     results = in_parallel(assess, map(inputs_of, traits), n_workers)
