@@ -48,10 +48,12 @@ def test_results_ignore_units_order_other_traits_and_jobs(
     order = np.random.default_rng(seed).permutation(len(traits))
     traits[["normal", "skewed"]] = (traits[["normal", "skewed"]] + 10) * 10**log_scale
     source, genes = genes_on_disk(tmp_path_factory.mktemp("b"), genotypes[order], annotations)
-    own, after = load_method(method, source, METHODS[method]), []
+    loaded, after = load_method(method, source, METHODS[method]), []
     for trait, null in nulls_of(covariates[order], traits.iloc[order]).items():
-        jobs = [as_table(run_method(own, block, {trait: null})) for block in (genes[2:], genes[:2])]
-        after.append(own.finish(pd.concat(jobs, ignore_index=True)))
+        jobs = [
+            as_table(run_method(loaded, block, {trait: null})) for block in (genes[2:], genes[:2])
+        ]
+        after.append(loaded.finish(pd.concat(jobs, ignore_index=True)))
     before, after = (t.set_index(KEY).sort_index() for t in (before, pd.concat(after)))
     assert before.index.equals(after.index)
     assert before["log_p"].count() > 25
@@ -73,23 +75,23 @@ def test_degenerate_genes_get_a_result_or_a_reason(tmp_path, method):
         "a covariate": [covariate],
         "only missing calls and one stranger": [np.where(carried, np.nan, people == 1)],
     }
-    genes = [name for name, own in columns.items() for _ in own]
+    genes = [name for name, of_gene in columns.items() for _ in of_gene]
     both = {MISSENSE: 1, SIFT: 0.0, POLYPHEN: 1.0, SPLICEAI: 0.5, PLOF: 0, "pos": 1}
     annotations = annotations_for(np.random.default_rng(0), genes)
     annotations = annotations.assign(**both, **dict.fromkeys(DEEPRIPE, 0.3))
-    genotypes = np.column_stack([own for group in columns.values() for own in group]) * 1.0
+    genotypes = np.column_stack([column for group in columns.values() for column in group]) * 1.0
     source, genes = genes_on_disk(tmp_path, genotypes, annotations)
     nulls = nulls_of(np.column_stack([covariates, covariate]), traits)
     outcomes = outcomes_of(method, source, genes, nulls, **METHODS[method])
     assert (outcomes["log_p"].isna() == (outcomes["note"] != "")).all()
     genes.loc[len(genes)] = "no variant", 0, "1"
     results = gene_results(combine_tests(outcomes), genes, list(traits), [method], 0.05)
-    for gene, own in results.groupby("gene_id"):
+    for gene, rows in results.groupby("gene_id"):
         reason = {"a covariate": "covariates explain", "no variant": "no variant"}.get(gene)
         if reason := reason or ("no carrier" if "carrier" in gene or "stranger" in gene else None):
-            assert own["log_p"].isna().all() and own["note"].str.contains(reason).all(), gene
+            assert rows["log_p"].isna().all() and rows["note"].str.contains(reason).all(), gene
         else:
-            assert np.isfinite(own["log_p"]).all() and len(own) == 3, gene
+            assert np.isfinite(rows["log_p"]).all() and len(rows) == 3, gene
     kernels = outcomes[(outcomes["mask"] == "missense") & outcomes["test"].str.match("skat|kernel")]
     by_gene = kernels.pivot(index=["trait", "test"], columns="gene_id", values="log_p")
     assert np.allclose(by_gene["identical variants"], by_gene["one variant"], rtol=1e-6)
@@ -99,7 +101,7 @@ def test_masks_weights_and_cut_offs_from_the_config(tmp_path):
     genotypes, annotations, covariates, traits = cohort(1, n_genes=1, m=30)
     annotations.loc[::4, SPLICEAI] = np.nan
     source, genes = genes_on_disk(tmp_path, genotypes, annotations, max_maf=1e-9)
-    own = {
+    settings = {
         "masks": {"m": f"{PLOF} or {MISSENSE} and {SIFT} < 0.1"},
         "weights": {"m": f"sqrt({SPLICEAI})"},
         "max_mafs": [0.005, 0.02],
@@ -107,13 +109,13 @@ def test_masks_weights_and_cut_offs_from_the_config(tmp_path):
         "tests": ["burden", "burden_max"],
     }
     nulls = nulls_of(covariates, traits[["normal"]])
-    found = outcomes_of("burden_skat", source, genes, nulls, min_eaf=0, **own).set_index(
+    found = outcomes_of("burden_skat", source, genes, nulls, min_eaf=0, **settings).set_index(
         ["mask", "test"]
     )
     has = traits["normal"].notna().to_numpy()
     x, y = np.column_stack([has, covariates])[has], traits["normal"][has].to_numpy()
     in_mask = annotations[PLOF].eq(1) | annotations[MISSENSE].eq(1) & annotations[SIFT].lt(0.1)
-    for cut in own["max_mafs"]:
+    for cut in settings["max_mafs"]:
         chosen = in_mask & (np.nanmean(genotypes, axis=0) / 2 < cut)
         g, roots = genotypes[has][:, chosen], np.sqrt(annotations[SPLICEAI][chosen])
         f = np.nanmean(g, axis=0) / 2
@@ -169,9 +171,9 @@ def test_the_slrt_follows_up_promising_masks_and_combines_them(tmp_path):
     assert 3 < promising.sum() < len(p) - 3
     assert (p["kernel_rlrt"].notna() == promising).all()
     for form in ("collapse", "kernel"):
-        own, joint = p[f"{form}_rlrt"].fillna(p[f"{form}_score"]), p[f"{form}_plof_rlrt"]
-        turned = [stats.cauchy.isf(part.replace(1, 0.5)) for part in (own, joint)]
-        expected = own.mask(joint.notna() & (own * joint < 1), stats.cauchy.sf(sum(turned) / 2))
+        alone, joint = p[f"{form}_rlrt"].fillna(p[f"{form}_score"]), p[f"{form}_plof_rlrt"]
+        turned = [stats.cauchy.isf(part.replace(1, 0.5)) for part in (alone, joint)]
+        expected = alone.mask(joint.notna() & (alone * joint < 1), stats.cauchy.sf(sum(turned) / 2))
         expected = p["kernel_no_plof_rlrt"].fillna(expected) if form == "kernel" else expected
         assert np.allclose(p[form].dropna(), expected[p[form].notna()], rtol=1e-9)
 
@@ -189,8 +191,8 @@ def test_rlrt_p_values_of_a_small_run_follow_simulated_traits(tmp_path, own_null
     statistics = np.array([dense.rlrt(x, z, null_traits) for z in designs])
     chosen = statistics.min(axis=0).argmax()  # the trait that is most extreme for both genes
     nulls = {"t": null_of(covariates, null_traits[:, chosen], False)}
-    own = {"masks": ["splice"], "threshold": 1, "own_null_below": own_null_below}
-    found = outcomes_of("monti", source, genes, nulls, **own).query("test == 'kernel_rlrt'")
+    settings = {"masks": ["splice"], "threshold": 1, "own_null_below": own_null_below}
+    found = outcomes_of("monti", source, genes, nulls, **settings).query("test == 'kernel_rlrt'")
     assert found["statistic"].tolist() == pytest.approx(statistics[:, chosen], abs=1e-3)
     simulated = (statistics >= statistics[:, [chosen]]).mean(axis=1)
     assert np.exp(found["log_p"]).tolist() == pytest.approx(simulated, rel=0.3)

@@ -126,8 +126,8 @@ def test_the_cache_forgets_sites_that_no_one_carries_any_more(tmp_path):
     rows = pd.DataFrame({"chrom": "1", "pos": [5, 7, 9], "ref": "A", "alt": "C", "gene_id": "g"})
     save_frame(contig_file(tmp_path / "pairs", "1"), KIND, rows[:2])
     save_frame(tmp_path / "pairs" / CONTIGS, KIND, pd.DataFrame({"chrom": ["1"], "n_rows": 2}))
-    for folder, own in [("new/1", rows), ("old/1", rows[2:]), ("new/2", rows)]:
-        _save_shard(tmp_path / "cache" / folder, own[KEY].assign(score=own["pos"] / 2))
+    for folder, cached in [("new/1", rows), ("old/1", rows[2:]), ("new/2", rows)]:
+        _save_shard(tmp_path / "cache" / folder, cached[KEY].assign(score=cached["pos"] / 2))
     forget_other_sites(tmp_path / "cache", tmp_path / "pairs")
     [left] = (tmp_path / "cache").rglob("*.parquet")
     assert left.name.startswith("5-7-")

@@ -38,13 +38,13 @@ def test_alleles_counted_in_blocks(tmp_path, monkeypatch):
 def test_genes_are_tested_under_their_contigs_null_models(tmp_path, whole_genome):
     genotypes, annotations, covariates, traits = cohort(2, n_genes=5)
     source, genes = genes_on_disk(tmp_path, genotypes, annotations)
-    coded = {name: (own.to_numpy(), name == "binary") for name, own in traits.items()}
+    coded = {name: (values.to_numpy(), name == "binary") for name, values in traits.items()}
     fitted = fit_cohort(coded, pd.DataFrame(covariates).add_prefix("c"), False)
     if whole_genome:
         predictions = np.random.default_rng(0).normal(0, 0.1, (3, N_CHROMOSOMES, len(traits)))
         fitted = adjusted(tmp_path, fitted, list(predictions), traits.index.astype(str))
     method = load_method("burden_skat", source, {"min_eaf": 0})
-    plain = as_table(o for own in fitted.by_contig(genes) for o in run_method(method, *own))
+    plain = as_table(o for group in fitted.by_contig(genes) for o in run_method(method, *group))
     assert plain["log_p"].count() > 30
     pd.testing.assert_frame_equal(method_table(method, genes, fitted), plain, check_exact=True)
     assert method_table(method, genes[:0], fitted).empty
@@ -55,7 +55,9 @@ def test_nulls_are_pooled_across_blocks(tmp_path):
     source, genes = genes_on_disk(tmp_path, genotypes, annotations)
     nulls = nulls_of(covariates, traits[["normal"]])
     method = load_method("monti", source, {"threshold": 0.5, "null_draws": 20_000})
-    parts = [as_table(run_method(method, own, nulls)) for own in (genes[:1], genes[:0], genes[1:])]
+    parts = [
+        as_table(run_method(method, group, nulls)) for group in (genes[:1], genes[:0], genes[1:])
+    ]
     blocks, outputs = ([tmp_path / f"{name}{n}" for n in range(3)] for name in ("in", "out"))
     for path, part in zip(blocks, parts, strict=True):
         save_outcomes(path, part)
@@ -89,9 +91,9 @@ def test_blocks_joined_in_regions(tmp_path, monkeypatch, seed):
     ranks = pd.DataFrame(np.array([0, 2, 3, 1])[codes[passing.index]], passing.index)
     best = ranks.groupby(keys).max()
     merged = np.array([0, MISSING, 1, 2])[best]
-    shares = (merged == MISSING).mean(axis=0)
-    limit = np.median(shares)
-    kept = merged[:, shares <= limit]
+    fractions = (merged == MISSING).mean(axis=0)
+    limit = np.median(fractions)
+    kept = merged[:, fractions <= limit]
     carried = (kept % MISSING > 0).any(axis=1)
 
     join_blocks(blocks, qc_files(tmp_path), limit)

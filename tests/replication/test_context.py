@@ -11,7 +11,7 @@ from rvflow.config.schema import Config
 from rvflow.formats.tables.result_tables import read_table
 from rvflow.replication.gene_lists import read_gene_list
 from rvflow.replication.tables import COLUMNS, write_context
-from rvflow.report.blocks import Run
+from rvflow.report.elements import Run
 from rvflow.report.sections import context as context_section
 from rvflow.runtime.errors import InputError
 from rvflow.runtime.files import read_json

@@ -57,8 +57,8 @@ def study(tmp_path_factory):
     common[["chrom", "pos", "ref", "alt"]].to_csv(folder / "given.tsv", sep="\t", index=False)
     truth.assign(trait=truth["trait"].map(TRAITS)).to_csv(folder / "seeds.csv", index=False)
     content = yaml.safe_load((folder / "config.yaml").read_text())
-    own = content["phenotype_sets"]["simulated"]
-    own |= {
+    chosen = content["phenotype_sets"]["simulated"]
+    chosen |= {
         "traits": [*TRAITS.values(), ONE_PERSON],
         "methods": list(METHODS),
         "seed_genes": "seeds.csv",
@@ -71,7 +71,7 @@ def study(tmp_path_factory):
         "whole_genome": {"plink": "common", "export": False},
         "conditional": {"variants": "given.tsv"},
     }
-    own["deeprvat"] |= {"folds": 2, "restarts": 1, "folds_together": True}
+    chosen["deeprvat"] |= {"folds": 2, "restarts": 1, "folds_together": True}
     run(write_config(folder, **content))
     return folder
 
@@ -178,7 +178,7 @@ def test_the_hits_can_be_searched_filtered_and_sorted(page, genes, hits):
 def test_a_hits_view_has_its_tests_groups_and_variants(page, chromium, output, hits):
     hit = hits[hits["trait"] == FORMULA].iloc[0]
 
-    def own(name):
+    def rows_of_hit(name):
         table = read_table(output / name, ["variants"])
         return table[(table["trait"] == hit["trait"]) & (table["gene_id"] == hit["gene_id"])]
 
@@ -186,7 +186,7 @@ def test_a_hits_view_has_its_tests_groups_and_variants(page, chromium, output, h
     assert dialog.locator("h2").text_content() == f"{hit['gene_name']} and {FORMULA}"
     by_method = {row[0]: row for row in cells(dialog.locator("table").first)}
     assert list(by_method) == list(METHODS.values())
-    conditional = own("conditional.tsv")
+    conditional = rows_of_hit("conditional.tsv")
     assert len(conditional)
     for row in conditional.itertuples():
         _, p, _, p_conditional, given, _ = by_method[METHODS[row.method]]
@@ -194,9 +194,9 @@ def test_a_hits_view_has_its_tests_groups_and_variants(page, chromium, output, h
             [row.p, row.p_conditional], rel=0.06, abs=0
         )
         assert given == row.variants
-    for mean in own("hit_carriers.tsv")["mean"].dropna()[:1]:
+    for mean in rows_of_hit("hit_carriers.tsv")["mean"].dropna()[:1]:
         assert f"{float(f'{mean:.3g}'):g} (" in dialog.locator("svg").first.text_content()
-    variants = own("hit_variants.tsv").merge(
+    variants = rows_of_hit("hit_variants.tsv").merge(
         read_table(output / "variant_scores.tsv.gz").drop(columns="MAF")
     )
     assert dialog.locator("svg").last.locator("circle > title").count() == 2 * len(variants) > 0
@@ -263,9 +263,11 @@ def test_the_page_holds_no_individuals_data(output, analysis):
     text = (output / "report.html").read_text()
     data = json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', text, re.DOTALL)[1])
     views = [json.loads(zlib.decompress(base64.b64decode(view))) for view in data["views"]]
-    figures = [base64.b64decode(own).decode() for own in re.findall(r'base64,([^"]+)"', text)]
-    for own in re.findall(r'data-packed="([^"]+)"', text):
-        figures.append(zlib.decompress(base64.b64decode(own)).decode())
+    figures = [
+        base64.b64decode(encoded).decode() for encoded in re.findall(r'base64,([^"]+)"', text)
+    ]
+    for encoded in re.findall(r'data-packed="([^"]+)"', text):
+        figures.append(zlib.decompress(base64.b64decode(encoded)).decode())
     assert len(figures) == len(list(output.glob("figures/*.svg")))
     everything = " ".join([text, json.dumps(views), *figures])
     assert not any(sample in everything for sample in analysis.phenotypes().index[::7])
@@ -274,9 +276,9 @@ def test_the_page_holds_no_individuals_data(output, analysis):
     assert extreme["n_carriers"] == 1 and extreme["beta"] > 70
     ids, shown = list(dict.fromkeys(data["hits"]["gene_id"])), set()
     for gene_id, view in zip(ids, views, strict=True):
-        for trait, own in view:
+        for trait, tables in view:
             variants, groups, tests = (
-                pd.DataFrame(own[key]) for key in ("variants", "groups", "tests")
+                pd.DataFrame(tables[key]) for key in ("variants", "groups", "tests")
             )
             shown |= {
                 (trait, gene_id, *site) for site in variants[["pos", "ref", "alt"]].to_numpy()
@@ -318,13 +320,15 @@ def test_carrier_groups_are_the_mean_residuals_of_their_carriers(study, analysis
     groups = analysis.table("hit_carriers").query("group == 'pLoF' and note == ''")
     x, n_checked = read_tsv(study / "covariates.tsv").assign(sample=1).to_numpy(float), 0
     for row in groups[groups["trait"].isin([MARKUP, BINARY])].itertuples():
-        own, y = (
+        gene_calls, y = (
             analysis.genotypes(row.gene_id),
             read_tsv(study / "traits.tsv")[row.trait].to_numpy(),
         )
         y = y - offset_of(analysis, MARKUP, row.gene_id) * (row.trait == MARKUP)
         has = ~np.isnan(y)
-        carries = own.counts.toarray()[has][:, own.variants["is_plof"] > 0].any(axis=1)
+        carries = gene_calls.counts.toarray()[has][:, gene_calls.variants["is_plof"] > 0].any(
+            axis=1
+        )
         values = y[has] - (x[has] @ np.linalg.lstsq(x[has], y[has])[0]) * (row.trait == MARKUP)
         assert (row.n_people, row.mean) == (
             carries.sum(),
@@ -336,7 +340,7 @@ def test_carrier_groups_are_the_mean_residuals_of_their_carriers(study, analysis
 
 def test_the_api_gives_the_stores_calls(study, analysis):
     results = api.open_results(study / "results")
-    everything, own = results.genotypes("NA"), analysis.genotypes("NA")
+    everything, qualifying = results.genotypes("NA"), analysis.genotypes("NA")
     lines = rvflow("export", "calls", study / "results").stdout.splitlines()[1:]
     sites = [
         "\t".join(map(str, row))
@@ -348,9 +352,9 @@ def test_the_api_gives_the_stores_calls(study, analysis):
         for p, v in zip(people, columns, strict=True)
     }
     assert calls == {line for line in lines if line.rsplit("\t", 2)[0] in sites}
-    rare = everything.variants["variant"].isin(own.variants["variant"]).to_numpy()
+    rare = everything.variants["variant"].isin(qualifying.variants["variant"]).to_numpy()
     assert (rare == (everything.variants["MAF"] < 0.01)).all()
-    assert (everything.counts[:, rare] != own.counts).nnz == 0
+    assert (everything.counts[:, rare] != qualifying.counts).nnz == 0
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -380,8 +384,10 @@ def test_the_api_scores_as_the_workflow_does_and_guards_a_model_without_its_fold
     variants = analysis.genotypes(stored.gene_id).variants
     expected = variants.drop(columns="MAF").merge(analysis.table("variant_scores"))["score"]
     assert np.allclose(model.score_variants(variants), expected, atol=1e-5)
-    own = analysis.test_scores(scores[::-1] + 3, stored.gene_id)
-    assert np.allclose(own["neg_log10_p"], analysis.test(stored.gene_id, "deeprvat")["neg_log10_p"])
+    of_scores = analysis.test_scores(scores[::-1] + 3, stored.gene_id)
+    assert np.allclose(
+        of_scores["neg_log10_p"], analysis.test(stored.gene_id, "deeprvat")["neg_log10_p"]
+    )
     moved = api.load_model(shutil.copytree(output / "model", tmp_path / "model"))
     with pytest.raises(api.InputError, match="trained on these very genotypes"):
         analysis.scores(stored.gene_id, moved)
@@ -414,17 +420,23 @@ def test_the_api_runs_tests_that_the_set_did_not(study, analysis):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda own: own.test("0007", "deeprvat"), "Did you mean '007'"),
-        (lambda own: own.test("NA", "skat"), "no method 'skat'"),
-        (lambda own: own.test("NA", "staar", "ldl"), "no trait 'ldl'"),
-        (lambda own: own.test("NA", "burden_skat", mask={}), "Did you mean 'masks'"),
-        (lambda own: own.test("NA", "burden_skat", min_eaf=-1), "greater than or equal to 0"),
-        (lambda own: own.test("NA", "deeprvat", folds=2), "takes no `folds`"),
-        (lambda own: own.test_scores(pd.Series([1.0]), "NA"), "sample IDs"),
-        (lambda own: own.table("gene"), "Did you mean 'genes'"),
-        (lambda own: own.model.score_variants(pd.DataFrame()), "lacks the model's inputs"),
-        (lambda own: api.load_model(own.folder), "has no model.h5"),
-        (lambda own: api.open_results(own.folder.parent)["simulate"], "Did you mean"),
+        (lambda analysis: analysis.test("0007", "deeprvat"), "Did you mean '007'"),
+        (lambda analysis: analysis.test("NA", "skat"), "no method 'skat'"),
+        (lambda analysis: analysis.test("NA", "staar", "ldl"), "no trait 'ldl'"),
+        (lambda analysis: analysis.test("NA", "burden_skat", mask={}), "Did you mean 'masks'"),
+        (
+            lambda analysis: analysis.test("NA", "burden_skat", min_eaf=-1),
+            "greater than or equal to 0",
+        ),
+        (lambda analysis: analysis.test("NA", "deeprvat", folds=2), "takes no `folds`"),
+        (lambda analysis: analysis.test_scores(pd.Series([1.0]), "NA"), "sample IDs"),
+        (lambda analysis: analysis.table("gene"), "Did you mean 'genes'"),
+        (
+            lambda analysis: analysis.model.score_variants(pd.DataFrame()),
+            "lacks the model's inputs",
+        ),
+        (lambda analysis: api.load_model(analysis.folder), "has no model.h5"),
+        (lambda analysis: api.open_results(analysis.folder.parent)["simulate"], "Did you mean"),
     ],
 )
 def test_the_api_explains_bad_input(analysis, call, message):

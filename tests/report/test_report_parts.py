@@ -17,7 +17,7 @@ from rvflow import api
 from rvflow.formats.tables.result_tables import write_table
 from rvflow.hits.carrier_groups import EVERYONE_ELSE, TOO_LIKE, group_rows
 from rvflow.report import hits, page
-from rvflow.report.blocks import Run
+from rvflow.report.elements import Run
 from rvflow.report.gene_tests import Series, load_gene_tests
 from rvflow.store.frames import load_frame
 
@@ -31,7 +31,7 @@ def groups_of(counts, groups, trait, shown, binary=False):
 
 
 def carried_by(*people):
-    return np.column_stack([np.bincount(own, minlength=N) for own in people]) * 1.0
+    return np.column_stack([np.bincount(carriers, minlength=N) for carriers in people]) * 1.0
 
 
 def test_a_withheld_group_has_its_reason_and_joins_everyone_else():
@@ -45,15 +45,15 @@ def test_a_withheld_group_has_its_reason_and_joins_everyone_else():
     assert rows[EVERYONE_ELSE].n_people == N - 7
 
 
-def test_a_share_of_cases_needs_five_cases_and_five_controls():
+def test_a_fraction_of_cases_needs_five_cases_and_five_controls():
     trait = (
         np.isin(np.arange(N), [*range(7), *range(20, 24), *range(40, 49), *range(100, 150)]) * 1.0
     )
     counts = carried_by(range(20), range(20, 40), range(40, 50))
     rows = groups_of(counts, ["pLoF", "missense", "other"], trait, ["pLoF"], binary=True)
-    own = rows["pLoF"]
-    assert (own.mean, own.expected) == pytest.approx((7 / 20, trait.mean()))
-    assert (own.low, own.high) == pytest.approx(proportion_confint(7, 20, method="wilson"))
+    plof = rows["pLoF"]
+    assert (plof.mean, plof.expected) == pytest.approx((7 / 20, trait.mean()))
+    assert (plof.low, plof.high) == pytest.approx(proportion_confint(7, 20, method="wilson"))
     assert rows["missense"].note == rows["other"].note == "under 5 cases or controls"
     assert not hasattr(rows["missense"], "mean") and not hasattr(rows["other"], "mean")
     assert rows[EVERYONE_ELSE].n_people == N - 20
@@ -92,7 +92,7 @@ def test_what_would_make_the_page_too_large_is_left_to_the_files(tmp_path, monke
     monkeypatch.setattr(page, "MOST_BYTES_OF_PLOTS", 0)
     text = report_of(tmp_path, 100, ["one"], ["deeprvat"], 20)
     packed = json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', text)[1])["views"]
-    views = [json.loads(zlib.decompress(base64.b64decode(own)))[0][1] for own in packed]
+    views = [json.loads(zlib.decompress(base64.b64decode(view)))[0][1] for view in packed]
     assert sum(map(len, packed)) <= 40_000 and all(view["groups"] for view in views)
     assert views[0]["variants"] and not views[-1]["variants"]
     assert "only in the folder figures" in text and (tmp_path / "figures/deeprvat_one.svg").exists()

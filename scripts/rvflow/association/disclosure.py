@@ -24,16 +24,19 @@ FEWEST_SHARED = 5  # the result of fewer people comes close to their own values
 _SIZES = np.arange(1, FEWEST_SHARED)
 # By size of the group: its part of a lone variant with five carriers, if it has the homozygotes.
 LIMITS = 4 * _SIZES / (3 * _SIZES + FEWEST_SHARED)
-SLACK = 0.1  # of the gap to 1, so that a group at its limit does not block every further result
+SLACK = 0.1  # of the gap to 1, so that a group at its limit does not rule out every further result
 # A group over its limit has a member with more than this on H's diagonal.
 HIGH_LEVERAGE = float((LIMITS / _SIZES).min())
 GIVEN_AWAY, NEARLY_ALL = 0.9, 0.95
 DEPENDENT, ROUNDING = 1e-10, 1e-4
-CELLS_PER_PIECE = 4_000_000
+CELLS_PER_BATCH = 4_000_000
 
 
 class Exposure(NamedTuple):
-    """By size of a person's group: bounds on the part of a combination that can fall on it."""
+    """Bounds on the fraction of any combination's squared weights that falls on a person's group.
+
+    Each array has an entry for groups of one, two, three and four people.
+    """
 
     at_least: np.ndarray
     at_most: np.ndarray
@@ -43,7 +46,7 @@ UNEXPOSED = Exposure(np.zeros(len(LIMITS)), np.zeros(len(LIMITS)))
 
 
 def as_columns(design: Design, analysed: np.ndarray) -> sparse.csc_array:
-    """Everyone x the design's columns, without missing calls and people who lack the trait."""
+    """Return a design as people x columns, without missing calls and people who lack the trait."""
     people = np.repeat(design.samples, np.diff(design.offsets))
     kept = analysed[people] & (np.nan_to_num(design.values) != 0)
     entries = design.values[kept], (people[kept], design.columns[kept])
@@ -57,7 +60,10 @@ def n_people(columns: sparse.csc_array) -> np.ndarray:
 
 @compiled(fastmath={"contract", "reassoc"})
 def largest_leverage(weights: np.ndarray) -> float:
-    """Find the largest value on H's diagonal by Gram-Schmidt. It overwrites results x people."""
+    """Return the largest value on H's diagonal, by Gram-Schmidt.
+
+    `weights` is results x people, and is overwritten.
+    """
     leverages = np.zeros(weights.shape[1] + 1)
     for number, row in enumerate(weights):
         before = _dot(row, row)
@@ -85,7 +91,10 @@ class Disclosure:
     """The results of one trait that are shared so far. Each is a column of weights on everyone."""
 
     def __init__(self, given: Sequence[sparse.csc_array]) -> None:
-        """`given` are shared in any case. A group that they expose must be exposed no further."""
+        """Start from the columns `given`, which are shared in any case.
+
+        A group that they expose must be exposed no further.
+        """
         self._shared = sparse.hstack(given, format="csc")
         self._before = dict(_Span(self._shared, 0).exposures())
 
@@ -139,49 +148,49 @@ class _Span:
         """Yield each person who may be in a group over its limit, with their exposure."""
         everyone = np.arange(len(self._people))
         leverages = np.zeros(len(everyone))
-        for some in _pieces(everyone, len(self._basis)):
+        for some in _batches(everyone, len(self._basis)):
             rows = self._rows[some]
             leverages[some] = (rows * (rows @ self._inverse)).sum(axis=1)
         roots = np.sqrt(leverages.clip(DEPENDENT))
         is_suspect = np.zeros(len(everyone), bool)
-        for some in _pieces(np.flatnonzero(leverages > HIGH_LEVERAGE), len(everyone)):
+        for some in _batches(np.flatnonzero(leverages > HIGH_LEVERAGE), len(everyone)):
             ties = self._ties(some, everyone)
             is_suspect |= (ties * roots[some, None] / roots > HIGH_LEVERAGE).any(axis=0)
         partners = _few_of_each_kind(self._rows)
-        for some in _pieces(np.flatnonzero(is_suspect), len(partners)):
+        for some in _batches(np.flatnonzero(is_suspect), len(partners)):
             ties = self._ties(some, partners) / roots[some, None]
             bounds = map(Exposure, _largest_sums(ties**2), _largest_sums(ties * roots[partners]))
             yield from zip(self._people[some].tolist(), bounds, strict=True)
 
     def reliefs(self, people: Sequence[int]) -> Iterator[np.ndarray]:
         """Yield for each person how far their leverage would fall without each column."""
-        for some in _pieces(self._people.searchsorted(people), self._n_columns):
+        for some in _batches(self._people.searchsorted(people), self._n_columns):
             reliefs = np.zeros((len(some), self._n_columns))
             coefficients = self._rows[some] @ self._inverse
             reliefs[:, self._basis] = coefficients**2 / self._inverse.diagonal()
             yield from reliefs
 
     def _ties(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """Those rows and columns of |H|."""
+        """Return these people's rows of |H|, with a column for each of `others`."""
         return np.abs(self._rows[others] @ (self._rows[some] @ self._inverse).T).T
 
 
 def _few_of_each_kind(rows: sparse.csr_array) -> np.ndarray:
-    """The numbers of the rows, with no more copies of any than one small group can hold."""
+    """Return row numbers, with no more copies of any row than one small group can hold."""
     keys = rows @ np.random.default_rng(0).random(rows.shape[1])  # equal only for equal rows
     order = keys.argsort()
     return order[np.arange(len(keys)) - keys[order].searchsorted(keys[order]) < len(LIMITS)]
 
 
 def _largest_sums(terms: np.ndarray) -> np.ndarray:
-    """By row, the sums of the largest one, two, three and four terms."""
+    """Return, for each row, the sums of its largest one, two, three and four terms."""
     n = len(LIMITS)
     largest = np.partition(np.pad(terms, [(0, 0), (n, 0)]), -n)[:, -n:]
     return np.sort(largest)[:, ::-1].cumsum(axis=1)
 
 
 def _independent(gram: np.ndarray, n_preferred: int) -> np.ndarray:
-    """The numbers of columns that span them all, from their products at unit length."""
+    """Return the numbers of columns that span all columns, from their products at unit length."""
 
     def pivots(products: np.ndarray) -> np.ndarray:
         if products.diagonal().max(initial=0) <= DEPENDENT:
@@ -195,6 +204,6 @@ def _independent(gram: np.ndarray, n_preferred: int) -> np.ndarray:
     return np.append(first, n_preferred + pivots(gram[n_preferred:, n_preferred:] - explained))
 
 
-def _pieces(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
-    step = max(CELLS_PER_PIECE // max(width, 1), 1)
+def _batches(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
+    step = max(CELLS_PER_BATCH // max(width, 1), 1)
     return (rows[start : start + step] for start in range(0, len(rows), step))

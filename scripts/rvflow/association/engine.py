@@ -26,12 +26,15 @@ from rvflow.units.masks import holds
 
 
 class UntestableError(Exception):
-    """Why a method does not test this mask for this trait."""
+    """Raised by a method that cannot test a mask for a trait. Its text becomes the note."""
 
 
 @dataclass(frozen=True)
 class Mask:
-    """Some variants of a gene, with all that a method can work out before it sees a trait."""
+    """Some variants of a gene, with all that a method can work out before it sees a trait.
+
+    `genotypes` is people x variants, and `weights` has an entry for each variant.
+    """
 
     name: str
     genotypes: Design
@@ -39,7 +42,7 @@ class Mask:
 
 
 class Carriers:
-    """Some variants among the people who have one trait."""
+    """A mask's genotypes, with each variant's allele count and frequency among one trait's people."""
 
     def __init__(self, genotypes: Design, null: NullModel) -> None:
         self.genotypes, self.null = genotypes, null
@@ -48,12 +51,15 @@ class Carriers:
         self.n_variants = int(np.count_nonzero(self.allele_count))
 
     def require_eaf(self, least: float) -> None:
-        """The expected allele frequency filter. Rounding must not lose a gene at the limit."""
+        """Raise UntestableError if the summed frequency times the people, or cases, is too low."""
+        # Rounding must not lose a gene at the limit.
         if self.frequency.sum() * (self.null.n_cases or self.null.n) < least * (1 - 1e-9):
             raise UntestableError(f"EAF below {least:g}")
 
 
 class Test(NamedTuple):
+    """One result that a method reports for a mask and trait."""
+
     name: str
     result: Association | Rlrt | None  # None if the covariates explain who carries
     role: str = COUNTS
@@ -75,7 +81,7 @@ class Method(ABC):
         self.notes: list[str] = []
 
     def supported(self, rules: Mapping[str, str]) -> dict[str, str]:
-        """Those of a paper's masks whose annotations exist, with a note on each other one."""
+        """Return the masks whose annotations all exist, and add a note on each other one."""
         lacking = {
             mask: [name for name in names_in(rule) if name not in self.source.available]
             for mask, rule in rules.items()
@@ -95,19 +101,23 @@ class Method(ABC):
         )
 
     def further_columns(self) -> list[str]:
+        """Return the annotations that `masks` reads besides those in `rules`."""
         return []
 
     def wants(self, rows: pd.DataFrame) -> np.ndarray:
+        """Tell for each row of annotations whether any mask may take its variant."""
         return np.any([np.zeros(len(rows)), *(holds(r, rows) for r in self.rules.values())], axis=0)
 
     @abstractmethod
-    def masks(self, gene: Gene) -> Iterator[Mask]: ...
+    def masks(self, gene: Gene) -> Iterator[Mask]:
+        """Yield the gene's masks that have variants. This runs once for all traits."""
 
     @abstractmethod
-    def tests(self, mask: Any, carriers: Carriers) -> Iterator[Test]: ...
+    def tests(self, mask: Any, carriers: Carriers) -> Iterator[Test]:
+        """Yield the tests of one mask for one trait, or raise UntestableError."""
 
     def finish(self, outcomes: pd.DataFrame) -> pd.DataFrame:
-        """Whatever needs the outcomes of all genes."""
+        """Finish the p-values that depend on a null distribution pooled over all genes."""
         return outcomes
 
     @staticmethod
@@ -135,6 +145,7 @@ def load_method(name: str, source: GeneSource, settings: Mapping[str, Any]) -> M
 def run_method(
     method: Method, genes: pd.DataFrame, nulls: Mapping[str, NullModel]
 ) -> Iterator[Outcome]:
+    """Test each gene for each trait, and yield the outcomes by gene, then mask, then trait."""
     for gene in method.source.read(genes, method.columns, method.wants):
         by_trait = [
             [[test.outcome for test in tests] for tests in masks]
@@ -157,7 +168,7 @@ def tests_by_trait(
 
 
 def method_table(method: Method, genes: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
-    """Each gene under the null models of its contig."""
+    """Return the outcomes of these genes, each tested under the null models of its contig."""
     tables = (as_table(run_method(method, *group)) for group in cohort.by_contig(genes))
     return pd.concat(tables, ignore_index=True)
 

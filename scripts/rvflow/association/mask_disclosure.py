@@ -18,6 +18,8 @@ from rvflow.stats.design import Design
 
 
 class Tested(NamedTuple):
+    """A test's outcome, with what it would reveal if it were shared."""
+
     outcome: Outcome
     column: Design | None = None  # the weighted sum of people that its result gives away
 
@@ -32,7 +34,7 @@ class GeneCarriers:
         self._places[carriers] = np.arange(self._n)
 
     def weights(self, columns: Sequence[Design], analysed: np.ndarray) -> np.ndarray:
-        """Columns x carriers, with 0 for those who lack the trait."""
+        """Return the weights as columns x carriers, with 0 for people who lack the trait."""
         weights = np.zeros((len(columns), self._n))
         for number, column in enumerate(columns):
             _scatter(weights[number], column.samples, column.values, self._places, analysed)
@@ -76,7 +78,11 @@ def with_likes_marked(
 
 
 def _hidden_tests(masks: Sequence[list[Tested]], analysed: np.ndarray) -> set[tuple[int, str]]:
-    """Every mask's first column has its claim before any further one, so that few masks go whole."""
+    """Return the mask number and name of each test to withhold.
+
+    Every mask's strongest test is considered before any further one, so that few masks are withheld
+    whole.
+    """
     claims = [
         (place > 0, number, test)
         for number in sorted(range(len(masks)), key=lambda n: _strength(masks[n]))
@@ -109,7 +115,7 @@ def _counted_log_p(test: Tested) -> float:
 
 
 def _strength(tests: Sequence[Tested]) -> float:
-    """The least log p-value that counts. Where those are made later, as Monti's, that of the parts."""
+    """Return the least log p-value that counts, or that of the parts if it is made later."""
     done = [test.outcome for test in tests if not np.isnan(test.outcome.log_p)]
     role = COUNTS if any(outcome.role == COUNTS for outcome in done) else PART
     return min((outcome.log_p for outcome in done if outcome.role == role), default=0)

@@ -22,6 +22,11 @@ OUTCOMES_PER_BATCH = 50_000
 
 
 class Outcome(NamedTuple):
+    """One test of a mask for one trait, or a `note` on why there is none.
+
+    `n` counts the people with the trait, and `log_p` is a natural logarithm.
+    """
+
     trait: str
     gene_id: str
     method: str
@@ -42,7 +47,10 @@ class Outcome(NamedTuple):
 
 
 def as_table(outcomes: Iterable[Outcome]) -> pd.DataFrame:
-    """A batch at a time, since a table's row takes far less memory than a tuple."""
+    """Return a table with a row for each outcome and a column for each field.
+
+    It is built in batches, since a table's row takes far less memory than a tuple.
+    """
     remaining, tables = iter(outcomes), list[pd.DataFrame]()
     while (batch := list(islice(remaining, OUTCOMES_PER_BATCH))) or not tables:
         tables.append(pd.DataFrame(batch, columns=Outcome._fields).astype(get_type_hints(Outcome)))
@@ -50,8 +58,10 @@ def as_table(outcomes: Iterable[Outcome]) -> pd.DataFrame:
 
 
 def save_outcomes(path: Path, outcomes: pd.DataFrame) -> None:
+    """Write a table of outcomes as Parquet."""
     save_frame(path, KIND, outcomes)
 
 
 def load_outcomes(paths: Sequence[Path], filters: Any = None) -> pd.DataFrame:
+    """Read several files of outcomes as one table. `filters` are pyarrow's, and choose rows."""
     return pd.concat([load_frame(path, KIND, None, filters) for path in paths], ignore_index=True)

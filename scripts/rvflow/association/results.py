@@ -39,10 +39,10 @@ GENE_COLUMNS = [
 
 
 def without_few_carriers(outcomes: pd.DataFrame, min_carriers: int) -> pd.DataFrame:
-    """A note in place of the results of each mask that has a test of fewer carriers.
+    """Put a note in place of the results of each mask that has a test of too few carriers.
 
-    Even the p-value must go: that of one carrier says how extreme they are, or that they are a case.
-    With `min_carriers` at 1, no test is withheld for being too like another either.
+    Even the p-value must go: that of one carrier says how extreme they are, or that they are a
+    case. With `min_carriers` at 1, no test is withheld for being too like another either.
     """
     if min_carriers <= 1:
         return outcomes.assign(note=outcomes["note"].replace(TOO_LIKE, ""))
@@ -61,7 +61,10 @@ def without_few_carriers(outcomes: pd.DataFrame, min_carriers: int) -> pd.DataFr
 
 
 def combine_tests(outcomes: pd.DataFrame) -> pd.DataFrame:
-    """By trait, gene and method: Bonferroni over the tests that count, and why any was not run."""
+    """Return each gene's `log_p`, `note` and `n_tests`, indexed by trait, gene and method.
+
+    The p-value is Bonferroni's over the tests that count. The note says why any was not run.
+    """
     outcomes = outcomes[outcomes["role"] == COUNTS]
     by_gene = outcomes.groupby(KEY)["log_p"]
     n_tests = by_gene.count()
@@ -81,7 +84,10 @@ def gene_results(
     alpha: float,
     correction: str = "bonferroni",
 ) -> pd.DataFrame:
-    """A row for every gene, by default corrected over the genes tested for that trait and method."""
+    """Return a row for every trait, gene and method, corrected for multiple testing.
+
+    `combined` comes from `combine_tests`. A gene without a p-value gets a note that says why.
+    """
     rows = pd.MultiIndex.from_product([traits, genes["gene_id"], methods], names=KEY)
     results = combined.reindex(rows).reset_index().merge(genes, on="gene_id", how="left")
     family = [results["trait"], results["method"]]
@@ -114,6 +120,8 @@ def gene_results(
 
 
 def combine_files(outcome_paths: Sequence[Path], min_carriers: int = 1) -> pd.DataFrame:
+    """Apply `combine_tests` to files of outcomes, reading one at a time."""
+
     def combined(path: Path) -> pd.DataFrame:
         return combine_tests(without_few_carriers(load_outcomes([path]), min_carriers))
 
@@ -121,10 +129,12 @@ def combine_files(outcome_paths: Sequence[Path], min_carriers: int = 1) -> pd.Da
 
 
 def lambda_gc(log_p: np.ndarray | pd.Series) -> float:
+    """Return the genomic inflation factor: the median chi-square over that expected by chance."""
     return float(np.median(ndtri_exp(log_p - LOG_2) ** 2)) / chi2_of_log_tail(-LOG_2)
 
 
 def with_printed_p(table: pd.DataFrame) -> pd.DataFrame:
+    """Add `neg_log10_p`, and each column of log p-values as text that cannot round to 0."""
     printed = {
         name.removeprefix("log_"): table[name].map(format_p)
         for name in table
@@ -181,21 +191,22 @@ def write_tests(
 
 
 def write_gene_results(results: pd.DataFrame, genes_tsv: Path, exact_copy: Path) -> None:
-    """`exact_copy` is for later stages, untouched by printing."""
+    """Write genes.tsv, and an unrounded copy for later stages."""
 
     def lines_from(start: int) -> bytes:
-        own = results.iloc[start : start + ROWS_PER_WRITE]
-        return b"".join(as_lines(with_printed_p(own)[GENE_COLUMNS]))
+        rows = results.iloc[start : start + ROWS_PER_WRITE]
+        return b"".join(as_lines(with_printed_p(rows)[GENE_COLUMNS]))
 
     starts = range(0, len(results), ROWS_PER_WRITE)
     write_lines(genes_tsv, GENE_COLUMNS, map(lines_from, starts))
     save_frame(exact_copy, "gene results", results)
-    for method, own in results.groupby("method", sort=False):
-        tested, found = own["log_p"].count(), own["significant"].sum()
+    for method, rows in results.groupby("method", sort=False):
+        tested, found = rows["log_p"].count(), rows["significant"].sum()
         (log.info if tested else log.warning)(
             f"{method}: {found:,} discoveries among {tested:,} tested gene-trait pairs"
         )
 
 
 def load_hits(exact_copy: Path) -> pd.DataFrame:
+    """Read the significant rows of the unrounded gene results."""
     return load_frame(exact_copy, "gene results", filters=[("significant", "==", True)])

@@ -19,7 +19,7 @@ from rvflow.stats.score import score
 from rvflow.store.scores import GeneScores, load_scores
 
 # DeepRVAT's test keeps most of the error rate, so that little is lost where it suffices.
-SHARES = {"score": 0.8, "kernel": 0.1, "rare_kernel": 0.1}
+OMNIBUS_WEIGHTS = {"score": 0.8, "kernel": 0.1, "rare_kernel": 0.1}
 ANY_SCORE_METHOD = [*SCORE_METHODS, REGENIE_SCORES]
 MOST_DRIVERS = 10
 LEAST_WEIGHT = 0.05  # a variant that scores below it adds columns and no power
@@ -32,14 +32,17 @@ def scores_of_genes(score_files: Iterable[Path], genes: pd.DataFrame) -> dict[st
 
 
 def variant_design(gene: GeneScores) -> Design:
-    """A column per variant: the allele count times the variant's out-of-fold score."""
+    """Return a column for each variant: the allele count times its out-of-fold score."""
     offsets, n_columns = np.append(0, np.cumsum(gene.sizes)), int(gene.variants.max(initial=-1)) + 1
     samples, columns = gene.samples.astype(np.int64), gene.variants.astype(np.int64)
     return Design(samples, offsets, columns, gene.weights.astype(float), n_columns)
 
 
 def kernel_of(gene: GeneScores) -> tuple[Design, np.ndarray]:
-    """The design, and two weightings: by score alone, and with more say for the rarer variants."""
+    """Return the omnibus's design, and its weights as 2 x variants.
+
+    The first row leaves each variant weighted by its score alone, and the second favours the rarer.
+    """
     design = variant_design(gene)
     design.values[np.abs(design.values) < LEAST_WEIGHT] = 0
     n_carriers = np.bincount(design.columns[design.values != 0], minlength=design.n_columns)
@@ -53,6 +56,7 @@ def score_outcomes(
     method: str = "deeprvat",
     with_effect: bool = True,
 ) -> Iterator[Outcome]:
+    """Test each gene's scores for each trait, by the method `deeprvat` or `omnibus`."""
     for gene in progress(scores, "genes"):
         column = single_column(gene.samples, gene.values)
         kernel = kernel_of(gene) if method == "omnibus" else None
@@ -67,14 +71,16 @@ def score_outcomes(
             parts = {} if kernel is None else _omnibus_parts(null, result, *kernel)
             if parts:
                 log_p = np.array([part.log_p if part else math.nan for part in parts.values()])
-                result = found(cauchy_log_p(log_p, np.array([*SHARES.values()])))
+                result = found(cauchy_log_p(log_p, np.array([*OMNIBUS_WEIGHTS.values()])))
             if result is None:
                 why = EXPLAINED if gene.values.any() else "every carrier scores 0"
                 yield Outcome(*label, "", note=why if n_carriers else NO_CARRIER)
                 continue
             yield Outcome(*label, "omnibus" if parts else "score", *sizes, *result)
             yield from (
-                Outcome(*label, n, *sizes, *own, role=PART) for n, own in parts.items() if own
+                Outcome(*label, name, *sizes, *part, role=PART)
+                for name, part in parts.items()
+                if part
             )
 
 
@@ -84,7 +90,7 @@ def score_table(
     cohort: Cohort,
     method: str = "deeprvat",
 ) -> pd.DataFrame:
-    """Each gene under the null models of its contig."""
+    """Return the outcomes of these genes, each tested under the null models of its contig."""
     by_id = {gene.gene_id: gene for gene in scores}
 
     def table(some: pd.DataFrame, nulls: Nulls) -> pd.DataFrame:
@@ -107,4 +113,4 @@ def _omnibus_parts(
     null: NullModel, of_score: Association | None, design: Design, weights: np.ndarray
 ) -> dict[str, Association | None]:
     kernels = map(found, SetTests(null, design).kernel(weights))
-    return dict(zip(SHARES, [of_score, *kernels], strict=True))
+    return dict(zip(OMNIBUS_WEIGHTS, [of_score, *kernels], strict=True))

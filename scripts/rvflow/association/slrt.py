@@ -21,27 +21,31 @@ FORM = ["trait", "gene_id", "mask", "form"]
 
 
 def finish_slrt(outcomes: pd.DataFrame, settings: MontiSettings) -> pd.DataFrame:
+    """Give each RLRT its p-value, and add the rows that count towards the genes."""
     return _with_combinations(_with_rlrt_p_values(outcomes, settings))
 
 
 def finish_blocks(
     blocks: Sequence[Path], outputs: Sequence[Path], settings: MontiSettings, n_workers: int = 1
 ) -> None:
-    """The same for files of different genes. Of the whole genome it holds only the RLRTs."""
+    """Do as `finish_slrt` for a file of each gene block, holding only the RLRTs of all genes."""
     rlrts = _with_rlrt_p_values(load_outcomes(blocks, [("dof", ">", 0)]), settings, n_workers)
     done = 0
     for block, output in zip(progress(blocks, "blocks"), outputs, strict=True):
         outcomes = load_outcomes([block]).assign(spectrum=None)
         is_rlrt = outcomes["dof"] > 0
-        own = slice(done, done := done + is_rlrt.sum())
-        outcomes.loc[is_rlrt, "log_p"] = rlrts["log_p"].to_numpy()[own]
+        rows = slice(done, done := done + is_rlrt.sum())
+        outcomes.loc[is_rlrt, "log_p"] = rlrts["log_p"].to_numpy()[rows]
         save_outcomes(output, _with_combinations(outcomes))
 
 
 def _with_rlrt_p_values(
     outcomes: pd.DataFrame, settings: MontiSettings, n_workers: int = 1
 ) -> pd.DataFrame:
-    """From a null pooled over genes, for each trait and kind of test. Top hits get their own."""
+    """Fill in the RLRTs' p-values, from a null pooled over genes for each trait and kind of test.
+
+    The strongest get a null simulated for their gene alone.
+    """
     log_p = outcomes["log_p"].copy()
     groups = outcomes[outcomes["dof"] > 0].groupby(["trait", "mask", "test"]).groups.values()
     pools = (outcomes.loc[rows] for rows in groups)
@@ -85,9 +89,9 @@ def _with_combinations(outcomes: pd.DataFrame) -> pd.DataFrame:
     def of_tests(pattern: str) -> pd.DataFrame:
         return parts[parts["test"].str.fullmatch(pattern)].set_index(FORM)
 
-    own = of_tests("[a-z]+_rlrt")["log_p"].reindex(forms.index).fillna(forms["log_p"])
+    alone = of_tests("[a-z]+_rlrt")["log_p"].reindex(forms.index).fillna(forms["log_p"])
     joint = of_tests("[a-z]+_plof_[a-z]+")["log_p"].reindex(forms.index)
-    both = np.column_stack([own, joint])
+    both = np.column_stack([alone, joint])
     forms = forms.assign(log_p=cauchy_by_row(both, np.ones_like(both)))
     forms = pd.concat([forms, of_tests("kernel_no_plof_[a-z]+")])
     forms = forms[~forms.index.duplicated(keep="last")].reset_index()

@@ -34,9 +34,11 @@ class Entry(Section):
 
     @property
     def rule(self) -> str:
+        """The name of the Snakemake rule that runs this source."""
         return "look_up_scores"
 
     def arguments(self) -> dict[str, Any]:
+        """Return the keyword arguments of the source's class."""
         return dict(self)
 
 
@@ -141,7 +143,7 @@ class VepOutput(_VepFields):
 
 
 def _with_paths(plugin: str, info: ValidationInfo) -> list[tuple[str, str | Path]]:
-    """`Name,key=value,value` as pairs, with a Path for each value that names a file."""
+    """Split `Name,key=value,value` into pairs, with a Path for each value that names a file."""
     folder = Path((info.context or {}).get("folder", Path.cwd()))
     name, *options = plugin.split(",")
     pairs: list[tuple[str, str | Path]] = [("", name)]

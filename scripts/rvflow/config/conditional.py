@@ -36,6 +36,7 @@ class Conditional(CommonGenotypes):
 
     @property
     def clumps(self) -> bool:
+        """Whether PLINK must clump the summary statistics."""
         return bool(self.summary_statistics) and self.select.choose == "clumped"
 
     @model_validator(mode="after")

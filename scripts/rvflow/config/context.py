@@ -11,10 +11,10 @@ from rvflow.config.settings.context import ANY_STUDY
 
 
 def _term(text: str) -> str:
-    """EFO:0004611 and its URI become EFO_0004611, as the catalog's URIs end."""
+    """Turn EFO:0004611 or its URI into EFO_0004611, which is how the catalog's URIs end."""
     term = text.strip().rpartition("/")[2].replace(":", "_")
     if not re.fullmatch(r"[A-Za-z]+_[A-Za-z]*\d+", term):
-        raise ValueError(f"'{text}' is no ontology term. Give its ID, such as EFO_0004611")
+        raise ValueError(f"'{text}' is not an ontology term. Give its ID, such as EFO_0004611")
     return term
 
 

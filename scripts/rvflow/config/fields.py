@@ -30,6 +30,7 @@ def _input_path(path: Path, info: ValidationInfo) -> Path:
 
 
 def as_list(value: Any) -> Any:
+    """Turn a single text into a list of one, so that users can leave out the brackets."""
     return [value] if isinstance(value, str) else value
 
 
@@ -47,6 +48,7 @@ def _expand_globs(value: Any, info: ValidationInfo) -> Any:
 
 
 def distinct(names: list[str]) -> list[str]:
+    """Return the names, and refuse any that is repeated, whatever its letter case."""
     if repeated := [name for name, n in Counter(map(str.casefold, names)).items() if n > 1]:
         raise ValueError(f"'{repeated[0]}' is listed twice. Keep one")
     return names
@@ -59,6 +61,8 @@ Folder = Annotated[Path, AfterValidator(_from_config_folder)]
 
 
 class Section(BaseModel):
+    """A part of the config. It cannot be changed, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
@@ -75,10 +79,12 @@ class CommonGenotypes(Section):
 
     @property
     def call_format(self) -> str | None:
+        """The format whose key was given, or None."""
         return next((name for name in COMMON_FORMATS if getattr(self, name)), None)
 
     @property
     def call_paths(self) -> list[Path]:
+        """The files of that format."""
         return getattr(self, self.call_format) if self.call_format else []
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""Reading a config, with every problem reported at its file and line."""
+"""Reads a config, and reports every problem at its file and line."""
 
 import dataclasses
 import json
@@ -29,11 +29,15 @@ class _TextLoader(yaml.SafeLoader):
 
 
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Read and check a config file. `overrides` replace its top-level keys."""
     return read_config(path, overrides)[0]
 
 
 def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> tuple[Config, str]:
-    """The config, and a copy for `load_copy`, which later edits of its files do not reach."""
+    """Return the config, and its content as JSON for `load_copy`.
+
+    Jobs read that copy, so that editing the config during a run does not change them.
+    """
     path = path.absolute()
     content, places = read_yaml(path)
     content |= overrides or {}
@@ -43,8 +47,8 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> tuple
             if isinstance(source, str):
                 del sets[name]
                 with problems.collect():
-                    sets[name], own = read_yaml(path.parent / Path(source).expanduser())
-                    places |= {("phenotype_sets", name, *key): at for key, at in own.items()}
+                    sets[name], set_places = read_yaml(path.parent / Path(source).expanduser())
+                    places |= {("phenotype_sets", name, *key): at for key, at in set_places.items()}
     copy = json.dumps({"folder": path.parent, "content": content}, default=str)
     try:
         config = Config.model_validate(content, context={"folder": path.parent})
@@ -55,20 +59,24 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> tuple
 
 
 def load_copy(path: Path) -> Config:
+    """Read a config from the JSON that `read_config` returned."""
     copy = read_json(path)
     return Config.model_validate(copy["content"], context={"folder": Path(copy["folder"])})
 
 
 def load_set(name: str, content: Mapping[str, Any], origin: str) -> PhenotypeSet:
-    """A set that comes from no file."""
+    """Check a phenotype set that comes from no file. Messages name `origin` as its place."""
     try:
         return PhenotypeSet.model_validate(content)
     except ValidationError as error:
-        faults = ({**own, "loc": ("phenotype_sets", name, *own["loc"])} for own in error.errors())
+        faults = (
+            {**fault, "loc": ("phenotype_sets", name, *fault["loc"])} for fault in error.errors()
+        )
         raise InputError("\n".join(_explain(fault, {(): origin}) for fault in faults)) from None
 
 
 def programs_of_profile(folder: Path) -> list[str]:
+    """Return the programs that must be on PATH for the Snakemake profile in this folder."""
     profile, _ = read_yaml(folder / "config.yaml")
     programs = ["sbatch"] if profile.get("executor") == "slurm" else []
     if (
@@ -80,7 +88,7 @@ def programs_of_profile(folder: Path) -> list[str]:
 
 
 def read_yaml(path: Path) -> tuple[dict[str, Any], dict[Location, str]]:
-    """The content, and where each key stands."""
+    """Return a file's content, and the file and line of each key by its path of keys."""
     try:
         with reading(path), open_text(path) as file:
             text = file.read()
@@ -117,6 +125,7 @@ def read_yaml(path: Path) -> tuple[dict[str, Any], dict[Location, str]]:
 
 
 def _explain(fault: Any, places: dict[Location, str]) -> str:
+    """Turn one of pydantic's errors into a message with its file, line and key."""
     location = tuple(part for part in fault["loc"] if part != "[key]")
     place = next(
         places[location[:n]] for n in range(len(location), -1, -1) if location[:n] in places
@@ -143,7 +152,7 @@ def _explain(fault: Any, places: dict[Location, str]) -> str:
 
 
 def section_type(annotation: Any) -> Any:
-    """The section that a key of this type holds, alone or in a container, or else None."""
+    """Return the section that a key of this type holds, alone or in a container, or else None."""
     is_class = isinstance(annotation, type)
     if is_class and (issubclass(annotation, BaseModel) or dataclasses.is_dataclass(annotation)):
         return annotation
@@ -151,7 +160,7 @@ def section_type(annotation: Any) -> Any:
 
 
 def section_keys(annotation: Any) -> dict[str, Any]:
-    """The keys of a section and their types, or nothing for a type that is no section."""
+    """Return the type of each key of a section, or nothing for a type that is no section."""
     if (section := section_type(annotation)) is None:
         return {}
     if issubclass(section, BaseModel):

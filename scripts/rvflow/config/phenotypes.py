@@ -118,12 +118,14 @@ class Derivation(Section):
 
     @property
     def rule(self) -> dict[str, Any]:
+        """The keys that were given, with their values as JSON would hold them."""
         return {
             key: value for key, value in self.model_dump(mode="json").items() if value is not None
         }
 
     @property
     def sources(self) -> list[str]:
+        """The columns that this one is computed from, apart from those that hold codes."""
         single = [self.square, self.residual, self.divide, self.rank_normalize, self.within]
         return [*filter(None, single), *(self.product or self.ratio or self.adjust_for or [])]
 
@@ -180,6 +182,7 @@ class Phenotypes(Section):
     )
 
     def needed_for(self, names: list[str]) -> dict[str, Derivation]:
+        """Return the derived columns among these names, and all that those are derived from."""
         needed, waiting = {}, list(names)
         while waiting:
             if (name := waiting.pop()) in self.derived and name not in needed:

@@ -124,7 +124,7 @@ class Prediction(Section):
 
     @property
     def split(self) -> dict[str, Any]:
-        """What decides who is held out."""
+        """The settings that decide who is held out."""
         seed = self.random_seed if self.test_share else 0
         given = self.model_dump(mode="json", include={"test_people", "test_share"})
         return given | {"random_seed": seed}

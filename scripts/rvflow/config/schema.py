@@ -30,7 +30,7 @@ from rvflow.formats.call_formats import CALL_FORMATS
 from rvflow.formats.columns import CADD
 
 MAX_TRAITS = 10_000
-SHARED_FOLDERS = [
+RESERVED_FOLDERS = [
     "annotation_work",
     "annotations",
     "logs",
@@ -44,7 +44,7 @@ SHARED_FOLDERS = [
 def _set_name(name: str) -> str:
     if not (name[:1].isalnum() and all(letter.isalnum() or letter in "_-." for letter in name)):
         raise ValueError("a set's name becomes a folder. Use letters, digits, '_', '-' and '.'")
-    if name.lower() in SHARED_FOLDERS:
+    if name.lower() in RESERVED_FOLDERS:
         raise ValueError(f"rvflow keeps the folder '{name}' for itself. Choose another name")
     return name
 
@@ -75,6 +75,7 @@ class _Sources(Section):
 
     @property
     def call_format(self) -> str | None:
+        """The format of the call files, or None for a store or a DeepRVAT folder."""
         return next((name for name in CALL_FORMATS if getattr(self, name)), None)
 
     @model_validator(mode="after")
@@ -330,10 +331,12 @@ class PhenotypeSet(_WithMethods):
 
     @property
     def removes_relatives(self) -> bool:
+        """Whether only unrelated people are analysed, where the config has `kinship`."""
         chosen = self.people.unrelated
         return self.whole_genome is None if chosen is None else chosen
 
     def _named_traits(self) -> dict[str, Any]:
+        """Return the traits that other sections name, by the key that names them."""
         named: dict[str, Any] = {}
         if self.prediction:
             scores = self.prediction.polygenic_scores
@@ -341,8 +344,8 @@ class PhenotypeSet(_WithMethods):
             named["polygenic_scores"] = [*scores.columns, *scores.scoring_files]
         if self.context:
             named |= {
-                f"studies.{name}": [*own.traits, *own.tables_by_trait]
-                for name, own in self.context.studies.items()
+                f"studies.{name}": [*study.traits, *study.tables_by_trait]
+                for name, study in self.context.studies.items()
             }
             if self.context.gwas_catalog:
                 named["gwas_catalog"] = self.context.gwas_catalog.traits
@@ -350,15 +353,17 @@ class PhenotypeSet(_WithMethods):
 
     @property
     def is_scored(self) -> bool:
+        """Whether any of the set's methods needs DeepRVAT's scores."""
         return any(METHODS[name].tests_scores for name in self.methods)
 
     @property
     def trains(self) -> bool:
+        """Whether the set trains its own DeepRVAT model."""
         return self.is_scored and self.pretrained is None
 
     @property
     def variant_filter(self) -> VariantFilter:
-        """The CADD filter applies only when CADD is among the inputs."""
+        """The filter of tested variants. It has no CADD limit if DeepRVAT's inputs lack CADD."""
         inputs = self.deeprvat.annotations
         uses_cadd = inputs is None or any(name in CADD for name in inputs)
         return self.variants if uses_cadd else replace(self.variants, min_cadd=None)
@@ -429,7 +434,7 @@ class Config(Section):
         if self.ancestry and self.ancestry.reference and self.phenotypes is None:
             raise ValueError("add `phenotypes: {tables: [FILE]}` with the cohort's PCs")
         if self.ancestry is None and any(
-            own.people.ancestry for own in self.phenotype_sets.values()
+            chosen.people.ancestry for chosen in self.phenotype_sets.values()
         ):
             raise ValueError("a set chooses an ancestry, so add `ancestry: {probabilities: FILE}`")
         if self.genotypes.store and self.genotypes.store.is_relative_to(self.output.resolve()):
@@ -440,13 +445,14 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _sets_can_be_compared(self) -> Self:
-        for name, own in self.phenotype_sets.items():
-            for wanted in own.context.compare_with if own.context else []:
+        for name, chosen in self.phenotype_sets.items():
+            for wanted in chosen.context.compare_with if chosen.context else []:
                 key, other = f"{name}.context.compare_with", self.phenotype_sets.get(wanted)
                 if other is None or wanted == name:
                     raise ValueError(f"{key}: no other phenotype set is named '{wanted}'. Add it")
                 if not (
-                    set(own.traits) & set(other.traits) and set(own.methods) & set(other.methods)
+                    set(chosen.traits) & set(other.traits)
+                    and set(chosen.methods) & set(other.methods)
                 ):
                     raise ValueError(f"{key}: '{wanted}' must share a trait and a method. Add one")
         return self

@@ -10,7 +10,7 @@ COLUMNS = ["set", "source", "unit", "number", "reason"]
 
 
 def _is_users_file() -> bool:
-    """Whether something other than an earlier account has the table's name."""
+    """Tell whether something other than an earlier account has the table's name."""
     try:
         with TABLE.open("rb") as file:
             return file.readline() != "\t".join(COLUMNS).encode() + b"\n"
@@ -19,7 +19,7 @@ def _is_users_file() -> bool:
 
 
 def remove_table() -> None:
-    """Called as a run starts, so that one that fails leaves no account of earlier settings."""
+    """Remove the table as a run starts, so that a failed run leaves no outdated account."""
     if not _is_users_file():
         TABLE.unlink(missing_ok=True)
 

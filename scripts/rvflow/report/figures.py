@@ -9,7 +9,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from rvflow.report.blocks import Plot
+from rvflow.report.elements import Plot
 
 WIDTH = 11  # inches
 RASTER_DPI = 200
@@ -30,7 +30,7 @@ STYLE: Any = {
 
 
 def shortened(name: str, most: int = LONGEST_LABEL) -> str:
-    """On one line, and short enough to leave the axes their room."""
+    """Return a name on one line, and short enough to leave the axes their room."""
     name = " ".join(name.split())
     return name if len(name) <= most else name[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
@@ -42,7 +42,10 @@ def plot(
     caption: str = "",
     width: float = WIDTH,
 ) -> Plot:
-    """`draw` fills an empty figure. Pass `rasterized=True` to a layer of thousands of points."""
+    """Let `draw` fill an empty figure, and return it as SVG. Sizes are in inches.
+
+    Pass `rasterized=True` to a layer of thousands of points, to keep the file small.
+    """
     svg = io.StringIO()
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's fonts draw the text

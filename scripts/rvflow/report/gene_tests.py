@@ -14,10 +14,10 @@ from scipy.special import bdtrc
 
 from rvflow.association.outcomes import COUNTS, KIND, TOO_LIKE
 from rvflow.association.results import KEY, KIND_OF_TEST, lambda_gc, without_few_carriers
+from rvflow.formats.columns import PAIR
 from rvflow.runtime.progress import progress
 from rvflow.store.frames import load_frame
 
-PAIR = ["trait", "gene_id"]
 COLUMNS = [*KEY, "mask", "test", "n_variants", "n_carriers", "log_p", "beta", "se", "note"]
 INFLATED, BEYOND_CHANCE = 1.1, 1e-3
 
@@ -36,7 +36,7 @@ class Series:
 
     @cached_property
     def is_inflated(self) -> bool:
-        """Beyond what the discoveries explain, and what chance does to the median of few genes."""
+        """Whether lambda GC is high beyond what the hits, and chance among few genes, explain."""
         others = self.log_p[~self.is_hit]
         n_low = np.count_nonzero(others < math.log(0.5))
         return bdtrc(n_low - 1, len(others), 0.5) < BEYOND_CHANCE and lambda_gc(others) > INFLATED
@@ -44,7 +44,10 @@ class Series:
 
 @dataclass(frozen=True)
 class GeneTests:
-    """Only those that count. A gene's own p-value is a corrected minimum, so it is not uniform."""
+    """The tests that count towards the genes' p-values, and the rows of those of hits.
+
+    QQ plots show these, since a gene's p-value is a corrected minimum and so is not uniform.
+    """
 
     series: dict[tuple[str, str], list[Series]]  # by trait and method
     of_hits: pd.DataFrame
@@ -53,6 +56,7 @@ class GeneTests:
 def load_gene_tests(
     outcomes: Sequence[Path], results: pd.DataFrame, min_carriers: int
 ) -> GeneTests:
+    """Read the files of outcomes, keeping each test's p-value and the whole rows of hits."""
     pairs = results.loc[results["significant"], PAIR].drop_duplicates().assign(is_hit=True)
 
     def of_file(path: Path) -> tuple[pd.DataFrame, dict[Any, tuple[np.ndarray, np.ndarray]]]:
@@ -66,12 +70,12 @@ def load_gene_tests(
 
     pieces, of_hits = defaultdict(list), []
     files = map(of_file, outcomes)
-    for own_hits, by_kind in progress(files, "files of tests", len(outcomes)):
-        of_hits.append(own_hits)
+    for hits_of_file, by_kind in progress(files, "files of tests", len(outcomes)):
+        of_hits.append(hits_of_file)
         for kind, piece in by_kind.items():
             pieces[kind].append(piece)
     series = defaultdict(list)
-    for (trait, method, mask, test), own in sorted(pieces.items()):
-        log_p, is_hit = map(np.concatenate, zip(*own, strict=True))
+    for (trait, method, mask, test), of_kind in sorted(pieces.items()):
+        log_p, is_hit = map(np.concatenate, zip(*of_kind, strict=True))
         series[trait, method].append(Series(f"{mask} {test}", log_p, is_hit))
     return GeneTests(dict(series), pd.concat(of_hits, ignore_index=True))

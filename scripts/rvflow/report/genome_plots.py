@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from scipy.special import betaincinv
 
 from rvflow.formats.genomes.contigs import natural_order
-from rvflow.report.blocks import Plot, Run
+from rvflow.report.elements import Plot, Run
 from rvflow.report.figures import plot, shortened
 from rvflow.report.gene_tests import GeneTests, Series
 from rvflow.report.labels import PALETTE, SPARE_COLOURS, method_colour, method_label
@@ -25,12 +25,12 @@ NAMED_GENES, SERIES_NAMED = 20, 8
 GREYS = ["#9aa5b1", "#cbd2d9"]
 LINEAR_UP_TO = 20  # in -log10 p. Above it the axis is logarithmic, so one gene flattens no other
 MOST_VECTOR_POINTS = 150
-# As shares of the Manhattan plot's sides.
+# As fractions of the Manhattan plot's sides.
 LETTER_WIDTH, LINE_HEIGHT = 0.0105, 0.052
 
 
 def genome_plots(run: Run, tests: GeneTests, n_workers: int = 1) -> dict[str, list[Plot]]:
-    """By trait."""
+    """Return, by trait, a figure for each method that tested any gene."""
     genes = run.results.drop_duplicates("gene_id").dropna(subset="pos")
     layout, plots = _layout(genes), {trait: list[Plot]() for trait in run.settings["traits"]}
     tested = run.results.dropna(subset="log_p")
@@ -49,7 +49,7 @@ def genome_plots(run: Run, tests: GeneTests, n_workers: int = 1) -> dict[str, li
 
 
 def _layout(genes: pd.DataFrame) -> pd.DataFrame:
-    """Each contig's place on an axis from 0 to 1, alike for every trait."""
+    """Return each contig's place on an axis from 0 to 1, which is alike for every trait."""
     spans = genes.groupby("chrom")["pos"].agg(["min", "max"]).astype(float)
     spans = spans.loc[natural_order(spans.index)]
     lengths = spans["max"] - spans["min"] + 1
@@ -105,29 +105,29 @@ def _scale(axes: Axes, highest: float, headroom: float) -> None:
 
 
 def _points(axes: Axes, x: Any, y: Any, colour: str, size: float, **style: Any) -> None:
-    """Thousands of points become an image, which keeps the file small and quick to show."""
+    """Draw points. Thousands become an image, which keeps the file small and quick to show."""
     is_dense = len(x) > MOST_VECTOR_POINTS
     axes.plot(x, y, "o", color=colour, ms=size, mew=0, rasterized=is_dense, **style)
 
 
 def _qq(axes: Axes, series: Sequence[Series], colour: str) -> None:
-    n = max(len(own.log_p) for own in series)
+    n = max(len(test.log_p) for test in series)
     ranks = np.unique(np.geomspace(1, n, 40).round())
     low, high = (-np.log10(betaincinv(ranks, n + 1 - ranks, q)) for q in (0.975, 0.025))
     diagonal = -np.log10((ranks - 0.5) / n)
     axes.fill_between(diagonal, low, high, color="#e4e7eb", linewidth=0)
     axes.plot(diagonal[[0, -1]], diagonal[[0, -1]], color="#7b8794", linewidth=0.8)
     colours = [colour] if len(series) == 1 else [*PALETTE, *SPARE_COLOURS]
-    worst_first = sorted(series, key=lambda own: -own.lambda_gc)[:SERIES_NAMED]
-    for number, own in enumerate(series):
+    worst_first = sorted(series, key=lambda test: -test.lambda_gc)[:SERIES_NAMED]
+    for number, test in enumerate(series):
         # Far from the tail, neighbouring ranks fall on the same spot.
-        shown = np.unique(np.geomspace(1, len(own.log_p), 600).round().astype(int))
-        expected, observed = (shown - 0.5) / len(own.log_p), np.sort(own.log_p)[shown - 1]
+        shown = np.unique(np.geomspace(1, len(test.log_p), 600).round().astype(int))
+        expected, observed = (shown - 0.5) / len(test.log_p), np.sort(test.log_p)[shown - 1]
         _points(axes, -np.log10(expected), -observed / LOG_10, colours[number % len(colours)], 3)
     named = [
-        (line, f"{shortened(own.name) + ', ' if len(series) > 1 else ''}λ = {own.lambda_gc:.2f}")
-        for line, own in zip(axes.lines[1:], series, strict=True)
-        if any(own is other for other in worst_first)
+        (line, f"{shortened(test.name) + ', ' if len(series) > 1 else ''}λ = {test.lambda_gc:.2f}")
+        for line, test in zip(axes.lines[1:], series, strict=True)
+        if any(test is other for other in worst_first)
     ]
     axes.legend(
         *zip(*named, strict=True),
@@ -138,7 +138,7 @@ def _qq(axes: Axes, series: Sequence[Series], colour: str) -> None:
         borderaxespad=0,
         labelspacing=0.2,
     )
-    _scale(axes, max(high[0], *(-own.log_p.min() / LOG_10 for own in series)), 1.1)
+    _scale(axes, max(high[0], *(-test.log_p.min() / LOG_10 for test in series)), 1.1)
     axes.set(xlabel="Expected -log10 p", ylabel="Observed -log10 p", xlim=(0, None))
 
 
@@ -147,8 +147,10 @@ def _manhattan(axes: Axes, genes: pd.DataFrame, layout: pd.DataFrame, colour: st
     x = contigs["origin"].to_numpy() + genes["pos"].to_numpy(float) * contigs["scale"].to_numpy()
     y, is_hit = -genes["log_p"].to_numpy() / LOG_10, genes["significant"].to_numpy()
     for shade, grey in enumerate(GREYS):
-        own = ~is_hit & (contigs["shade"].to_numpy() == shade)
-        _points(axes, x[own], y[own], grey, 3 if len(x) > 1000 else 4, antialiased=len(x) < 1000)
+        is_grey = ~is_hit & (contigs["shade"].to_numpy() == shade)
+        _points(
+            axes, x[is_grey], y[is_grey], grey, 3 if len(x) > 1000 else 4, antialiased=len(x) < 1000
+        )
     _points(axes, x[is_hit], y[is_hit], colour, 4.5)
     threshold = -genes["log_threshold"].min() / LOG_10
     axes.axhline(threshold, color=colour, linewidth=0.7, linestyle="--")
@@ -165,7 +167,7 @@ def _manhattan(axes: Axes, genes: pd.DataFrame, layout: pd.DataFrame, colour: st
 
 
 def _name_genes(axes: Axes, x: np.ndarray, y: np.ndarray, names: pd.Series) -> None:
-    """In turn, each name that finds a free place above or beside its point."""
+    """Write, in turn, each name that finds a free place above or beside its point."""
     points = (axes.transData - axes.transAxes).transform(np.column_stack([x, y]))
     taken: list[tuple[float, float, float]] = []
 
@@ -175,8 +177,8 @@ def _name_genes(axes: Axes, x: np.ndarray, y: np.ndarray, names: pd.Series) -> N
             reach <= middle <= 1 - reach
             and not near.all(axis=1).any()
             and all(
-                abs(middle - other) > reach + own or abs(height - level) > LINE_HEIGHT
-                for other, level, own in taken
+                abs(middle - other) > reach + other_reach or abs(height - level) > LINE_HEIGHT
+                for other, level, other_reach in taken
             )
         )
 

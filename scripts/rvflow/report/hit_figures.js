@@ -36,20 +36,20 @@ function axis(values, from, to) {
 
 function variantFigure(hit, variants, unit) {
   const [left, right] = [70, WIDTH - 20];
-  const steps = variants.map((own, k) => (k ? own.pos - variants[k - 1].pos : 0));
+  const steps = variants.map((variant, k) => (k ? variant.pos - variants[k - 1].pos : 0));
   let length = 0;
   const along = steps.map((step) => (length += step > LONGEST_GAP ? SHORT_GAP : step));
   const x = along.map((place) => left + 15 + (length ? place / length : 0.5) * (right - left - 30));
   const largest = variants.length > 150 ? 6 : 8;
   const panel = (title, value, top, bottom, always) => {
     const y = axis([...always, ...variants.map(value)], bottom, top);
-    const marks = variants.map((own, k) => {
-      if (value(own) === null) return null;
-      const colour = CONSEQUENCES[own.consequence][1];
-      const r = Math.min(largest, (largest / 8) * (1.2 + Math.log(own.n_carriers)));
-      const said = `${siteName(hit, own)}, ${count(own.n_carriers)} carriers, effect ${rounded(own.beta)}, p ${pValue(own.score)}`;
-      const dot = svg("circle", { cx: x[k], cy: y(value(own)), r, fill: colour, "fill-opacity": 0.85, stroke: "white", "stroke-width": 0.5 }, svg("title", {}, said));
-      return [own.consequence, svg("g", {}, line(x[k], y(0), x[k], y(value(own)), colour, { opacity: 0.4 }), dot)];
+    const marks = variants.map((variant, k) => {
+      if (value(variant) === null) return null;
+      const colour = CONSEQUENCES[variant.consequence][1];
+      const r = Math.min(largest, (largest / 8) * (1.2 + Math.log(variant.n_carriers)));
+      const said = `${siteName(hit, variant)}, ${count(variant.n_carriers)} carriers, effect ${rounded(variant.beta)}, p ${pValue(variant.score)}`;
+      const dot = svg("circle", { cx: x[k], cy: y(value(variant)), r, fill: colour, "fill-opacity": 0.85, stroke: "white", "stroke-width": 0.5 }, svg("title", {}, said));
+      return [variant.consequence, svg("g", {}, line(x[k], y(0), x[k], y(value(variant)), colour, { opacity: 0.4 }), dot)];
     });
     return svg(
       "g",
@@ -59,7 +59,7 @@ function variantFigure(hit, variants, unit) {
       Object.keys(CONSEQUENCES).reverse().map((kind) => marks.filter((mark) => mark?.[0] === kind).map((mark) => mark[1])),
     );
   };
-  const hasScores = variants.some((own) => own.impairment !== null);
+  const hasScores = variants.some((variant) => variant.impairment !== null);
   const base = hasScores ? 325 : 205;
   const stretches = svg("g", {}, line(x[0], base, x.at(-1), base, INK, { "stroke-dasharray": "2 3" }));
   x.forEach((place, k) => {
@@ -67,21 +67,21 @@ function variantFigure(hit, variants, unit) {
     stretches.append(line(start - 1, base, place + 1, base, INK, { "stroke-width": 1.5 }));
   });
   let edge = -Infinity;
-  const ticks = variants.map((own, k) => {
+  const ticks = variants.map((variant, k) => {
     if (x[k] < edge + 130) return null;
     edge = x[k];
     const at = Math.min(x[k], WIDTH - 45);
     const centred = { "text-anchor": "middle" };
-    const residue = own.residue !== null && label(at, base + 37, `residue ${count(own.residue)}`, { ...centred, opacity: 0.65 });
-    return svg("g", {}, line(x[k], base, x[k], base + 9, INK), label(at, base + 22, count(own.pos), centred), residue);
+    const residue = variant.residue !== null && label(at, base + 37, `residue ${count(variant.residue)}`, { ...centred, opacity: 0.65 });
+    return svg("g", {}, line(x[k], base, x[k], base + 9, INK), label(at, base + 22, count(variant.pos), centred), residue);
   });
   const legend = Object.values(CONSEQUENCES).map(([name, fill], k) =>
     svg("g", {}, svg("circle", { cx: left + 6 + 100 * k, cy: 11, r: 5, fill }), label(left + 16 + 100 * k, 15, name)),
   );
   const parts = [
     legend,
-    panel(`Effect, in ${unit}`, (own) => own.beta, 32, 190, [0]),
-    hasScores && panel("DeepRVAT score", (own) => own.impairment, 215, 310, [0, 1]),
+    panel(`Effect, in ${unit}`, (variant) => variant.beta, 32, 190, [0]),
+    hasScores && panel("DeepRVAT score", (variant) => variant.impairment, 215, 310, [0, 1]),
     stretches,
     ticks,
   ];
@@ -93,24 +93,24 @@ function groupFigure(hit, groups, unit) {
   const isBinary = unit === "log odds";
   const scaled = (value) => (isBinary ? 100 * value : value);
   const shown = (value) => (isBinary ? `${rounded(100 * value)}%` : unit === "SDs" ? value.toFixed(2).replace("-0.00", "0.00") : rounded(value));
-  const ends = groups.filter((own) => own.mean !== null).flatMap((own) => [own.low, own.high, own.expected ?? 0]);
+  const ends = groups.filter((group) => group.mean !== null).flatMap((group) => [group.low, group.high, group.expected ?? 0]);
   const x = axis([0, ...ends.map(scaled)], 370, 780);
   const bottom = 28 * groups.length + 24;
   const end = { "text-anchor": "end" };
-  const rows = groups.map((own, k) => {
+  const rows = groups.map((group, k) => {
     const y = 38 + 28 * k;
-    const colour = own.group === "pLoF" ? CONSEQUENCES.plof[1] : k === groups.length - 1 ? "#7b8794" : INK;
-    const named = [label(0, y + 4, own.group), label(260, y + 4, count(own.n_variants), end), label(335, y + 4, count(own.n_people), end)];
-    if (own.mean === null) return svg("g", {}, named, label(805, y + 4, own.note, { opacity: 0.65, "font-style": "italic" }));
+    const colour = group.group === "pLoF" ? CONSEQUENCES.plof[1] : k === groups.length - 1 ? "#7b8794" : INK;
+    const named = [label(0, y + 4, group.group), label(260, y + 4, count(group.n_variants), end), label(335, y + 4, count(group.n_people), end)];
+    if (group.mean === null) return svg("g", {}, named, label(805, y + 4, group.note, { opacity: 0.65, "font-style": "italic" }));
     const at = (value) => x(scaled(value));
     return svg(
       "g",
       {},
       named,
-      isBinary && line(at(own.expected), y - 8, at(own.expected), y + 8, INK),
-      line(at(own.low), y, at(own.high), y, colour, { "stroke-width": 2.5 }),
-      svg("circle", { cx: at(own.mean), cy: y, r: 5, fill: colour }),
-      label(805, y + 4, `${shown(own.mean)} (${shown(own.low)} to ${shown(own.high)})`),
+      isBinary && line(at(group.expected), y - 8, at(group.expected), y + 8, INK),
+      line(at(group.low), y, at(group.high), y, colour, { "stroke-width": 2.5 }),
+      svg("circle", { cx: at(group.mean), cy: y, r: 5, fill: colour }),
+      label(805, y + 4, `${shown(group.mean)} (${shown(group.low)} to ${shown(group.high)})`),
     );
   });
   const bold = { "font-weight": "bold" };
@@ -124,7 +124,7 @@ function groupFigure(hit, groups, unit) {
     rows,
   ];
   const caption = [
-    isBinary && "A bar marks the share that the covariates predict. ",
+    isBinary && "A bar marks the fraction that the covariates predict. ",
     "Everyone else is the non-carriers, with any carriers who are not shown. ",
     groups.some((group) => group.note) && "Every group is in per_person/hit_carriers.tsv.",
   ];

@@ -11,10 +11,9 @@ import pandas as pd
 
 from rvflow.association.disclosure import FEWEST_SHARED
 from rvflow.association.results import KEY
-from rvflow.formats.columns import PROTEIN_POSITION, VARIANT_KEY
+from rvflow.formats.columns import PAIR, PROTEIN_POSITION, VARIANT_KEY
 from rvflow.formats.tables.result_tables import read_table
-from rvflow.report.blocks import Run
-from rvflow.report.gene_tests import PAIR
+from rvflow.report.elements import Run
 from rvflow.report.labels import method_colour, method_label
 from rvflow.report.render import packed
 from rvflow.store.frames import load_frame
@@ -57,12 +56,16 @@ class Hits:
             self.flagged[NOT_INDEPENDENT] = _pairs(after) - _pairs(after[remain])
 
     def warnings(self) -> list[str]:
+        """Return a warning if any hit rests on very few carriers."""
         n = len(self.flagged[FEW_CARRIERS])
         said = f"Discoveries that rest on under {FEWEST_SHARED} carriers: {n:,}. Check their calls."
         return [said] if n else []
 
     def for_page(self, further: Sequence[pd.DataFrame]) -> dict[str, Any]:
-        """`further` are the sections' columns for the table."""
+        """Return the data that the page's scripts read, as plain lists by column.
+
+        `further` are the columns that sections add to the table of hits.
+        """
         run, shown = self._run, self.pairs[:MOST_HITS]
         methods, index = run.settings["methods"], pd.MultiIndex.from_frame(shown[PAIR])
         rows = self._results.set_index(PAIR)
@@ -70,7 +73,7 @@ class Hits:
         return {
             "fewest": FEWEST_SHARED,
             "flags": FLAGS,
-            "traits": [[name, _unit(run, own)] for name, own in run.record["traits"].items()],
+            "traits": [[name, _unit(run, trait)] for name, trait in run.record["traits"].items()],
             "methods": [
                 {
                     "label": method_label(method),
@@ -82,7 +85,9 @@ class Hits:
             ],
             "hits": {name: _plain(values) for name, values in shown.items()}
             | {
-                "flags": [[f for f, own in self.flagged.items() if pair in own] for pair in index],
+                "flags": [
+                    [f for f, pairs in self.flagged.items() if pair in pairs] for pair in index
+                ],
                 "view": pd.factorize(shown["gene_id"])[0].tolist(),
             },
             "further": [
@@ -94,9 +99,9 @@ class Hits:
         }
 
     def _views(self, shown: pd.DataFrame) -> list[str]:
-        """Each gene's, packed, so that the browser unpacks only what is opened.
+        """Return each gene's view, packed, so that the browser unpacks only what is opened.
 
-        Where they would make the page too large, the weakest genes go without their variants.
+        Where the views would make the page too large, the weakest genes go without their variants.
         """
         groups = read_table(Path(self._run.files["carriers"]), ["group"])
         parts = {
@@ -109,7 +114,9 @@ class Hits:
             [[trait, {name: part[trait, gene] for name, part in parts.items()}] for trait in traits]
             for gene, traits in shown.groupby("gene_id", sort=False)["trait"]
         ]
-        texts = [_packed([[t, own | {"variants": None}] for t, own in view]) for view in views]
+        texts = [
+            _packed([[t, tables | {"variants": None}] for t, tables in view]) for view in views
+        ]
         room = MOST_BYTES_OF_VIEWS - sum(map(len, texts))
         for number, view in enumerate(views):
             whole = _packed(view)
@@ -135,7 +142,7 @@ class Hits:
         return rows.assign(method=rows["method"].map(method_label))
 
     def _test_rows(self) -> pd.DataFrame:
-        """A test of few carriers, which a low `min_carriers` lets in, shows only its p-value."""
+        """Return the hits' tests. One of few carriers shows only its p-value."""
         tests = self._tests.sort_values("log_p", kind="stable")
         enough = tests["n_carriers"] >= FEWEST_SHARED
         return tests[[*KEY, "mask", "test"]].assign(
@@ -186,7 +193,7 @@ def _rounded(name: str, values: pd.Series) -> pd.Series:
 
 
 def _on_few_carriers(tests: pd.DataFrame) -> set[tuple[str, str]]:
-    """A program that reports no count of carriers has 0 there."""
+    """Return the pairs that only tests of few carriers find. A count of 0 means unknown."""
     best = tests.sort_values("log_p").drop_duplicates(KEY)
     few = best["n_carriers"].between(1, FEWEST_SHARED - 1)
     return _pairs(best[few]) - _pairs(best[~few])
@@ -203,7 +210,7 @@ def _pairs(rows: pd.DataFrame) -> set[tuple[str, str]]:
 
 
 def _score(log_p: pd.Series) -> pd.Series:
-    """The page holds each p-value as -log10 p, since a float may be 0."""
+    """Return -log10 p, which the page holds because p itself may round to 0."""
     return log_p.abs() / math.log(10)
 
 

@@ -31,10 +31,12 @@ def method_colour(method: str) -> str:
 
 
 def counted(n: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 gene" or "1,200 genes"."""
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
 def corrected_over(correction: str) -> str:
+    """Return the words for the tests that a multiple-testing correction runs over."""
     wider = {
         "all_genes": "all genes of the gene model, for each trait and method",
         "all_tests": "each method's tests of all genes and traits",

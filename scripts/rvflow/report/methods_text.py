@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rvflow.config.declaration import SetRecord
 from rvflow.config.methods import METHODS
 from rvflow.config.prose import joined
-from rvflow.report.blocks import Run, Section
+from rvflow.report.elements import Run, Section
 from rvflow.report.labels import corrected_over, counted
 from rvflow.report.references import REFERENCES
 
@@ -33,12 +33,15 @@ BINARY_TESTS = {
 }
 
 
-class Methods(NamedTuple):
+class MethodsParagraph(NamedTuple):
+    """The text, and each paper that it cites, by the words that cite it."""
+
     text: str
     references: dict[str, str]
 
 
-def methods_paragraph(run: Run, sections: Sequence[Section]) -> Methods:
+def methods_paragraph(run: Run, sections: Sequence[Section]) -> MethodsParagraph:
+    """Describe the analysis from its recorded settings, with the sentences that sections add."""
     settings = run.record["settings"]
     text = " ".join(
         [
@@ -58,11 +61,11 @@ def methods_paragraph(run: Run, sections: Sequence[Section]) -> Methods:
     papers = ChainMap(REFERENCES, *(dict(method.references) for method in METHODS.values()))
     cited = {name: paper for section in sections for name, paper in section.references.items()}
     cited |= {name: paper for name, paper in papers.items() if name in text}
-    return Methods(text, dict(sorted(cited.items())))
+    return MethodsParagraph(text, dict(sorted(cited.items())))
 
 
-def _percent(share: float) -> str:
-    return f"{100 * share:g}%"
+def _percent(fraction: float) -> str:
+    return f"{100 * fraction:g}%"
 
 
 def _calls(settings: Settings) -> Iterator[str]:
@@ -89,21 +92,23 @@ def _calls(settings: Settings) -> Iterator[str]:
 
 
 def _annotation(settings: Settings) -> Iterator[str]:
-    own = settings["annotations"]
-    sources = [name for key, name in SOURCES.items() if own[key]] + list(own["scores"])
+    annotations = settings["annotations"]
+    sources = [name for key, name in SOURCES.items() if annotations[key]] + list(
+        annotations["scores"]
+    )
     if settings["genotypes"]["deeprvat"]:
         sources.insert(0, "the annotations that came with the genotypes")
     else:
-        yield f"A variant was assigned to each gene with an exon within {own['exon_distance']} bp."
-        if own["exon_sources"]:
-            yield f"Only exons from {joined(own['exon_sources'])} counted."
+        yield f"A variant was assigned to each gene with an exon within {annotations['exon_distance']} bp."
+        if annotations["exon_sources"]:
+            yield f"Only exons from {joined(annotations['exon_sources'])} counted."
         if VEP not in sources:
             sources.insert(0, "consequences from the gene model")
     yield f"Variants were annotated with {joined(sources)}."
 
 
 def _people(run: Run) -> Iterator[str]:
-    record, own = run.record, run.settings
+    record, chosen = run.record, run.settings
     left_out = [f"{n:,} {step}" for step, n in record["people_left_out"].items() if n]
     n_binary = sum(trait["n_cases"] is not None for trait in record["traits"].values())
     n_quantitative = len(record["traits"]) - n_binary
@@ -111,7 +116,7 @@ def _people(run: Run) -> Iterator[str]:
         f"We analysed {record['n_people']:,} people"
         f"{f', after leaving out {joined(left_out)}' if left_out else ''}."
     )
-    scale = "rank-normalised" if own["rank_normalize"] else "untransformed"
+    scale = "rank-normalised" if chosen["rank_normalize"] else "untransformed"
     models = [
         f"{model} regression for {counted(n, kind)}"
         for model, n, kind in [
@@ -122,22 +127,22 @@ def _people(run: Run) -> Iterator[str]:
     ]
     covariates = joined(record["covariates"] or ["no covariates"])
     yield f"We used {joined(models)}, adjusted for {covariates}."
-    in_regenie = [METHODS[name].runs_in_regenie for name in own["methods"]]
+    in_regenie = [METHODS[name].runs_in_regenie for name in chosen["methods"]]
     if not all(in_regenie):
-        yield from _tails(own, n_binary, n_quantitative)
+        yield from _tails(chosen, n_binary, n_quantitative)
     if n_binary and any(in_regenie):
-        options = own["regenie"]["binary_options"] or "no correction"
+        options = chosen["regenie"]["binary_options"] or "no correction"
         yield f"REGENIE tested binary traits with {options}."
 
 
-def _tails(own: Settings, n_binary: int, n_quantitative: int) -> Iterator[str]:
-    if not own["correct_tails"]:
+def _tails(chosen: Settings, n_binary: int, n_quantitative: int) -> Iterator[str]:
+    if not chosen["correct_tails"]:
         yield "P-values were large-sample approximations, with no correction of their tails."
         return
     if n_binary:
         yield (
             "For binary traits, small p-values of burden and score tests came from "
-            f"{BINARY_TESTS[own['binary_test']]}, and those of kernel tests from a convolution of "
+            f"{BINARY_TESTS[chosen['binary_test']]}, and those of kernel tests from a convolution of "
             "the carriers' risks."
         )
     if n_quantitative:
@@ -158,15 +163,15 @@ def _filter(described: str) -> str:
 
 
 def _learned_scores(run: Run) -> Iterator[str]:
-    record, own = run.record, run.settings
+    record, chosen = run.record, run.settings
     if "model_inputs" not in record:
         return
     inputs = counted(len(record["model_inputs"]), "annotation")
     if training := record.get("training"):
-        model = own["deeprvat"]
+        model = chosen["deeprvat"]
         seeds = (
             "from a given list"
-            if own["seed_genes"]
+            if chosen["seed_genes"]
             else f"chosen by burden/SKAT at an adjusted p below {model['seed_alpha']:g}"
         )
         recipe = {"default": "rvflow's default recipe", "paper": "the paper's recipe"}
@@ -197,24 +202,24 @@ def _tests(run: Run) -> Iterator[str]:
 
 
 def _significance(run: Run) -> Iterator[str]:
-    own = run.settings
-    if own["min_carriers"] > 1:
-        yield f"Tests of fewer than {own['min_carriers']} carriers were left out."
-    if not all(METHODS[name].tests_scores for name in own["methods"]):
+    chosen = run.settings
+    if chosen["min_carriers"] > 1:
+        yield f"Tests of fewer than {chosen['min_carriers']} carriers were left out."
+    if not all(METHODS[name].tests_scores for name in chosen["methods"]):
         yield "Where a method had several tests of a gene, the smallest p-value was multiplied by their number."
     rule = (
-        f"at a false discovery rate of {own['alpha']:g} (Benjamini and Hochberg 1995)"
-        if own["correction"] == "fdr"
-        else f"at a Bonferroni-corrected p below {own['alpha']:g}"
+        f"at a false discovery rate of {chosen['alpha']:g} (Benjamini and Hochberg 1995)"
+        if chosen["correction"] == "fdr"
+        else f"at a Bonferroni-corrected p below {chosen['alpha']:g}"
     )
-    yield f"Genes were called significant {rule}, over {corrected_over(own['correction'])}."
+    yield f"Genes were called significant {rule}, over {corrected_over(chosen['correction'])}."
 
 
-def _conditioning(own: Settings | None) -> Iterator[str]:
-    if own is None:
+def _conditioning(conditional: Settings | None) -> Iterator[str]:
+    if conditional is None:
         return
-    given, select = "the variants of a given list", own["select"]
-    if not own["variants"]:
+    given, select = "the variants of a given list", conditional["select"]
+    if not conditional["variants"]:
         leads = f"the lead variants of clumps (r² {select['clump_r2']:g}, {select['clump_kb']} kb)"
         origin = "the gene" if select["choose"] == "clumped" else "the gene's start"
         near = (

@@ -8,9 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rvflow.report.blocks import Plot, Run
+from rvflow.formats.columns import PAIR
+from rvflow.report.elements import Plot, Run
 from rvflow.report.figures import plot, shortened
-from rvflow.report.gene_tests import PAIR, GeneTests, Series
+from rvflow.report.gene_tests import GeneTests, Series
 from rvflow.report.labels import method_colour, method_label
 from rvflow.runtime.errors import listing
 
@@ -18,6 +19,7 @@ TRAITS_DRAWN, OVERLAPS_DRAWN = 40, 10
 
 
 def trait_rows(run: Run, tests: GeneTests) -> list[dict[str, Any]]:
+    """Return each trait's sample size, and by method its hits, tested genes and inflation."""
     by_family = run.results.groupby(["trait", "method"])
     found, tested = by_family["significant"].sum(), by_family["log_p"].count()
     return [
@@ -35,17 +37,18 @@ def trait_rows(run: Run, tests: GeneTests) -> list[dict[str, Any]]:
 
 
 def _inflation(series: Sequence[Series]) -> dict[str, Any]:
-    values = sorted(own.lambda_gc for own in series)
+    values = sorted(of_test.lambda_gc for of_test in series)
     ends = dict.fromkeys(f"{value:.2f}" for value in values[:1] + values[-1:])
     return {"lambda_gc": "\N{EN DASH}".join(ends), "inflated": any(s.is_inflated for s in series)}
 
 
 def warnings_of(run: Run, tests: GeneTests) -> Iterator[str]:
+    """Yield a warning for each method that is inflated for some trait, or tested no gene for it."""
     for method in run.settings["methods"]:
         label, inflated = method_label(method), {}
         for trait in run.settings["traits"]:
             series = tests.series.get((trait, method), [])
-            if values := [own.lambda_gc for own in series if own.is_inflated]:
+            if values := [test.lambda_gc for test in series if test.is_inflated]:
                 inflated[trait] = max(values)
         if inflated:
             worst = sorted(inflated, key=inflated.__getitem__, reverse=True)
@@ -55,10 +58,10 @@ def warnings_of(run: Run, tests: GeneTests) -> Iterator[str]:
                 "Unless very many genes affect the trait, suspect relatives, ancestry or batches."
             )
     idle = run.results[run.results.groupby(["trait", "method"])["log_p"].transform("count") == 0]
-    for method, own in idle.groupby("method", sort=False):
+    for method, rows in idle.groupby("method", sort=False):
         yield (
-            f"{method_label(method)} could test no gene for {_quoted(own['trait'].unique())}. "
-            f"The commonest reason: {own['note'].mode()[0]}."
+            f"{method_label(method)} could test no gene for {_quoted(rows['trait'].unique())}. "
+            f"The commonest reason: {rows['note'].mode()[0]}."
         )
 
 
@@ -67,36 +70,37 @@ def _quoted(names: Iterable[str]) -> str:
 
 
 def overlaps(results: pd.DataFrame, methods: Sequence[str]) -> pd.Series:
-    """The number of gene-trait pairs that exactly each combination of methods finds."""
+    """Count the gene-trait pairs that exactly each combination of methods finds."""
     finders = results[results["significant"]].groupby(PAIR)["method"].agg(frozenset)
-    return finders.map(lambda own: tuple(m for m in methods if m in own)).value_counts()
+    return finders.map(lambda found_by: tuple(m for m in methods if m in found_by)).value_counts()
 
 
 def discovery_plot(run: Run) -> list[Plot]:
+    """Plot the hits by trait and by the methods that find them. Without hits there is no plot."""
     methods, hits = run.settings["methods"], run.results[run.results["significant"]]
     if hits.empty:
         return []
     found = pd.crosstab(hits["trait"], hits["method"])
     found = found.reindex(index=run.settings["traits"], columns=methods, fill_value=0)
     found = found.loc[found.max(axis=1).sort_values(ascending=False, kind="stable").index]
-    shared = overlaps(hits, methods)
+    by_finders = overlaps(hits, methods)
 
     def draw(figure: Figure) -> None:
         if len(methods) == 1:
             _bars(figure.subplots(), found[:TRAITS_DRAWN])
             return
         parts: Any = figure.subfigures(
-            1, 2, width_ratios=[2, 1 + 0.07 * len(shared[:OVERLAPS_DRAWN])]
+            1, 2, width_ratios=[2, 1 + 0.07 * len(by_finders[:OVERLAPS_DRAWN])]
         )
         _bars(parts[0].subplots(), found[:TRAITS_DRAWN])
         bars, dots = parts[1].subplots(2, sharex=True, height_ratios=[8, len(methods)])
-        _overlap(bars, dots, shared[:OVERLAPS_DRAWN], methods)
+        _overlap(bars, dots, by_finders[:OVERLAPS_DRAWN], methods)
 
     cuts = [
         f"The {limit} {what} of {n:,} are drawn."
         for limit, what, n in [
             (TRAITS_DRAWN, "leading traits", len(found)),
-            (OVERLAPS_DRAWN, "largest overlaps", len(shared)),
+            (OVERLAPS_DRAWN, "largest overlaps", len(by_finders)),
         ]
         if n > limit
     ]
@@ -105,7 +109,7 @@ def discovery_plot(run: Run) -> list[Plot]:
 
 
 def _is_crowded(found: pd.DataFrame) -> bool:
-    """Whether the traits' names would collide side by side."""
+    """Tell whether the traits' names would collide side by side."""
     return len(found) * max(len(shortened(name)) for name in found.index) > 70
 
 
@@ -126,16 +130,18 @@ def _bars(axes: Axes, found: pd.DataFrame) -> None:
     axes.legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, fontsize=8)
 
 
-def _overlap(bars: Axes, dots: Axes, shared: pd.Series, methods: Sequence[str]) -> None:
-    colours = [method_colour(own[0]) if len(own) == 1 else "#7b8794" for own in shared.index]
-    bars.bar_label(bars.bar(range(len(shared)), shared, 0.6, color=colours), fmt="{:,.0f}", size=8)
+def _overlap(bars: Axes, dots: Axes, counts: pd.Series, methods: Sequence[str]) -> None:
+    colours = [
+        method_colour(finders[0]) if len(finders) == 1 else "#7b8794" for finders in counts.index
+    ]
+    bars.bar_label(bars.bar(range(len(counts)), counts, 0.6, color=colours), fmt="{:,.0f}", size=8)
     bars.set_title("By the methods that find them", loc="left")
     bars.margins(y=0.15)
     bars.set_axis_off()
-    for place, own in enumerate(shared.index):
-        rows = [methods.index(method) for method in own]
+    for place, finders in enumerate(counts.index):
+        rows = [methods.index(method) for method in finders]
         dots.plot([place] * len(rows), rows, color="#7b8794", zorder=1)
-        fills = [method_colour(method) if method in own else "#e4e7eb" for method in methods]
+        fills = [method_colour(method) if method in finders else "#e4e7eb" for method in methods]
         dots.scatter([place] * len(methods), range(len(methods)), 45, fills, zorder=2)
     dots.set_yticks(range(len(methods)), [method_label(method) for method in methods])
     dots.set(xticks=[], ylim=(len(methods) - 0.5, -0.5), frame_on=False)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rvflow.report.blocks import Block, Choice, Plot, Run, Text
+from rvflow.report.elements import Choice, Element, Plot, Run, Text
 from rvflow.report.gene_tests import load_gene_tests
 from rvflow.report.genome_plots import genome_plots
 from rvflow.report.hits import Hits
@@ -20,7 +20,7 @@ from rvflow.runtime.left_out.account import Account
 from rvflow.store.frames import load_frame
 
 MOST_BYTES_OF_PLOTS = 8_500_000
-SCRIPTS = ["elements.js", "hit_figures.js", "hit_view.js", "page.js"]
+SCRIPTS = ["dom.js", "hit_figures.js", "hit_view.js", "page.js"]
 FOLDER = Path(__file__).parent
 
 
@@ -32,7 +32,10 @@ def write_report(
     n_workers: int = 1,
     left_out: Account | None = None,
 ) -> None:
-    """`files` are the named inputs of the rule `write_report`."""
+    """Write the report of the set `name`, and its plots into the folder `figures`.
+
+    `files` are the named inputs of the rule `write_report`.
+    """
     results = load_frame(Path(files["results"]), "gene results")
     run = Run(name, read_json(Path(files["record"])), files, results, left_out or Account.of({}))
     tests = load_gene_tests(
@@ -40,7 +43,7 @@ def write_report(
     )
     hits, sections = Hits(run, tests.of_hits), all_sections(run)
     summary, by_trait = discovery_plot(run), genome_plots(run, tests, n_workers)
-    further = [block for section in sections for block in section.blocks]
+    further = [element for section in sections for element in section.elements]
     plots = plots_in([*summary, Choice(by_trait), *further])
     script = "\n".join((FOLDER / file).read_text(encoding="utf-8") for file in SCRIPTS)
     page = render(
@@ -57,9 +60,11 @@ def write_report(
         pairs=hits.pairs,
         summary=summary,
         traits=trait_rows(run, tests),
-        data=hits.for_page([own.hit_columns for own in sections if own.hit_columns is not None]),
+        data=hits.for_page(
+            [section.hit_columns for section in sections if section.hit_columns is not None]
+        ),
         genome=[_those_that_fit(by_trait, run, MOST_BYTES_OF_PLOTS - _size(plots_in(further)))],
-        sections=[section for section in sections if section.blocks],
+        sections=[section for section in sections if section.elements],
         methods=methods_paragraph(run, sections),
         settings=json.dumps(run.record["settings"], indent=2, ensure_ascii=False),
         file_names=save_figures(figures, plots),
@@ -75,9 +80,11 @@ def _size(plots: Iterable[Plot]) -> int:
 
 
 def _those_that_fit(by_trait: Mapping[str, list[Plot]], run: Run, room: int) -> Choice:
-    """Traits with more discoveries come first when the page has no room for every plot."""
+    """Return a tab for each trait. Where `room` bytes run out, those with fewer hits lose their
+    plots.
+    """
     found = run.results.groupby("trait")["significant"].sum()
-    shown: dict[str, list[Block]] = {
+    shown: dict[str, list[Element]] = {
         trait: [Text("No gene could be tested.")] for trait in by_trait
     }
     for trait in sorted(filter(by_trait.get, by_trait), key=lambda trait: -found[trait]):

@@ -63,8 +63,8 @@ def write_run_record(
     }
     record["annotation_coverage"], gaps = coverage_and_warnings(annotation_coverage)
     record["warnings"] += gaps
-    [own] = settings["phenotype_sets"].values()
-    used = [name for name in own["methods"] if name in methods]
+    [chosen] = settings["phenotype_sets"].values()
+    used = [name for name in chosen["methods"] if name in methods]
     described = {name: load_method(name, source, methods[name]) for name in used}
     record["masks"] = {name: method.rules for name, method in described.items()}
     record["warnings"] += [note for method in described.values() for note in method.notes]
@@ -74,7 +74,7 @@ def write_run_record(
     enter_variants(
         replace(source, variant_filter=widest_filter),
         results.drop_duplicates("gene_id"),
-        list(described.values()) if used == own["methods"] else [],
+        list(described.values()) if used == chosen["methods"] else [],
     )
     enter_untested(results[results["trait"].isin(cohort.traits)])
     if model:
@@ -101,7 +101,7 @@ def write_run_record(
             "epochs": np.isfinite(models.validation_loss).sum(axis=1).tolist(),
             "loss_removed": list(explained.values()),
         }
-        if idle := [str(fold + 1) for fold, share in explained.items() if share <= 0]:
+        if idle := [str(fold + 1) for fold, loss_removed in explained.items() if loss_removed <= 0]:
             record["warnings"].append(
                 f"DeepRVAT learnt nothing that holds up in validation in fold {', '.join(idle)}, so "
                 "its scores may be noise. Add traits with more seed genes to this set."

@@ -1,4 +1,4 @@
-"""Blocks as HTML, and their figures as files."""
+"""Elements as HTML, and their figures as files."""
 
 import base64
 import re
@@ -10,23 +10,27 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from rvflow.report.blocks import Block, Choice, Plot, Table
+from rvflow.report.elements import Choice, Element, Plot, Table
 from rvflow.report.labels import corrected_over, counted, method_colour, method_label
 from rvflow.runtime.files import atomic
 
 LONGEST_STEM = 60  # letters, of up to 4 bytes each
 
 
-def plots_in(blocks: Iterable[Block]) -> Iterator[Plot]:
-    for block in blocks:
-        if isinstance(block, Plot):
-            yield block
-        elif isinstance(block, Choice):
-            yield from plots_in(own for option in block.options.values() for own in option)
+def plots_in(elements: Iterable[Element]) -> Iterator[Plot]:
+    """Yield every plot among these elements, including those inside tabs."""
+    for element in elements:
+        if isinstance(element, Plot):
+            yield element
+        elif isinstance(element, Choice):
+            yield from plots_in(inner for option in element.options.values() for inner in option)
 
 
 def save_figures(folder: Path, plots: Iterable[Plot]) -> dict[Plot, str]:
-    """Returns each one's file name, which is safe in a shell and unique whatever the letter case."""
+    """Write each plot as SVG, and return its file name.
+
+    The names are safe in a shell, and unique whatever the letter case.
+    """
     names: dict[Plot, str] = {}
     taken = set()
     with atomic(folder) as draft:
@@ -56,7 +60,7 @@ def _columns(table: Table) -> list[dict[str, Any]]:
 
 
 def packed(text: str) -> str:
-    """As the page's `unpack` reads it."""
+    """Compress text into the form that the page's `unpack` reads."""
     return base64.b64encode(zlib.compress(text.encode())).decode()
 
 
@@ -65,6 +69,7 @@ def _data_url(plot: Plot) -> str:
 
 
 def render(template: str, **values: Any) -> str:
+    """Fill in one of this folder's Jinja templates, escaping all values."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -79,7 +84,7 @@ def render(template: str, **values: Any) -> str:
         "count": "{:,}".format,
         "label": method_label,
         "colour": method_colour,
-        "kind": lambda block: type(block).__name__,
+        "kind": lambda element: type(element).__name__,
         "columns": _columns,
         "data_url": _data_url,
         "packed": packed,

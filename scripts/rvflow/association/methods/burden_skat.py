@@ -34,6 +34,8 @@ ACATV_BURDEN_MAC = 10
 
 
 class Description(Method):
+    """A mask for each formula and MAF limit of the settings, and the tests that they list."""
+
     settings: BurdenSkatSettings
 
     def __init__(self, source: GeneSource, settings: BurdenSkatSettings) -> None:
@@ -53,8 +55,8 @@ class Description(Method):
             qualifies = holds(rule, gene.columns) & (weights != 0)
             for suffix, max_maf in cuts.items():
                 if (chosen := qualifies & (gene.columns["MAF"] < max_maf)).any():
-                    own = with_unknown_as_mean(weights[chosen])
-                    yield Mask(name + suffix, select(gene.genotypes, chosen), own)
+                    known_weights = with_unknown_as_mean(weights[chosen])
+                    yield Mask(name + suffix, select(gene.genotypes, chosen), known_weights)
 
     def tests(self, mask: Mask, carriers: Carriers) -> Iterator[Test]:
         carriers.require_eaf(self.settings.min_eaf)
@@ -72,9 +74,9 @@ class Description(Method):
             return (kernel_test if name == "skat" else skato_test)(null, design)
         if name == "acato":
             parts = [
-                self._test(part, mask, carriers, own)
+                self._test(part, mask, carriers, weighting)
                 for part in ("burden", "skat", "acatv")
-                for own in (shape, FLAT)
+                for weighting in (shape, FLAT)
             ]
             return found(cauchy_log_p(np.array([part.log_p for part in parts if part])))
         if name == "acatv":
@@ -94,25 +96,31 @@ def _burden(name: str, mask: Mask, carriers: Carriers, shape: Shape) -> Design:
 def acatv(
     tests: SetTests, carriers: Carriers, burden_weights: np.ndarray, kernel_weights: np.ndarray
 ) -> np.ndarray:
-    """Each variant has the share of the combination that it has of SKAT's statistic."""
+    """Return ACAT-V's log p-value under each weighting. Both weights are weightings x variants.
+
+    A variant counts in the combination as much as it does in SKAT's statistic. The rarest variants
+    enter together, as one burden.
+    """
     frequency = carriers.frequency
     is_rare = np.rint(2 * carriers.null.n * frequency) <= ACATV_BURDEN_MAC
-    shares = kernel_weights**2 * frequency * (1 - frequency)
-    return tests.acatv(burden_weights, shares, is_rare & (frequency > 0))
+    variant_weights = kernel_weights**2 * frequency * (1 - frequency)
+    return tests.acatv(burden_weights, variant_weights, is_rare & (frequency > 0))
 
 
 def skat_design(carriers: Carriers, weights: np.ndarray, shape: Shape, collapse_mac: int) -> Design:
-    """A weighted column per variant, but one for all the rarest: a person's largest count.
+    """Return SKAT's design: a weighted column for each variant, but one for all the rarest.
 
-    That column is weighted by its own frequency, and a missing call adds nothing to it.
+    That column holds each person's largest allele count among the variants with a minor allele
+    count of up to `collapse_mac`. It is weighted by its own frequency, and a missing call adds
+    nothing to it.
     """
     genotypes, frequency = carriers.genotypes, carriers.frequency
     alone = carriers.allele_count > collapse_mac
     merged = ~alone & (frequency > 0)
-    own_frequency = frequency.copy()
+    column_frequency = frequency.copy()
     if merged.any():
         column = weighted_max(genotypes, 1.0 * merged)
-        own_frequency[merged] = Carriers(column, carriers.null).frequency
+        column_frequency[merged] = Carriers(column, carriers.null).frequency
     targets = np.where(alone, np.cumsum(alone) - 1, np.where(merged, alone.sum(), -1))
-    weights = weights * beta_weights(own_frequency, shape)
+    weights = weights * beta_weights(column_frequency, shape)
     return regroup(genotypes, targets, weights, 2 * frequency * alone, use_max=True)

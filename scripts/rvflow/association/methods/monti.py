@@ -46,7 +46,11 @@ NEGLIGIBLE_SIMILARITY = 1e-14
 
 @dataclass(frozen=True)
 class FunctionalMask(Mask):
-    """K = G W S W G', where W holds the square roots of `weights`."""
+    """A mask with the kernel K = G W S W G'.
+
+    G is people x variants, W holds the square roots of `weights`, and S is the variants'
+    similarity.
+    """
 
     groups: np.ndarray | None = None  # S joins the variants of a group; -1 marks the pLoF column
     root: sparse.csr_array | None = None  # or else S = root root'
@@ -54,6 +58,8 @@ class FunctionalMask(Mask):
 
 
 class Description(Method):
+    """The pLoF, missense, splice and RNA-binding masks, in a collapsed and a kernel form."""
+
     settings: MontiSettings
 
     def __init__(self, source: GeneSource, settings: MontiSettings) -> None:
@@ -117,7 +123,7 @@ class Description(Method):
         return FunctionalMask("rbp", select(gene.genotypes, chosen), weights, root=root)
 
     def tests(self, mask: FunctionalMask, carriers: Carriers) -> Iterator[Test]:
-        """`finish` makes each form's own p-value from these."""
+        """Yield a mask's score tests and any follow-up, from which `finish` makes its p-values."""
         carriers.require_eaf(self.settings.min_eaf)
         null = carriers.null
         if mask.name == "plof":
@@ -137,11 +143,11 @@ class Description(Method):
         # The RLRT rests on normal residuals, so other traits keep their corrected score tests.
         by_rlrt = self.settings.rlrt and not null.binary and null.is_normal
 
-        def follow_up(form: str, label: str, own: Carriers, design: Design) -> Test:
+        def follow_up(form: str, label: str, people: Carriers, design: Design) -> Test:
             if by_rlrt and (ratio := rlrt(null, design)):
-                return Test(f"{label}_rlrt", ratio, FOLLOW_UP, own, _column(form, design))
-            result = _score_test(form, own, design)
-            return Test(f"{label}_score", result, FOLLOW_UP, own, _column(form, design))
+                return Test(f"{label}_rlrt", ratio, FOLLOW_UP, people, _column(form, design))
+            result = _score_test(form, people, design)
+            return Test(f"{label}_score", result, FOLLOW_UP, people, _column(form, design))
 
         for form, design in designs.items():
             if by_rlrt and (ratio := rlrt(null, design)):
@@ -160,6 +166,7 @@ class Description(Method):
                 yield follow_up(form, f"{form}_plof", other, build(mask.follow_up, other))
 
     def collapsed(self, mask: Mask, carriers: Carriers) -> Design:
+        """Return one column with the largest weight among each person's variants."""
         weights = np.sqrt(mask.weights) if self.settings.collapse_by_root else mask.weights
         return weighted_max(as_carriers(carriers.genotypes), weights)
 
@@ -170,7 +177,10 @@ class Description(Method):
 
 
 def amino_acid_groups(gene: Gene) -> np.ndarray:
-    """A number that the variants of one amino acid share. One with no known position is alone."""
+    """Return a number for each variant, which is the same for those of one amino acid.
+
+    A variant with no known position gets a number of its own.
+    """
     n = gene.genotypes.n_columns
     positions = gene.columns.get(PROTEIN_POSITION, np.full(n, np.nan))
     return np.unique(positions, return_inverse=True, equal_nan=False)[1]
@@ -184,18 +194,18 @@ def _grouped_mask(
     weights: np.ndarray,
     groups: np.ndarray,
 ) -> FunctionalMask:
-    def mask_of(own: np.ndarray, as_plof: np.ndarray) -> FunctionalMask:
-        numbers = np.full(own.sum(), -1)
-        numbers[~as_plof[own]] = np.unique(groups[own & ~as_plof], return_inverse=True)[1]
-        genotypes = select(gene.genotypes, own)
-        return FunctionalMask(name, genotypes, np.where(as_plof, 1, weights)[own], numbers)
+    def mask_of(members: np.ndarray, as_plof: np.ndarray) -> FunctionalMask:
+        numbers = np.full(members.sum(), -1)
+        numbers[~as_plof[members]] = np.unique(groups[members & ~as_plof], return_inverse=True)[1]
+        genotypes = select(gene.genotypes, members)
+        return FunctionalMask(name, genotypes, np.where(as_plof, 1, weights)[members], numbers)
 
     mask = mask_of(chosen, np.zeros_like(chosen))
     return replace(mask, follow_up=mask_of(chosen | is_plof, is_plof)) if is_plof.any() else mask
 
 
 def kernel_design(mask: FunctionalMask, carriers: Carriers) -> Design:
-    """G W S^1/2, with a missing call at its variant's mean."""
+    """Return the design G W S^1/2, in which a missing call has its variant's mean."""
     genotypes, roots, fill = carriers.genotypes, np.sqrt(mask.weights), 2 * carriers.frequency
     if mask.groups is None:
         weighted = with_every_row(weighted_columns(genotypes, roots, fill))
@@ -217,7 +227,7 @@ def _column(form: str, design: Design) -> Design | None:
 
 
 def _square_root(similarity: np.ndarray) -> sparse.csr_array:
-    """Cholesky's factor with pivots, which a singular matrix has too."""
+    """Return Cholesky's factor with pivots, which exists for a singular matrix too."""
     if not len(similarity):
         return sparse.csr_array((0, 0))
     factor, pivots, rank, _ = lapack.dpstrf(similarity, lower=1)

@@ -34,12 +34,14 @@ SHAPES = {"1_25": (1, 25), "1_1": (1, 1)}
 
 @dataclass(frozen=True)
 class AnnotatedMask(Mask):
-    """`weights` has a row for each distinct weighting, and the unweighted one comes first."""
+    """A mask whose `weights` are distinct weightings x variants. The first row is all ones."""
 
     row_of_annotation: np.ndarray  # for no annotation, and then for each
 
 
 class Description(Method):
+    """The paper's five masks, or the user's, with STAAR-O and the tests that it combines."""
+
     settings: StaarSettings
 
     def __init__(self, source: GeneSource, settings: StaarSettings) -> None:
@@ -56,27 +58,31 @@ class Description(Method):
         return load_quantiles(self.source.quantiles)
 
     def _percentiles(self, name: str, values: np.ndarray) -> np.ndarray:
-        """1 - 10^(-PHRED / 10), which is a half for an unknown value."""
+        """Return each value's percentile, 1 - 10^(-PHRED / 10), or a half if it is unknown."""
         if _is_phred(name):
-            shares = -np.expm1(np.maximum(values, 0) * -np.log(10) / 10)
+            percentiles = -np.expm1(np.maximum(values, 0) * -np.log(10) / 10)
         else:
             quantiles, keys = self._quantiles[name], as_ranked(name, values)
             places = quantiles.searchsorted(keys, "left") + quantiles.searchsorted(keys, "right")
-            shares = (places + 1) / (2 * len(quantiles) + 2)
-            shares = 1 - shares if name in self.settings.low_is_damaging else shares
-        return np.where(np.isnan(values), 0.5, shares)
+            percentiles = (places + 1) / (2 * len(quantiles) + 2)
+            percentiles = 1 - percentiles if name in self.settings.low_is_damaging else percentiles
+        return np.where(np.isnan(values), 0.5, percentiles)
 
     def masks(self, gene: Gene) -> Iterator[Mask]:
         percentiles = [self._percentiles(name, gene.columns[name]) for name in self.annotations]
         weights = np.array([np.ones(gene.genotypes.n_columns), *percentiles])
         for name, rule in self.rules.items():
             if (chosen := holds(rule, gene.columns)).any():
-                own = weights[:, chosen]
+                mask_weights = weights[:, chosen]
                 # An annotation that is constant within the mask repeats the unweighted tests.
-                differs = (own != own[:, :1]).any(axis=1) | (own[:, 0] == 0)
+                differs = (mask_weights != mask_weights[:, :1]).any(axis=1) | (
+                    mask_weights[:, 0] == 0
+                )
                 rows = np.cumsum(differs) * differs
                 differs[0] = True
-                yield AnnotatedMask(name, select(gene.genotypes, chosen), own[differs], rows)
+                yield AnnotatedMask(
+                    name, select(gene.genotypes, chosen), mask_weights[differs], rows
+                )
 
     def tests(self, mask: AnnotatedMask, carriers: Carriers) -> Iterator[Test]:
         carriers.require_eaf(self.settings.min_eaf)
@@ -96,14 +102,14 @@ class Description(Method):
             f"burden_{shape}": weighted_sum(genotypes, weights)
             for shape, [weights] in zip(SHAPES, by_maf, strict=True)
         }
-        for name, own in zip(names, np.ascontiguousarray(log_p), strict=True):
+        for name, by_annotation in zip(names, np.ascontiguousarray(log_p), strict=True):
             column = burdens.get(name)
-            result = column_test(null, column) if column else found(own[0])
+            result = column_test(null, column) if column else found(by_annotation[0])
             yield Test(name, result, PART, column=column)
             if self.settings.every_part:
-                for annotation, part in zip(self.annotations, own[1:], strict=True):
+                for annotation, part in zip(self.annotations, by_annotation[1:], strict=True):
                     yield Test(f"{name}_{annotation}", found(part), PART)
-            yield Test(f"{name}_all", found(cauchy_log_p(own)), PART)
+            yield Test(f"{name}_all", found(cauchy_log_p(by_annotation)), PART)
 
 
 def _is_phred(name: str) -> bool:

@@ -8,6 +8,10 @@ from typing import Any
 
 
 def setting(default: Any, description: str, **bounds: float) -> Any:
+    """Return a dataclass field with its text for the config reference.
+
+    `bounds` are pydantic's, such as `ge=0`, and apply when the config is read.
+    """
     metadata = {"description": description, **bounds}
     if isinstance(default, dict):
         return field(default_factory=default.copy, metadata=metadata)
@@ -15,6 +19,7 @@ def setting(default: Any, description: str, **bounds: float) -> Any:
 
 
 def check_distinct(**lists: tuple[Any, ...]) -> None:
+    """Raise a ValueError if any of these lists, given by config key, repeats a value."""
     for key, values in lists.items():
         if len(set(values)) < len(values):
             raise ValueError(f"{key} lists a value twice. Keep one")

@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from rvflow.config.settings.context import ANY_STUDY
+from rvflow.formats.columns import PAIR
 from rvflow.formats.tables.result_tables import read_table
 from rvflow.replication.known import KNOWN, NEW, NOT_LOOKED_UP
-from rvflow.replication.replicated import PAIR
-from rvflow.report.blocks import Block, Choice, Heading, Run, Section, Table, Text
+from rvflow.report.elements import Choice, Element, Heading, Run, Section, Table, Text
 from rvflow.report.figures import plot, shortened
 from rvflow.report.labels import method_colour, method_label
 from rvflow.runtime.files import read_json
@@ -23,6 +23,7 @@ TICKS = [0, 2, 5, 10, 20, 50, 100, 300, 1000]
 
 
 def section(run: Run) -> Section | None:
+    """Return the comparisons that the set's `context` asks for, or None without one."""
     if (path := run.path("context_record")) is None:
         return None
     record, settings = read_json(path), run.settings["context"]
@@ -30,12 +31,12 @@ def section(run: Run) -> Section | None:
     def table(name: str) -> pd.DataFrame:
         return read_table(run.files[f"context_{name}"], TEXTS)
 
-    blocks: list[Block] = []
+    elements: list[Element] = []
     methods = []
     hits = run.results.loc[run.results["significant"], PAIR].drop_duplicates()
     if settings["studies"]:
         ranks = table("replication_by_rank")
-        blocks += _replication(table("replication"), ranks)
+        elements += _replication(table("replication"), ranks)
         hits["Replicated in"] = _replicated_in(hits, ranks, record["traits_of_study"])
         methods.append(
             "A gene-trait pair counted as replicated if it was a discovery of "
@@ -43,22 +44,22 @@ def section(run: Run) -> Section | None:
         )
     if catalog := settings["gwas_catalog"]:
         known = table("known")
-        blocks += _known(known, run.results)
+        elements += _known(known, run.results)
         hits = hits.merge(known[[*PAIR, "status"]].rename(columns={"status": "GWAS Catalog"}))
         methods.append(
             "A hit counted as known if the NHGRI-EBI GWAS Catalog had an association of the trait "
             f"at p ≤ {catalog['max_p']:g} that it mapped to the gene, or that was reported for it."
         )
     if settings["gene_lists"]:
-        blocks += _gene_lists(table("gene_lists"))
+        elements += _gene_lists(table("gene_lists"))
         methods.append(
             f"Enrichment of the discovered genes in {' and '.join(settings['gene_lists'])} was "
             "tested among all tested genes, by Fisher's one-sided exact test."
         )
     for other in settings["compare_with"]:
-        blocks += _other_set(run.name, other, table("other_sets").query("other_set == @other"))
+        elements += _other_set(run.name, other, table("other_sets").query("other_set == @other"))
     columns = hits if hits.shape[1] > len(PAIR) else None
-    return Section("Context", blocks, record["warnings"], methods, hit_columns=columns)
+    return Section("Context", elements, record["warnings"], methods, hit_columns=columns)
 
 
 def _replicated_in(
@@ -77,7 +78,7 @@ def _shown(rows: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
     return rows.assign(method=rows["method"].map(method_label))[list(names)].rename(columns=names)
 
 
-def _replication(counts: pd.DataFrame, ranks: pd.DataFrame) -> Iterator[Block]:
+def _replication(counts: pd.DataFrame, ranks: pd.DataFrame) -> Iterator[Element]:
     names = {
         "study": "Study",
         "method": "Method",
@@ -91,36 +92,38 @@ def _replication(counts: pd.DataFrame, ranks: pd.DataFrame) -> Iterator[Block]:
     caption = "All traits' genes, ranked by p-value. A dot marks each method's last discovery."
     yield Choice(
         {
-            study: [plot(f"replication {study}", partial(_draw_ranks, own), 3.4, caption, 6.5)]
-            for study, own in ranks.groupby("study", sort=False)
+            study: [plot(f"replication {study}", partial(_draw_ranks, of_study), 3.4, caption, 6.5)]
+            for study, of_study in ranks.groupby("study", sort=False)
         }
     )
 
 
 def _draw_ranks(ranks: pd.DataFrame, figure: Figure) -> None:
     axes = figure.subplots()
-    for method, own in ranks.groupby("method", sort=False):
-        colour, last = method_colour(method), own[own["significant"]].tail(1)
-        axes.plot(own["rank"], own["n_replicated"], color=colour, label=method_label(method))
+    for method, of_method in ranks.groupby("method", sort=False):
+        colour, last = method_colour(method), of_method[of_method["significant"]].tail(1)
+        axes.plot(
+            of_method["rank"], of_method["n_replicated"], color=colour, label=method_label(method)
+        )
         axes.scatter(last["rank"], last["n_replicated"], color=colour)
     axes.set(xlabel="Rank", ylabel="Replicated gene-trait pairs", xlim=0, ylim=0)
     axes.legend(loc="lower right")
 
 
-def _known(known: pd.DataFrame, results: pd.DataFrame) -> Iterator[Block]:
+def _known(known: pd.DataFrame, results: pd.DataFrame) -> Iterator[Element]:
     yield Heading("Known and new")
     marked = results[results["significant"]].merge(known[[*PAIR, "status"]])
-    rows = {method_label(method): own for method, own in marked.groupby("method", sort=False)}
+    rows = {method_label(method): pairs for method, pairs in marked.groupby("method", sort=False)}
     statuses = [KNOWN, NEW] + [NOT_LOOKED_UP] * bool((known["status"] == NOT_LOOKED_UP).any())
     counts = [
-        {"Method": name, **{s.capitalize(): int((own["status"] == s).sum()) for s in statuses}}
-        for name, own in (rows | {"Any method": known}).items()
+        {"Method": name, **{s.capitalize(): int((pairs["status"] == s).sum()) for s in statuses}}
+        for name, pairs in (rows | {"Any method": known}).items()
     ]
     caption = "Known: the GWAS Catalog ties an association of the trait to the gene."
     yield Table(pd.DataFrame(counts), caption)
 
 
-def _gene_lists(tests: pd.DataFrame) -> Iterator[Block]:
+def _gene_lists(tests: pd.DataFrame) -> Iterator[Element]:
     names = {
         "gene_list": "List",
         "method": "Method",
@@ -135,7 +138,7 @@ def _gene_lists(tests: pd.DataFrame) -> Iterator[Block]:
     yield Table(_shown(tests, names), "Fisher's one-sided test, which ignores the genes' sizes.")
 
 
-def _other_set(name: str, other: str, rows: pd.DataFrame) -> Iterator[Block]:
+def _other_set(name: str, other: str, rows: pd.DataFrame) -> Iterator[Element]:
     yield Heading(f"Beside the set {other}")
     if rows.empty:
         yield Text("Neither set has a discovery among the traits and methods that they share.")
@@ -158,9 +161,9 @@ def _other_set(name: str, other: str, rows: pd.DataFrame) -> Iterator[Block]:
     best_first = rows[["neg_log10_p", "other_neg_log10_p"]].max(axis=1).sort_values(ascending=False)
     yield Choice(
         {
-            label: [Table(_shown(rows.loc[best_first[own].index[:MOST_ROWS]], names), caption)]
-            for label, own in list(places.items())[1:]
-            if own.any()
+            label: [Table(_shown(rows.loc[best_first[is_shown].index[:MOST_ROWS]], names), caption)]
+            for label, is_shown in list(places.items())[1:]
+            if is_shown.any()
         }
     )
 
@@ -168,13 +171,13 @@ def _other_set(name: str, other: str, rows: pd.DataFrame) -> Iterator[Block]:
 def _draw_sets(name: str, other: str, rows: pd.DataFrame, figure: Figure) -> None:
     axes = figure.subplots()
     rows = rows.fillna({"neg_log10_p": 0, "other_neg_log10_p": 0})
-    for method, own in rows.groupby("method", sort=False):
+    for method, of_method in rows.groupby("method", sort=False):
         style: Any = {
             "color": method_colour(method),
             "label": method_label(method),
             "clip_on": False,
         }
-        axes.scatter(own["neg_log10_p"], own["other_neg_log10_p"], 12, **style)
+        axes.scatter(of_method["neg_log10_p"], of_method["other_neg_log10_p"], 12, **style)
     limits = 0, 1.2 * rows[["neg_log10_p", "other_neg_log10_p"]].to_numpy().max()
     axes.plot(limits, limits, color="grey", linewidth=0.7)
     axes.set_xscale("symlog", linthresh=10)

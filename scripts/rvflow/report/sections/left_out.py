@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from rvflow.report.blocks import Run, Section, Table, Text
+from rvflow.report.elements import Run, Section, Table, Text
 from rvflow.runtime.left_out.account import ALL_SETS, amount, condensed
 
 PLACE = 85
@@ -10,7 +10,7 @@ TITLE = "What was left out"
 
 
 def section(run: Run) -> Section:
-    """The entries that all sets share, and then this set's."""
+    """Return the account of what was left out: for all sets, and then for this one."""
     rows = [
         (amount(number, unit), source, reason)
         for name in (ALL_SETS, run.name)

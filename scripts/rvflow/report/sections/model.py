@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from rvflow.association.disclosure import FEWEST_SHARED
 from rvflow.deepset.problem import Models
 from rvflow.formats.tables.result_tables import read_table
-from rvflow.report.blocks import Block, Heading, Run, Section, Table, Text
+from rvflow.report.elements import Element, Heading, Run, Section, Table, Text
 from rvflow.report.figures import plot, shortened
 from rvflow.report.labels import PALETTE, method_label
 from rvflow.runtime.files import read_json
@@ -23,6 +23,7 @@ ANNOTATIONS_SHOWN, MOST_HITS_LISTED = 15, 500
 
 
 def section(run: Run) -> Section | None:
+    """Return the section on DeepRVAT's model, or None if the set has none."""
     if (path := run.path("model")) is None:
         return None
     models, insight = load_record(path, "model", Models), read_json(Path(run.files["insight"]))
@@ -32,9 +33,9 @@ def section(run: Run) -> Section | None:
     )
 
 
-def _facts(record: Mapping[str, Any]) -> Iterator[Block]:
+def _facts(record: Mapping[str, Any]) -> Iterator[Element]:
     if training := record.get("training"):
-        removed = ", ".join(f"{share:.2%}" for share in training["loss_removed"])
+        removed = ", ".join(f"{fraction:.2%}" for fraction in training["loss_removed"])
         yield Text(
             f"Trained on {training['n_seed_genes']:,} seed genes of {', '.join(training['traits'])}. "
             f"Validation loss removed, by fold: {removed}."
@@ -42,7 +43,7 @@ def _facts(record: Mapping[str, Any]) -> Iterator[Block]:
     yield Text(f"Inputs: {', '.join(record['model_inputs'])}.")
 
 
-def _carried(drivers: Path) -> Iterator[Block]:
+def _carried(drivers: Path) -> Iterator[Element]:
     rows = read_table(drivers)
     rows = rows[rows["carries_the_hit"].astype(bool)]
     if rows.empty:
@@ -76,9 +77,9 @@ def _draw(models: Models, insight: Mapping[str, Any], figure: Figure) -> None:
     bars.set(xlabel="Change of scores when shuffled, in SDs", title="Importance")
     if has_curves:
         curves, removed = others[0], 100 * (1 - models.validation_loss)
-        for fold, own in zip(models.fold, removed, strict=True):
+        for fold, by_epoch in zip(models.fold, removed, strict=True):
             colour = PALETTE[fold % len(PALETTE)]
-            curves.plot(np.arange(len(own)) + 1, own, color=colour, linewidth=0.7)
+            curves.plot(np.arange(len(by_epoch)) + 1, by_epoch, color=colour, linewidth=0.7)
         best = max(np.nanmax(removed), 1e-3)
         curves.set(
             xlabel="Epoch", ylabel="Validation loss removed, %", ylim=(-0.2 * best, 1.1 * best)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from rvflow.formats.tables.result_tables import read_table
 from rvflow.predict.gene_scores import BASELINE, DEEPRVAT
-from rvflow.report.blocks import Block, Choice, Heading, Run, Section, Table, Text
+from rvflow.report.elements import Choice, Element, Heading, Run, Section, Table, Text
 from rvflow.report.figures import plot
 from rvflow.report.labels import PALETTE
 from rvflow.runtime.files import read_json
@@ -22,6 +22,7 @@ MOST_TRAITS_DRAWN = 50
 
 
 def section(run: Run) -> Section | None:
+    """Return the section on prediction, or None if the set predicts nothing."""
     if (path := run.path("prediction_record")) is None:
         return None
     record, settings = read_json(path), run.settings["prediction"]
@@ -29,12 +30,12 @@ def section(run: Run) -> Section | None:
         read_table(run.files[f"prediction_{name}"], ["model"])
         for name in ("summary", "metrics", "outliers", "enrichment")
     )
-    share = f"{100 * settings['extreme_share']:g}%"
+    extreme_percent = f"{100 * settings['extreme_share']:g}%"
     targets = {
         "value": "Trait value, R²",
-        "extremes": f"Top and bottom {share}, AUPRC",
-        "top": f"Top {share}, AUPRC",
-        "bottom": f"Bottom {share}, AUPRC",
+        "extremes": f"Top and bottom {extreme_percent}, AUPRC",
+        "top": f"Top {extreme_percent}, AUPRC",
+        "bottom": f"Bottom {extreme_percent}, AUPRC",
         "cases": "Binary trait, AUPRC",
     }
     burdens = [model for model in record["models"] if model not in FIXED_COLOURS]
@@ -43,11 +44,11 @@ def section(run: Run) -> Section | None:
     }
     given = {"pretrained": "the pretrained model", "seed_genes": "the list of seed genes"}
     unchecked = [words for key, words in given.items() if run.settings[key]]
-    blocks: list[Block] = [
+    elements: list[Element] = [
         Text(
             f"Models were fitted on {record['n_training']:,} people and tested on "
             f"{record['n_test']:,} others, whom this set's discovery and training never saw. "
-            + "".join(f"The gains are too high if {own} came from them. " for own in unchecked)
+            + "".join(f"The gains are too high if {words} came from them. " for words in unchecked)
             + "The baseline has the covariates and any polygenic score. DeepRVAT adds its scores of the "
             "genes that it found, and each burden takes the genes that burden/SKAT found."
         )
@@ -57,29 +58,32 @@ def section(run: Run) -> Section | None:
         if len(record["models"]) > 1:
             draw = partial(_draw_changes, means, targets, colours)
             caption = "Relative change of the mean over traits, with its 95% bootstrap interval."
-            blocks.append(plot("prediction", draw, 1.2 + 0.25 * len(colours), caption))
-        blocks += [_by_target(means, targets), Heading("By trait")]
-        options: dict[str, list[Block]] = {}
-        for number, (trait, own) in enumerate(metrics.groupby("trait", sort=False)):
-            options[trait] = [_by_target(own, targets)]
+            elements.append(plot("prediction", draw, 1.2 + 0.25 * len(colours), caption))
+        elements += [_by_target(means, targets), Heading("By trait")]
+        options: dict[str, list[Element]] = {}
+        for number, (trait, of_trait) in enumerate(metrics.groupby("trait", sort=False)):
+            options[trait] = [_by_target(of_trait, targets)]
             ranks, cutoffs = (table[table["trait"] == trait] for table in (outliers, enrichment))
             if len(cutoffs) and number < MOST_TRAITS_DRAWN:
                 caption = (
-                    f"Left: people in the trait's top or bottom {share}, among those whose "
-                    f"prediction moves most from the baseline. Right: how often the {share} most "
+                    f"Left: people in the trait's top or bottom {extreme_percent}, among those whose "
+                    f"prediction moves most from the baseline. Right: how often the {extreme_percent} most "
                     "extreme predictions fall on people beyond a z-score, relative to beyond 0."
                 )
                 draw = partial(_draw_extremes, ranks, cutoffs, colours)
                 options[trait].insert(0, plot(f"prediction {trait}", draw, 3.2, caption))
-        blocks.append(Choice(options))
+        elements.append(Choice(options))
     if path := run.path("prediction_matching"):
-        blocks += [Heading("Polygenic scores"), _matching(read_table(path, ["file"]))]
-    methods = [_methods(record, settings, share, burdens)]
-    return Section("Prediction", blocks, record["warnings"], methods)
+        elements += [Heading("Polygenic scores"), _matching(read_table(path, ["file"]))]
+    methods = [_methods(record, settings, extreme_percent, burdens)]
+    return Section("Prediction", elements, record["warnings"], methods)
 
 
 def _methods(
-    record: Mapping[str, Any], settings: Mapping[str, Any], share: str, burdens: Sequence[str]
+    record: Mapping[str, Any],
+    settings: Mapping[str, Any],
+    extreme_percent: str,
+    burdens: Sequence[str],
 ) -> str:
     scores = settings["polygenic_scores"]
     has_scores = scores["columns"] or scores["scoring_files"]
@@ -90,30 +94,30 @@ def _methods(
         "discovery, training and fitting. Each trait was regressed on the covariates"
         f"{' and, where given, a polygenic score' if has_scores else ''}"
         f"{', alone and with ' if added else ''}{' or '.join(added)}. Linear models of a trait were "
-        f"judged by R², and logistic models of its top and bottom {share} or of case status by the "
+        f"judged by R², and logistic models of its top and bottom {extreme_percent} or of case status by the "
         f"area under the precision-recall curve, with {settings['bootstraps']:,} bootstrap "
         "resamples of the held-out people."
     )
 
 
 def _by_target(rows: pd.DataFrame, targets: Mapping[str, str]) -> Choice:
-    def interval(own: pd.DataFrame, name: str) -> list[str]:
+    def interval(of_target: pd.DataFrame, name: str) -> list[str]:
         return [
             f"{value:+.1%}" * pd.notna(value) + f" ({low:+.1%} to {high:+.1%})" * pd.notna(low)
-            for value, low, high in own[[name, f"{name}_low", f"{name}_high"]].to_numpy()
+            for value, low, high in of_target[[name, f"{name}_low", f"{name}_high"]].to_numpy()
         ]
 
     options, formats = {}, {"R²": "{:.3f}", "AUPRC": "{:.3f}"}
-    for target, own in rows.groupby("target", sort=False):
-        table = {"Model": own["model"].replace(NAMES)}
-        if "n_genes" in own:
-            table["Genes"] = own["n_genes"]
-        table["R²" if target == "value" else "AUPRC"] = own["value"]
-        table["Change from the baseline"] = interval(own, "change")
-        if (own["model"] == DEEPRVAT).any():
-            table["DeepRVAT's gain over it"] = interval(own, "deeprvat_gain")
-        first = own.iloc[0]
-        if "n_traits" in own:
+    for target, of_target in rows.groupby("target", sort=False):
+        table = {"Model": of_target["model"].replace(NAMES)}
+        if "n_genes" in of_target:
+            table["Genes"] = of_target["n_genes"]
+        table["R²" if target == "value" else "AUPRC"] = of_target["value"]
+        table["Change from the baseline"] = interval(of_target, "change")
+        if (of_target["model"] == DEEPRVAT).any():
+            table["DeepRVAT's gain over it"] = interval(of_target, "deeprvat_gain")
+        first = of_target.iloc[0]
+        if "n_traits" in of_target:
             caption = f"The mean over {first['n_traits']:,} of the traits."
         else:
             cases = f", {first['n_cases']:,.0f} of them cases" * pd.notna(first["n_cases"])
@@ -135,13 +139,15 @@ def _draw_changes(
 ) -> None:
     groups = means[means["model"] != BASELINE].groupby("target", sort=False)
     panels = figure.subplots(1, len(groups), sharey=True, squeeze=False)[0]
-    for axes, (target, own) in zip(panels, groups, strict=True):
-        places, colour = range(len(own)), own["model"].map(colours)
+    for axes, (target, of_target) in zip(panels, groups, strict=True):
+        places, colour = range(len(of_target)), of_target["model"].map(colours)
         axes.axvline(0, color="grey", linewidth=0.7)
-        axes.hlines(places, own["change_low"], own["change_high"], colors=colour)
-        axes.scatter(own["change"], places, color=colour)
-        axes.set_yticks(places, own["model"].replace(NAMES))
-        axes.set(title=targets[target], xlabel="Change from the baseline", ylim=(len(own), -1))
+        axes.hlines(places, of_target["change_low"], of_target["change_high"], colors=colour)
+        axes.scatter(of_target["change"], places, color=colour)
+        axes.set_yticks(places, of_target["model"].replace(NAMES))
+        axes.set(
+            title=targets[target], xlabel="Change from the baseline", ylim=(len(of_target), -1)
+        )
         axes.xaxis.set_major_formatter(lambda value, _: f"{100 * value:.3g}%")
 
 
@@ -153,15 +159,17 @@ def _draw_extremes(
         return {"color": colours[model], "linewidth": 1 + is_main, "zorder": 2 + is_main}
 
     left, *tails = figure.subplots(1, 3)
-    for model, own in outliers.groupby("model", sort=False):
-        left.plot(own["rank"], own["n_outliers"], **style(model))
+    for model, of_model in outliers.groupby("model", sort=False):
+        left.plot(of_model["rank"], of_model["n_outliers"], **style(model))
     chance = outliers.drop_duplicates("rank")
     left.plot(chance["rank"], chance["n_by_chance"], ":", color="grey", label="By chance")
     left.set(xlabel="Rank of disagreement with the baseline", ylabel="Outliers")
     left.legend(loc="upper left")
     for axes, (tail, rows) in zip(tails, enrichment.groupby("tail", sort=False), strict=False):
-        for model, own in rows.groupby("model", sort=False):
-            axes.plot(own["z"], own["enrichment"], label=NAMES.get(model, model), **style(model))
+        for model, of_model in rows.groupby("model", sort=False):
+            axes.plot(
+                of_model["z"], of_model["enrichment"], label=NAMES.get(model, model), **style(model)
+            )
         side = "above" if tail == "top" else "below"
         axes.set(xlabel=f"Trait, in SDs {side} its mean", ylabel="Enrichment")
     figure.legend(*tails[0].get_legend_handles_labels(), loc="outside right center")

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from rvflow.formats.tables.result_tables import read_table
-from rvflow.report.blocks import Block, Heading, Run, Section, Table
+from rvflow.report.elements import Element, Heading, Run, Section, Table
 from rvflow.report.figures import plot, shortened
 from rvflow.report.labels import PALETTE
 from rvflow.runtime.errors import listing
@@ -24,6 +24,7 @@ MEASURES = {  # the axis, what is counted, and the factor from the table to the 
 
 
 def section(run: Run) -> Section:
+    """Return the section on data quality, which every set has."""
     return Section("Data quality", [_chosen(run.record), *_coverage(run.record), *_qc(run)])
 
 
@@ -39,9 +40,12 @@ def _chosen(record: Mapping[str, Any]) -> Table:
     return Table(pd.DataFrame(rows, columns=["People and variants", ""]))
 
 
-def _coverage(record: Mapping[str, Any]) -> Iterator[Block]:
+def _coverage(record: Mapping[str, Any]) -> Iterator[Element]:
     rows = pd.DataFrame(record["annotation_coverage"])
-    names, shares = [Path(name).name for name in rows["source"]], rows["matched"] / rows["eligible"]
+    names, fractions = (
+        [Path(name).name for name in rows["source"]],
+        rows["matched"] / rows["eligible"],
+    )
 
     def of(part: str, whole: str) -> pd.Series:
         return rows[part].map("{:,}".format) + " of " + rows[whole].map("{:,}".format)
@@ -49,14 +53,14 @@ def _coverage(record: Mapping[str, Any]) -> Iterator[Block]:
     def draw(figure: Figure) -> None:
         axes, labels = figure.subplots(), [shortened(name, 40) for name in names]
         axes.barh(
-            range(len(rows)), 100 * shares.fillna(0), 0.6, tick_label=labels, color=PALETTE[0]
+            range(len(rows)), 100 * fractions.fillna(0), 0.6, tick_label=labels, color=PALETTE[0]
         )
         axes.set(xlabel="Variants with a value, %", xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5))
 
     table = {
         "Source": names,
         "Variants with a value": of("matched", "eligible"),
-        "Share": shares,
+        "Fraction": fractions,
         "Genes without any": of("genes_without_value", "genes"),
         "Columns": [listing(columns.split(", "), 2) for columns in rows["columns"]],
     }
@@ -65,12 +69,12 @@ def _coverage(record: Mapping[str, Any]) -> Iterator[Block]:
         pd.DataFrame(table),
         "Among the variants that a source applies to, such as missense SNVs for AlphaMissense. "
         "A variant counts once for each of its genes.",
-        {"Share": "{:.1%}"},
+        {"Fraction": "{:.1%}"},
     )
     yield plot("annotation coverage", draw, 0.7 + 0.24 * len(rows), width=7)
 
 
-def _qc(run: Run) -> Iterator[Block]:
+def _qc(run: Run) -> Iterator[Element]:
     if (summary := run.path("qc_summary")) is None:
         return
     rows = read_table(summary).rename(columns=str.capitalize)
@@ -83,9 +87,9 @@ def _qc(run: Run) -> Iterator[Block]:
 def _distributions(distributions: pd.DataFrame, figure: Figure) -> None:
     panels = figure.subplots(1, len(MEASURES))
     for axes, (measure, (title, unit, factor)) in zip(panels, MEASURES.items(), strict=True):
-        own = distributions[distributions["measure"] == measure]
-        places, counts = range(len(own)), own["count"].fillna(0)
+        bins = distributions[distributions["measure"] == measure]
+        places, counts = range(len(bins)), bins["count"].fillna(0)
         axes.bar(places, counts, 0.95, align="edge", color=PALETTE[0])
-        axes.set_xticks(places, [f"{factor * edge:g}" for edge in own["from"]], size=8)
+        axes.set_xticks(places, [f"{factor * edge:g}" for edge in bins["from"]], size=8)
         axes.set(xlabel=title, ylabel=unit, yscale="symlog", ylim=(0, 2 * max(counts.max(), 1)))
         axes.yaxis.set_major_formatter("{x:,.0f}")

@@ -1,22 +1,23 @@
 """How much of each trait the whole-genome model explains."""
 
 from rvflow.formats.tables.result_tables import read_table
-from rvflow.report.blocks import Run, Section, Table, Text
+from rvflow.report.elements import Run, Section, Table, Text
 
 PLACE = 25
 EXPLAINED = "Variance explained"
 
 
 def section(run: Run) -> Section | None:
+    """Return the section on the whole-genome model, or None if the set has none."""
     if (path := run.path("whole_genome")) is None:
         return None
-    own, rule = run.settings["whole_genome"], run.settings["whole_genome"]["select"]
+    model, rule = run.settings["whole_genome"], run.settings["whole_genome"]["select"]
     source = "an earlier step 1 in REGENIE's format"
-    if not own["predictions"]:
-        by_regenie = own["program"] == "regenie"
+    if not model["predictions"]:
+        by_regenie = model["program"] == "regenie"
         source = (
             f"stacked ridge regressions in {'REGENIE' if by_regenie else 'rvflow'}, on blocks of at least "
-            f"{own['ridge']['block_size']:,} autosomal SNPs with MAF of at least {rule['min_maf']:g}, a "
+            f"{model['ridge']['block_size']:,} autosomal SNPs with MAF of at least {rule['min_maf']:g}, a "
             f"minor allele count of at least {rule['min_mac']}, at most {rule['max_missing']:.0%} of "
             f"calls missing and Hardy-Weinberg p of at least {rule['min_hwe_p']:g}"
         )
@@ -29,7 +30,7 @@ def section(run: Run) -> Section | None:
         "Whole-genome model",
         [
             Text(
-                "Each test allows for what common SNPs on the other chromosomes predict. The share is of "
+                "Each test allows for what common SNPs on the other chromosomes predict. The percentage is of "
                 "the variance that the covariates leave. With few people it is too high."
             ),
             Table(table, formats={EXPLAINED: "{:.1%}"}),

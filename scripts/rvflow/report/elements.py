@@ -1,4 +1,4 @@
-"""What a section of the report is made of. All text is plain: the page escapes it."""
+"""The elements that a section of the report is made of. All text is plain: the page escapes it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from rvflow.runtime.left_out.account import Account
 
 @dataclass(frozen=True)
 class Run:
-    """What a section is made from."""
+    """The settings and results of one phenotype set, from which its report is made."""
 
     name: str  # of the phenotype set
     record: Mapping[str, Any]  # run.json
@@ -22,26 +22,31 @@ class Run:
 
     @property
     def settings(self) -> Mapping[str, Any]:
+        """The set's section of the config, with all defaults."""
         return self.record["settings"]["phenotype_sets"][self.name]
 
     def path(self, key: str) -> Path | None:
-        """None for an input that the config does not call for."""
+        """Return the path of a named input, or None if the config does not call for it."""
         return Path(self.files[key]) if self.files.get(key) else None
 
 
 @dataclass(frozen=True)
 class Heading:
+    """A heading inside a section."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Text:
+    """A paragraph."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Table:
-    """Whole numbers get separators, others three digits, and unknown values an empty cell."""
+    """A table. Whole numbers get separators, others three digits, and unknown values no text."""
 
     rows: pd.DataFrame
     caption: str = ""
@@ -50,7 +55,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
-    """Made by `figures.plot`. It is shown on the page, and saved under a safe form of `name`."""
+    """A figure from `figures.plot`. It is shown on the page, and saved under a safe form of `name`."""
 
     name: str
     svg: str
@@ -59,18 +64,20 @@ class Plot:
 
 @dataclass(frozen=True)
 class Choice:
-    """Blocks by label, such as a trait's name. The reader sees one label's at a time."""
+    """Tabs, each with a label such as a trait's name. The reader sees one tab's elements at a time."""
 
-    options: Mapping[str, Sequence[Block]]
+    options: Mapping[str, Sequence[Element]]
 
 
-Block = Heading | Text | Table | Plot | Choice
+Element = Heading | Text | Table | Plot | Choice
 
 
 @dataclass(frozen=True)
 class Section:
+    """A titled part of the page, with what it adds to the warnings, methods and table of hits."""
+
     title: str
-    blocks: Sequence[Block] = ()  # without any, the section adds only what follows
+    elements: Sequence[Element] = ()  # without any, the section adds only what follows
     warnings: Sequence[str] = ()  # for the top of the page
     methods: Sequence[str] = ()  # sentences of the methods paragraph
     references: Mapping[str, str] = field(default_factory=dict)  # by how `methods` cites them

@@ -1,4 +1,4 @@
-// Elements, numbers and tables. Text enters the page only as text nodes and attribute values.
+// Helpers that build DOM nodes, numbers and tables. Text enters the page only as text nodes and attribute values.
 "use strict";
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
