@@ -24,6 +24,9 @@ reference:
 #   gnomad: resources/gnomad/*.vcf.bgz
 #   tables: [scores.tsv.gz] # the columns chrom, pos, ref and alt, and then your own scores
 
+# People who withdrew their consent are removed from every output. List one ID on each line.
+# withdrawn: withdrawn.txt
+
 # If the cohort has relatives, list the related pairs. rvflow then analyses only unrelated people.
 # kinship: {table: king.kin0}
 

@@ -10,7 +10,7 @@ methods: [deeprvat, burden_skat] # you can add omnibus, staar and monti
 # The default thresholds are those of Clarke et al., and suit 100,000 people or more.
 # A smaller cohort needs wider ones, such as these.
 # variants: {max_maf: 0.01} # test the variants below this minor allele frequency
-# burden_skat: {min_eaf: 5} # the least summed frequency times people (or cases) of a tested mask
+# burden_skat: {min_eaf: 5} # skips masks with few alleles; use 0 with a few hundred cases
 
 # To skip training, give the folder of a trained model, such as another set's `model`.
 # pretrained: FOLDER

@@ -90,7 +90,7 @@ def test_the_bare_command_lists_the_others(capsys):
     [
         (500, {}, ["no variant is below", "For ldl, cad, burden/SKAT", "20%", "may lack seeds"]),
         (503, {"burden_skat": {"min_eaf": 0}}, ["only singletons are below a MAF of 0.001"]),
-        (5000, {}, ["For cad, burden/SKAT tests only masks that about 20%", "few genes. Lower"]),
+        (5000, {}, ["For cad, burden/SKAT tests only masks that at least 20%", "few genes. Lower"]),
         (5000, {"methods": ["staar"]}, []),
         (500, {"methods": ["burden_skat"], "burden_skat": {"min_eaf": 1, "max_mafs": [0.01]}}, []),
     ],

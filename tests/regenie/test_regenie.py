@@ -13,7 +13,7 @@ from helpers import genes_on_disk, write_store
 from programs import calling
 from regenie_cohort import EXPECTED, adjusted, cohort_of, log10p, plink, samples
 from rvflow.association.engine import load_method, run_method
-from rvflow.association.outcomes import NO_CARRIER, Outcome, as_table
+from rvflow.association.outcomes import NO_CARRIER, TOO_LIKE, Outcome, as_table
 from rvflow.association.score_tests import score_table
 from rvflow.config.methods.burden_skat import BurdenSkatSettings
 from rvflow.config.schema import PhenotypeSet
@@ -231,6 +231,7 @@ def test_its_gene_tests_equal_ours_for_incomplete_traits_too(regenie, tmp_path):
     theirs = sets.regenie_set_outcomes(commands.given, commands.answer, settings)
     method = load_method("burden_skat", source, vars(settings))
     ours = as_table(run_method(method, genes, regenie.cohort.null_models("1")))
+    ours["note"] = ours["note"].replace(TOO_LIKE, "")  # which only rvflow's own tests can get
     both = theirs.merge(ours, on=["trait", "gene_id", "mask", "test", "note", "n", "n_carriers"])
     assert len(both) == len(ours) == len(theirs)
     exact = both[(both["log_p_y"] > np.log(1e-5)) | (both["test"] == "burden_max")]

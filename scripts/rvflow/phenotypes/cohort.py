@@ -113,7 +113,7 @@ class Cohort:
         """Return a line of text for the covariates, and one for each trait."""
         return [f"Covariates: {listing(self.covariate_names, 50) or 'none'}"] + [
             f"{trait}: {f'binary, {null.n_cases:,} cases' if null.binary else 'quantitative'}, "
-            f"{null.n:,} of {len(self.included):,} genotyped people"
+            f"{null.n:,} of the {len(self.included):,} people in the store"
             for trait, null in self.null_models().items()
         ]
 

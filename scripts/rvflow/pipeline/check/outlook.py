@@ -46,8 +46,8 @@ def of_cohort(chosen: PhenotypeSet, cohort: Cohort) -> Iterator[str]:
         fraction = min(1, *(needed[trait] for trait in short))
         no_seeds = finds_seeds and len(short) == len(nulls)
         yield (
-            f"For {listing(short)}, burden/SKAT tests only masks that about {fraction:.0%} of people or "
-            f"more carry, so it will test few genes{', and DeepRVAT may lack seeds' * no_seeds}. "
+            f"For {listing(short)}, burden/SKAT tests only masks that at least {fraction:.0%} of people "
+            f"carry, so it will test few genes{', and DeepRVAT may lack seeds' * no_seeds}. "
             f"Lower `burden_skat: {{min_eaf: ...}}` from {least:g}; 0 tests every mask."
         )
 
