@@ -162,6 +162,27 @@ def test_a_sum_and_a_maximum_do_not_single_out_who_carries_two_variants(tmp_path
     assert outcomes.sort_values("log_p")["note"].tolist() == ["", TOO_LIKE]
 
 
+@pytest.mark.parametrize(
+    ("method", "chosen", "pair"),
+    [
+        ("staar", {"annotations": [], "masks": {"plof": PLOF}}, ["burden_1_1", "acatv_1_1"]),
+        (
+            "burden_skat",
+            {"min_eaf": 0, "beta": (1, 1), "tests": ["burden", "burden_max", "skat"]},
+            ["burden_max", "skat"],
+        ),
+    ],
+)
+def test_a_test_that_reduces_to_a_withheld_burden_is_withheld_too(tmp_path, method, chosen, pair):
+    counts = carried_by(range(10, 20), range(19, 28), [40])
+    source, genes, cohort = study(tmp_path, counts)
+    outcomes = method_table(load_method(method, source, chosen), genes, cohort).set_index("test")
+    burden, same = outcomes.loc[pair, "log_p"]
+    assert same == pytest.approx(burden)
+    assert outcomes.loc[pair, "note"].tolist() == [TOO_LIKE, TOO_LIKE]
+    assert outcomes.query("role == @COUNTS").nsmallest(1, "log_p")["note"].tolist() == [""]
+
+
 def marked(*masks):
     """Each mask is a list of tests, as (name, role, log p, carriers). Return those withheld."""
 

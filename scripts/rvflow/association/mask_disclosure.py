@@ -1,5 +1,6 @@
 """Which of a method's tests of one gene can be shared together, as with nested masks."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from rvflow.association.disclosure import (
 from rvflow.association.outcomes import COUNTS, PART, TOO_LIKE, Outcome
 from rvflow.runtime.compiled import compiled
 from rvflow.stats.design import Design
+
+SAME_LOG_P = 1e-5  # relative. Two routes to one p-value differ by less
 
 
 class Tested(NamedTuple):
@@ -66,6 +69,7 @@ def with_likes_marked(
     if len(columns) < 2 or largest_leverage(carriers.weights(columns, analysed)) <= HIGH_LEVERAGE:
         return list(masks)
     hidden = _hidden_tests(masks, analysed)
+    hidden |= _repeats(masks, hidden)
     return [
         [
             test._replace(outcome=test.outcome._replace(note=TOO_LIKE))
@@ -102,6 +106,24 @@ def _hidden_tests(masks: Sequence[list[Tested]], analysed: np.ndarray) -> set[tu
             lost = [test] if is_further else masks[number]
             hidden |= {(number, each.outcome.test) for each in lost}
     return hidden
+
+
+def _repeats(masks: Sequence[list[Tested]], hidden: set[tuple[int, str]]) -> set[tuple[int, str]]:
+    """Return the tests without a column that repeat the p-value of a hidden test of their mask.
+
+    SKAT and ACAT-V reduce to a burden test when all variants are rare enough to be merged.
+    """
+    strongest = min(map(_strength, masks))
+    return {
+        (number, test.outcome.test)
+        for number, tests in enumerate(masks)
+        for withheld in tests
+        if (number, withheld.outcome.test) in hidden
+        for test in tests
+        if test.column is None
+        and math.isclose(test.outcome.log_p, withheld.outcome.log_p, rel_tol=SAME_LOG_P)
+        and not (test.outcome.role == COUNTS and test.outcome.log_p == strongest)
+    }
 
 
 def can_be_shared(test: Tested) -> bool:
