@@ -5,13 +5,13 @@ from pathlib import Path
 
 from rvflow.annotate.source import Genome, open_source
 from rvflow.annotate.user_tables import UserTable, check_names_are_new
+from rvflow.config.methods import METHODS
 from rvflow.config.schema import PhenotypeSet
 from rvflow.config.settings.deeprvat import MODEL_FILE
 from rvflow.deeprvat import upstream_models as deeprvat_models
 from rvflow.deepset.problem import Models
 from rvflow.formats import deeprvat
 from rvflow.formats.columns import BUILT_IN, DEEPSEA
-from rvflow.formats.formulas import names_in
 from rvflow.formats.genomes.gene_model import read_gene_model
 from rvflow.pipeline.check import outlook
 from rvflow.pipeline.check.findings import Findings
@@ -93,15 +93,9 @@ def _check_sources(plan: Plan, genome: Genome | None, problems: Problems) -> lis
 
 
 def _annotations_used(chosen: PhenotypeSet) -> list[str]:
-    formulas = [
-        *chosen.burden_skat.masks.values(),
-        *chosen.burden_skat.weights.values(),
-        *chosen.staar.masks.values(),
-    ]
     names = [
         *(chosen.deeprvat.annotations or []),
-        *(chosen.staar.annotations or []),
-        *chosen.monti.rbp_annotations,
+        *(name for method in METHODS.values() for name in method.annotations_named(chosen)),
         *((chosen.prediction and chosen.prediction.burdens) or []),
     ]
     if chosen.pretrained and (chosen.pretrained / MODEL_FILE).is_file():
@@ -110,4 +104,4 @@ def _annotations_used(chosen: PhenotypeSet) -> list[str]:
         names += [
             n for n in deeprvat_models.read_input_names(chosen.pretrained) if n not in DEEPSEA
         ]
-    return list(dict.fromkeys([*names, *names_in(*formulas)]))
+    return list(dict.fromkeys(names))
