@@ -160,6 +160,13 @@ def test_a_default_mask_without_its_annotations_is_named_and_a_chosen_one_is_an_
         outcomes_of("monti", source, genes, nulls_of(covariates, traits), masks=["splice"])
 
 
+def test_a_mask_that_lacks_sift_says_where_it_comes_from(tmp_path):
+    genotypes, annotations, _, _ = cohort(3)
+    source, _ = genes_on_disk(tmp_path, genotypes, annotations.drop(columns=SIFT))
+    [note] = load_method("monti", source, {}).notes
+    assert f"missense, as no annotation is named {SIFT}." in note and "`annotations.vep`" in note
+
+
 def test_the_slrt_follows_up_promising_masks_and_combines_them(tmp_path):
     genotypes, annotations, covariates, traits = cohort(4, n_genes=12, effect=0.1)
     source, genes = genes_on_disk(tmp_path, genotypes, annotations)

@@ -14,6 +14,7 @@ import pandas as pd
 
 from rvflow.association.mask_disclosure import GeneCarriers, Tested, with_likes_marked
 from rvflow.association.outcomes import COUNTS, EXPLAINED, NO_CARRIER, Outcome, as_table
+from rvflow.formats.columns import POLYPHEN, SIFT
 from rvflow.formats.formulas import names_in
 from rvflow.phenotypes.cohort import Cohort
 from rvflow.runtime.errors import listing
@@ -86,11 +87,15 @@ class Method(ABC):
             mask: [name for name in names_in(rule) if name not in self.source.available]
             for mask, rule in rules.items()
         }
-        self.notes += [
-            f"{self.name} leaves out its mask {mask}, as no annotation is named {listing(names, 2)}."
-            for mask, names in lacking.items()
-            if names
-        ]
+        for mask, names in lacking.items():
+            if names:
+                from_vep = SIFT in names or POLYPHEN in names
+                self.notes.append(
+                    f"{self.name} leaves out its mask {mask}, as no annotation is named "
+                    f"{listing(names, 2)}."
+                    + " SIFT and PolyPhen come from `annotations.vep` with a cache."
+                    * from_vep
+                )
         return {mask: rule for mask, rule in rules.items() if not lacking[mask]}
 
     @cached_property

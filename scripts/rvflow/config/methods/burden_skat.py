@@ -63,7 +63,8 @@ class BurdenSkatSettings:
     )
     collapse_mac: int = setting(
         10,
-        "SKAT merges the variants with at most this minor allele count into one. 0 merges none.",
+        "SKAT merges the variants with at most this minor allele count into one. If all of a "
+        "mask's variants are merged, SKAT is a burden test. 0 merges none.",
         ge=0,
     )
     min_eaf: float = setting(
