@@ -300,3 +300,12 @@ def test_a_trait_without_any_test_is_not_said_to_lack_variants():
     notes = results.gene_results(combined, genes, ["t", "u"], ["m"], 0.05)["note"].tolist()
     assert notes[:2] == ["", "no qualifying variant"]
     assert notes[2:] == ["the trait was not analysed: see the warnings"] * 2
+
+
+def test_the_shared_parts_of_staar_do_not_complete_its_combination(tmp_path):
+    source, genes, cohort = study(tmp_path, carried_by(range(10, 25), range(24, 38), [40]))
+    method = load_method("staar", source, {"annotations": [], "masks": {"plof": PLOF}})
+    outcomes = method_table(method, genes, cohort).set_index("test")
+    assert outcomes.loc["burden_1_1", "note"] == TOO_LIKE
+    assert outcomes.loc["skat_1_1", "log_p"] != pytest.approx(outcomes.loc["burden_1_1", "log_p"])
+    assert outcomes.index[outcomes["note"] == ""].tolist() == ["staar_o", "burden_1_25"]

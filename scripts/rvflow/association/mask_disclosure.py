@@ -69,7 +69,7 @@ def with_likes_marked(
     if len(columns) < 2 or largest_leverage(carriers.weights(columns, analysed)) <= HIGH_LEVERAGE:
         return list(masks)
     hidden = _hidden_tests(masks, analysed)
-    hidden |= _repeats(masks, hidden)
+    hidden |= _repeats(masks, hidden) | _other_parts(masks, hidden)
     return [
         [
             test._replace(outcome=test.outcome._replace(note=TOO_LIKE))
@@ -124,6 +124,22 @@ def _repeats(masks: Sequence[list[Tested]], hidden: set[tuple[int, str]]) -> set
         and math.isclose(test.outcome.log_p, withheld.outcome.log_p, rel_tol=SAME_LOG_P)
         and not (test.outcome.role == COUNTS and test.outcome.log_p == strongest)
     }
+
+
+def _other_parts(
+    masks: Sequence[list[Tested]], hidden: set[tuple[int, str]]
+) -> set[tuple[int, str]]:
+    """Return the parts without a column of each combined test that has a hidden part.
+
+    A Cauchy combination less all its other parts would give the hidden one.
+    """
+    found = set[tuple[int, str]]()
+    for number, tests in enumerate(masks):
+        parts = [test for test in tests if test.outcome.role == PART]
+        is_combined = any(test.outcome.role == COUNTS for test in tests)
+        if is_combined and any((number, part.outcome.test) in hidden for part in parts):
+            found |= {(number, part.outcome.test) for part in parts if part.column is None}
+    return found
 
 
 def can_be_shared(test: Tested) -> bool:
