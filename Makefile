@@ -71,7 +71,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py
 
 bench-features: $(INSTALLED)
-	$(BIN)/python benchmarks/features.py interfaces
+	$(BIN)/python benchmarks/features.py
 
 calibrate: $(INSTALLED)
 	$(BIN)/python benchmarks/calibrate.py

@@ -97,7 +97,7 @@ def test_the_account_reconciles_with_the_inputs_and_follows_the_config(tmp_path)
     for trait, n_analysed in tests["n"].max().items():
         assert total("person") + total("person", f"'{trait}'") + n_analysed == len(PEOPLE)
     assert total("person", "'gappy'") == 2
-    assert total("variant", reason="no protein-coding gene") == total("call", reason="half") == 1
+    assert total("variant", reason="protein-coding exon") == total("call", reason="half") == 1
     assert total("line", "withdrawn.txt") == 1  # though both files' jobs read it
     records = [file.read_text() for file in (results / ".left_out").rglob("*.json")]
     texts = "".join([*records, *table["source"], *table["reason"]]).replace(str(tmp_path), "")

@@ -36,6 +36,7 @@ from rvflow.store.genotypes import Store
 
 log = logging.getLogger(__name__)
 KIND = "variant-gene table"
+FAR_FROM_EXONS = "they are too far from any protein-coding exon (annotations.exon_distance)"
 CONTIGS, TRANSCRIPTS = "_contigs.parquet", "_transcripts.parquet"
 
 
@@ -143,7 +144,7 @@ def _write_pairs(
         rows = rows_of(contig_variants).join(contig_variants, on=STORE_ROW)
         with counting_part(contig):
             n_outside = len(contig_variants) - rows[STORE_ROW].nunique()
-            leave_out(GENOTYPES, "variant", n_outside, "they lie in no protein-coding gene")
+            leave_out(GENOTYPES, "variant", n_outside, FAR_FROM_EXONS)
         if rows.empty:
             return None
         rows["gene_start"] = rows.groupby("gene_id")["pos"].transform("min")

@@ -26,6 +26,7 @@ DEEPRVAT_FILES = [
 ]
 BYTES_PER_GENE_BLOCK = 200_000_000
 MOST_DEFAULT_BLOCKS = 64
+MOST_GENE_BLOCKS = 512  # for costly methods or many traits
 VCF_BLOCK_FACTOR = 10  # times `block_mb`, so that each of a biobank's pVCF files stays one job
 
 
@@ -126,7 +127,7 @@ class Genotypes(Stage):
         withdrawn = self.config.withdrawn
         return {"withdrawn": withdrawn or [], "erased": self.WITHDRAWAL if withdrawn else []}
 
-    def n_gene_blocks(self, cost: float, most: int = MOST_DEFAULT_BLOCKS) -> int:
+    def n_gene_blocks(self, cost: float, most: int = MOST_GENE_BLOCKS) -> int:
         """Return how many jobs split the genes, for work of this relative cost per stored byte."""
         call_format = self.config.genotypes.call_format
         bulk = CALL_FORMATS[call_format].bulk if call_format else 1
