@@ -11,7 +11,7 @@ bounds it for all groups of k people at once:
 Only genotypes and who has the trait enter, so what is withheld says nothing of anyone's value.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -108,7 +108,7 @@ class Disclosure:
         while len(numbers := np.flatnonzero(admitted)):
             together = sparse.hstack([self._shared, candidates[:, numbers]], format="csc")
             span = _Span(together, n_shared)
-            exposed = [i for i, now in span.exposures() if self._is_too_exposed(i, now)]
+            exposed = list(_too_exposed(span.exposures(), self._before))
             dropped = np.zeros(len(numbers), bool)
             for relief in span.reliefs(exposed):
                 helps = relief[n_shared:] >= relief[n_shared:].max() / 2
@@ -120,13 +120,49 @@ class Disclosure:
             admitted[numbers[dropped]] = False
         return admitted
 
-    def _is_too_exposed(self, person: int, now: Exposure) -> bool:
-        before = self._before.get(person, UNEXPOSED)
+
+class DenseDisclosure:
+    """The same for the few tests of one method, which are offered one at a time.
+
+    It runs for every gene and trait, so it keeps a dense orthonormal basis on the gene's carriers.
+    """
+
+    def __init__(self, first: np.ndarray) -> None:
+        """Start from the weights of the test that is shared in any case."""
+        self._basis = _extended(np.empty((len(first), 0)), first)
+        self._before = dict(_exposures(self._basis, np.eye(self._basis.shape[1])))
+
+    def admit(self, weights: np.ndarray) -> bool:
+        """Add one more test's weights if it can be shared too, and say whether it can."""
+        if np.count_nonzero(weights) < FEWEST_SHARED:
+            return False
+        basis = _extended(self._basis, weights)
+        if any(True for _ in _too_exposed(_exposures(basis, np.eye(basis.shape[1])), self._before)):
+            return False
+        self._basis = basis
+        return True
+
+
+def _extended(basis: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """Return orthonormal columns that span this one too."""
+    left = column - basis @ (column @ basis)
+    if left @ left <= DEPENDENT * (column @ column):
+        return basis
+    return np.column_stack([basis, left / np.sqrt(left @ left)])
+
+
+def _too_exposed(
+    exposures: Iterable[tuple[int, Exposure]], earlier: Mapping[int, Exposure]
+) -> Iterator[int]:
+    """Yield the people who are over their limit, and whom the given results exposed less."""
+    for person, now in exposures:
+        before = earlier.get(person, UNEXPOSED)
         limits = np.maximum(LIMITS, before.at_most)
         is_over = now.at_most > np.minimum(limits + SLACK * (1 - limits), NEARLY_ALL)
         # Withholding cannot mend what the given results expose, or what the others do not touch.
         is_new = (before.at_least < GIVEN_AWAY) & (np.abs(now.at_most - before.at_most) > ROUNDING)
-        return bool((is_over & is_new).any())
+        if (is_over & is_new).any():
+            yield person
 
 
 class _Span:
@@ -146,21 +182,8 @@ class _Span:
 
     def exposures(self) -> Iterator[tuple[int, Exposure]]:
         """Yield each person who may be in a group over its limit, with their exposure."""
-        everyone = np.arange(len(self._people))
-        leverages = np.zeros(len(everyone))
-        for some in _batches(everyone, len(self._basis)):
-            rows = self._rows[some]
-            leverages[some] = (rows * (rows @ self._inverse)).sum(axis=1)
-        roots = np.sqrt(leverages.clip(DEPENDENT))
-        is_suspect = np.zeros(len(everyone), bool)
-        for some in _batches(np.flatnonzero(leverages > HIGH_LEVERAGE), len(everyone)):
-            ties = self._ties(some, everyone)
-            is_suspect |= (ties * roots[some, None] / roots > HIGH_LEVERAGE).any(axis=0)
-        partners = _few_of_each_kind(self._rows)
-        for some in _batches(np.flatnonzero(is_suspect), len(partners)):
-            ties = self._ties(some, partners) / roots[some, None]
-            bounds = map(Exposure, _largest_sums(ties**2), _largest_sums(ties * roots[partners]))
-            yield from zip(self._people[some].tolist(), bounds, strict=True)
+        for row, exposure in _exposures(self._rows, self._inverse):
+            yield int(self._people[row]), exposure
 
     def reliefs(self, people: Sequence[int]) -> Iterator[np.ndarray]:
         """Yield for each person how far their leverage would fall without each column."""
@@ -170,12 +193,31 @@ class _Span:
             reliefs[:, self._basis] = coefficients**2 / self._inverse.diagonal()
             yield from reliefs
 
-    def _ties(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """Return these people's rows of |H|, with a column for each of `others`."""
-        return np.abs(self._rows[others] @ (self._rows[some] @ self._inverse).T).T
+
+def _exposures(
+    rows: np.ndarray | sparse.csr_array, inverse: np.ndarray
+) -> Iterator[tuple[int, Exposure]]:
+    """Yield each row that may be in a group over its limit, where H = rows inverse rows'."""
+    everyone = np.arange(rows.shape[0])
+    leverages = np.zeros(len(everyone))
+    for some in _batches(everyone, len(inverse)):
+        batch = rows[some[0] : some[-1] + 1]
+        leverages[some] = (batch * (batch @ inverse)).sum(axis=1)
+    if not len(high := np.flatnonzero(leverages > HIGH_LEVERAGE)):
+        return
+    roots = np.sqrt(leverages.clip(DEPENDENT))
+    is_suspect = np.zeros(len(everyone), bool)
+    for some in _batches(high, len(everyone)):
+        ties = np.abs(rows @ (rows[some] @ inverse).T).T
+        is_suspect |= (ties * roots[some, None] / roots > HIGH_LEVERAGE).any(axis=0)
+    partners = _few_of_each_kind(rows)
+    for some in _batches(np.flatnonzero(is_suspect), len(partners)):
+        ties = np.abs(rows[partners] @ (rows[some] @ inverse).T).T / roots[some, None]
+        bounds = map(Exposure, _largest_sums(ties**2), _largest_sums(ties * roots[partners]))
+        yield from zip(some.tolist(), bounds, strict=True)
 
 
-def _few_of_each_kind(rows: sparse.csr_array) -> np.ndarray:
+def _few_of_each_kind(rows: np.ndarray | sparse.csr_array) -> np.ndarray:
     """Return row numbers, with no more copies of any row than one small group can hold."""
     keys = rows @ np.random.default_rng(0).random(rows.shape[1])  # equal only for equal rows
     order = keys.argsort()

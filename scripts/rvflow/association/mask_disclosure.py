@@ -9,8 +9,7 @@ import numpy as np
 from rvflow.association.disclosure import (
     FEWEST_SHARED,
     HIGH_LEVERAGE,
-    Disclosure,
-    as_columns,
+    DenseDisclosure,
     largest_leverage,
 )
 from rvflow.association.outcomes import COUNTS, PART, TOO_LIKE, Outcome
@@ -68,7 +67,7 @@ def with_likes_marked(
     columns = [t.column for tests in masks for t in tests if t.column and can_be_shared(t)]
     if len(columns) < 2 or largest_leverage(carriers.weights(columns, analysed)) <= HIGH_LEVERAGE:
         return list(masks)
-    hidden = _hidden_tests(masks, analysed)
+    hidden = _hidden_tests(masks, carriers, analysed)
     hidden |= _repeats(masks, hidden) | _other_parts(masks, hidden)
     return [
         [
@@ -81,7 +80,9 @@ def with_likes_marked(
     ]
 
 
-def _hidden_tests(masks: Sequence[list[Tested]], analysed: np.ndarray) -> set[tuple[int, str]]:
+def _hidden_tests(
+    masks: Sequence[list[Tested]], carriers: GeneCarriers, analysed: np.ndarray
+) -> set[tuple[int, str]]:
     """Return the mask number and name of each test to withhold.
 
     Every mask's strongest test is considered before any further one, so that few masks are withheld
@@ -99,10 +100,10 @@ def _hidden_tests(masks: Sequence[list[Tested]], analysed: np.ndarray) -> set[tu
         if (number, test.outcome.test) in hidden:
             continue
         assert test.column
-        column = as_columns(test.column, analysed)
+        [weights] = carriers.weights([test.column], analysed)
         if disclosure is None:
-            disclosure = Disclosure([column])
-        elif not disclosure.admit(column)[0]:
+            disclosure = DenseDisclosure(weights)
+        elif not disclosure.admit(weights):
             lost = [test] if is_further else masks[number]
             hidden |= {(number, each.outcome.test) for each in lost}
     return hidden
