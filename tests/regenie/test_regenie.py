@@ -24,7 +24,6 @@ from rvflow.regenie import scores, sets
 from rvflow.regenie.program import FAILED, NO_RESULT, Regenie, read_results
 from rvflow.regenie.step1 import ask_for_pruning, ask_for_step1, step1_predictions
 from rvflow.runtime.errors import InputError
-from rvflow.runtime.files import scratch_for
 from rvflow.store.frames import save_frame
 from rvflow.store.scores import GeneScores, save_scores
 from rvflow.whole_genome.offsets import export_loco
@@ -266,12 +265,3 @@ def test_a_program_that_is_not_installed_is_named_with_the_remedy(tmp_path):
         calling("no_such_program", tmp_path) as commands,
     ):
         commands.add("--help")
-
-
-def test_a_scratch_folder_replaces_the_one_of_a_killed_job_alone(tmp_path):
-    with scratch_for(tmp_path / "a") as left:
-        pass
-    left.mkdir()
-    (left / "people.tsv").touch()
-    with scratch_for(tmp_path / "b") as other, scratch_for(tmp_path / "a") as fresh:
-        assert set(tmp_path.iterdir()) == {fresh, other}

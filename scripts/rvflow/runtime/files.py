@@ -6,8 +6,8 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -20,34 +20,18 @@ DRAFT_PREFIX = ".draft-"
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a draft path for a file or folder. On success it and its siblings move into place."""
-
-    def move_into_place(folder: Path) -> None:
-        draft = folder / path.name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=_draft_prefix(path), dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        try:
+            yield draft
+        finally:
+            _check_room(draft.parent)
         if draft.is_dir() and path.is_dir():
             shutil.rmtree(path)
-        for sibling in set(folder.iterdir()) - {draft}:
+        for sibling in set(draft.parent.iterdir()) - {draft}:
             sibling.replace(path.parent / sibling.name)
         draft.replace(path)
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with _folder_beside(path, move_into_place) as folder:
-        yield folder / path.name
-
-
-def scratch_for(path: Path) -> AbstractContextManager[Path]:
-    """Return a temporary folder beside a path, in place of any that a killed job left there."""
-    remove_drafts(path)
-    return _folder_beside(path, lambda _: None)
-
-
-@contextmanager
-def _folder_beside(path: Path, on_success: Callable[[Path], None]) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix=_draft_prefix(path), dir=path.parent) as folder:
-        try:
-            yield Path(folder)
-        finally:
-            _check_room(Path(folder))
-        on_success(Path(folder))
 
 
 def _check_room(folder: Path) -> None:

@@ -158,8 +158,11 @@ def simulate_on_results(folder: Path, config_path: Path, scenario: Scenario) -> 
 
     The run of `config_path` must have reached `annotate`.
     """
+    from rvflow.pipeline.stages.annotation import Annotation  # the rest must load on Python 3.12
+
     config = load_config(config_path)
-    annotations, gene_table = config.output / "annotations", config.output / "genes.parquet"
+    annotations = config.output / Annotation.ANNOTATIONS
+    gene_table = config.output / Annotation.GENES
     if config.reference is None or config.genotypes.deeprvat:
         raise InputError(f"{config_path} imports its annotations. Give a config with a reference.")
     if scenario.siblings > 1 or scenario.second_ancestry:
