@@ -11,7 +11,7 @@ from scipy import stats
 
 import dense
 from helpers import read_tsv, run, rvflow, write_config
-from rvflow.association.score_tests import SHARES
+from rvflow.association.score_tests import OMNIBUS_WEIGHTS
 from rvflow.deeprvat.folds import load_folds, save_folds
 from rvflow.deeprvat.seed_genes import read_seed_genes
 from rvflow.deepset.ensemble import Ensemble
@@ -127,7 +127,7 @@ def test_the_omnibus_combines_the_score_with_kernels_of_out_of_fold_weights(stud
     tests = read_tsv(study[0] / "results/second/tests.tsv.gz").query("trait == 'trait1'")
     p = tests.pivot(index="gene_id", columns=["method", "test"], values="p")
     assert (p["omnibus", "score"] == p["deeprvat", "score"]).all()
-    turned = stats.cauchy.isf(p["omnibus"][list(SHARES)]) @ list(SHARES.values())
+    turned = stats.cauchy.isf(p["omnibus"][list(OMNIBUS_WEIGHTS)]) @ list(OMNIBUS_WEIGHTS.values())
     assert np.allclose(p["omnibus", "omnibus"], stats.cauchy.sf(turned), rtol=1e-6, atol=0)
     has, x, y = regression_inputs(study[0], "trait1")
     for gene_id, in_gene in list(rows.groupby("gene_id").indices.items())[:4]:

@@ -161,6 +161,7 @@ def test_pruning_counts_a_hemizygous_carrier_once(tmp_path, contig, verdict):
     assert pd.read_parquet(tmp_path / "out.parquet")["pruned"].tolist() == [verdict]
 
 
+@pytest.mark.slow
 def test_choosing_people_through_the_workflow(tmp_path):
     """A set that chooses people gives what a store of only those people gives."""
     folder, rng = tmp_path / "cohort", np.random.default_rng(0)

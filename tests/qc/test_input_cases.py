@@ -62,6 +62,7 @@ def results_of(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", SOUND)
+@pytest.mark.slow
 def test_calls_and_results(name, results_of):
     case, results = CASES[name], results_of(CASES[name])
     has_own_answer = (case / "expected_calls.tsv").exists()
@@ -99,6 +100,7 @@ def test_calls_without_depths_name_the_remedy(tmp_path):
     assert "use_depths: false" in message
 
 
+@pytest.mark.slow
 def test_withdrawn_people_leave_every_output(tmp_path):
     base = CASES["base"]
     run(config_of(base, tmp_path))
