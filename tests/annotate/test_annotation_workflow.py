@@ -24,6 +24,8 @@ from rvflow.pipeline.plan import Plan
 from rvflow.pipeline.stages.annotation import Annotation
 from rvflow.runtime.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 SITES = genome.cohort_sites(24, seed=3)
 SCORES = "CADD_raw sift_score polyphen_score condel_score PrimateAI_score AbSplice_DNA SpliceAI_delta_score alphamissense"
 INPUTS = ["MAF_MB", *map(consequence, MODEL_TERMS), *SCORES.split(), *DEEPSEA, *DEEPRIPE_PLUS]

@@ -18,7 +18,7 @@ from rvflow.deeprvat.upstream_models import read_input_names, read_parameters
 from rvflow.deepset.network import DeepSets, layer_shapes
 from rvflow.runtime.errors import InputError
 
-pytestmark = pytest.mark.reference
+pytestmark = [pytest.mark.reference, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

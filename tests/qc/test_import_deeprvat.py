@@ -11,7 +11,7 @@ from rvflow.qc import import_deeprvat, transpose
 from rvflow.runtime.errors import InputError
 from rvflow.store.genotypes import Store
 
-pytestmark = pytest.mark.reference
+pytestmark = [pytest.mark.reference, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")
